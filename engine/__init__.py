@@ -1,0 +1,1 @@
+"""How kernels are tuned: devices, plan, search, workers, database and service."""

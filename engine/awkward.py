@@ -1,0 +1,74 @@
+"""Small calls that go through a kernel's rarely taken paths. Every variant must get them right."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tuitune.engine.reference import Array, random_values, touched, window
+from tuitune.kernels.call import Call, Matrix, Slot, dense_call
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES, Problem, Shape
+
+_MARGIN = 64
+
+
+class Exercise(NamedTuple):
+    """A call with its buffers, which hold NaN wherever the routine has no business."""
+
+    call: Call
+    buffers: list[Array]
+    alpha: complex
+    beta: complex
+
+
+def exercises(problem: Problem) -> list[Exercise]:
+    """One with every option set and nothing aligned, one aligned with ragged edges, one with a
+    sum long enough to be split, and the smallest."""
+    routine = ROUTINES[problem.routine]
+    shapes: list[Shape] = [(67, 131, 45), (264, 272, 104), (5, 9, 1100), (1, 1, 1)]
+    if routine.level == 2:
+        shapes = [(131, 67), (520, 1160), (3, 9000) if problem.form == "N" else (9000, 3), (1, 1)]
+    if routine.name == "symv":
+        shapes = [(67,), (600,), (1,)]
+    if routine.name in ("trmm", "trsm"):
+        shapes[2] = (530, 9) if problem.form[0] == "L" else (9, 530)
+    return [
+        exercise(problem._replace(shape=routine.shape_from(shape)), odd=index % 2 == 0)
+        for index, shape in enumerate(shapes)
+    ]
+
+
+def exercise(problem: Problem, odd: bool) -> Exercise:
+    precision = PRECISIONS[problem.precision]
+    call = dense_call(problem)
+    a, b, c = (_padded(matrix, odd) for matrix in (call.a, call.b, call.c))
+    triangular = problem.routine in ("trmm", "trsm")
+    if odd:
+        conjugated = precision.is_complex and problem.routine not in ("symv", "syrk", "syr2k")
+        a = a._replace(conjugated=conjugated, unit_diagonal=triangular)
+        b = c if triangular else b._replace(conjugated=conjugated and call.b.columns > 9)
+    if ROUTINES[problem.routine].level == 2:
+        b, c = (_strided(b, -2), _strided(c, 3)) if odd else (_strided(b, 1), _strided(c, 1))
+    alpha, beta = (0.75 - 0.5j, 1.25 + 0.25j) if odd else (1, 0)
+    if not precision.is_complex:
+        alpha, beta = alpha.real, beta.real
+
+    rng = np.random.default_rng(0)
+    buffers = [np.full(1, np.nan, precision.dtype)] * 3
+    for matrix in (a, b, c):
+        length = _MARGIN + matrix.offset + matrix.stored.rows * abs(matrix.ld)
+        buffer = buffers[matrix.slot] = np.full(length, np.nan, precision.dtype)
+        if matrix.slot != Slot.C or beta:
+            values = random_values(rng, matrix.rows * matrix.columns, precision).reshape(matrix.rows, -1)
+            if problem.routine == "trsm" and matrix is a:
+                values = values / matrix.rows**0.5 + np.eye(matrix.rows)
+            window(buffer, matrix)[...] = np.where(touched(matrix), values, np.nan)
+    return Exercise(call._replace(a=a, b=b, c=c), buffers, alpha, 0 if triangular else beta)
+
+
+def _padded(matrix: Matrix, odd: bool) -> Matrix:
+    return matrix._replace(ld=matrix.ld + (3 if odd else 8), offset=_MARGIN + odd)
+
+
+def _strided(vector: Matrix, stride: int) -> Matrix:
+    return vector._replace(ld=stride, offset=_MARGIN + max(0, -stride) * vector.rows)

@@ -1,0 +1,89 @@
+"""Reads what a driver says about its devices."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import pyopencl as cl
+
+from tuitune.kernels.device import Device
+
+
+def platforms() -> list[Any]:
+    """The platforms in the loader's order, each once."""
+    try:
+        return list(dict.fromkeys(cl.get_platforms()))
+    except cl.Error:
+        return []
+
+
+def devices_of(platform: Any) -> list[Any]:
+    try:
+        return list(dict.fromkeys(platform.get_devices()))
+    except cl.Error:
+        return []
+
+
+def all_devices() -> Iterator[tuple[str, Any]]:
+    """Every device with its id."""
+    for platform_index, platform in enumerate(platforms()):
+        for index, device in enumerate(devices_of(platform)):
+            yield f"{platform_index}:{index}", device
+
+
+def describe(device: Any) -> Device:
+    extensions = device.extensions.split()
+    is_gpu, is_cpu = device.type & cl.device_type.GPU, device.type & cl.device_type.CPU
+    capability = 0
+    if "cl_nv_device_attribute_query" in extensions:
+        capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
+    return Device(
+        platform=device.platform.name.strip(),
+        name=device.name.strip(),
+        type="gpu" if is_gpu else "cpu" if is_cpu else "accelerator",
+        compute_units=device.max_compute_units,
+        global_memory=device.global_mem_size,
+        max_buffer=device.max_mem_alloc_size,
+        local_memory=device.local_mem_size,
+        max_work_group=min(device.max_work_group_size, device.max_work_item_sizes[0]),
+        has_double="cl_khr_fp64" in extensions or "cl_amd_fp64" in extensions,
+        vector_bytes=4 * max(device.preferred_vector_width_float, _ask(device, "native_vector_width_float") or 0),
+        nvidia_capability=capability,
+        shares_host_memory=bool(_ask(device, "host_unified_memory")),
+        driver=device.driver_version.strip(),
+    )
+
+
+def details(device: Any) -> dict[str, str | int | bool]:
+    """Facts that matter to people rather than to kernels. Those not reported are left out."""
+    properties = _ask(device, "queue_properties") or 0
+    facts = {
+        "vendor": device.vendor.strip(),
+        "vendor_id": device.vendor_id,
+        "board": _ask(device, "board_name_amd"),
+        "clock_mhz": device.max_clock_frequency,
+        "opencl_c": _ask(device, "opencl_c_version"),
+        "platform_version": device.platform.version,
+        "real_local_memory": device.local_mem_type == cl.device_local_mem_type.LOCAL,
+        "cache": device.global_mem_cache_size,
+        "ecc": bool(device.error_correction_support),
+        "out_of_order_queue": bool(properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE),
+        "address_bits": device.address_bits,
+        "pci_address": _pci_address(device),
+    }
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def _pci_address(device: Any) -> str | None:
+    if (bus := _ask(device, "pci_bus_id_nv")) is not None:
+        slot = _ask(device, "pci_slot_id_nv") or 0
+        return f"{_ask(device, 'pci_domain_id_nv') or 0:04x}:{bus:02x}:{slot >> 3:02x}.{slot & 7}"
+    if topology := _ask(device, "topology_amd"):
+        return f"0000:{topology.bus & 0xFF:02x}:{topology.device:02x}.{topology.function}"
+    return None
+
+
+def _ask(device: Any, name: str) -> Any:
+    with contextlib.suppress(cl.Error, AttributeError):
+        return getattr(device, name)
+    return None

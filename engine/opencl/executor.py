@@ -1,0 +1,127 @@
+"""Builds programs and enqueues launch lists. The tuner times the same code that the library runs."""
+
+import struct
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from tuitune.kernels.device import Device
+from tuitune.kernels.launch import Launch, Program
+from tuitune.kernels.precision import Precision
+
+_enqueue = cl.enqueue_nd_range_kernel
+
+
+class BuildError(RuntimeError):
+    """A program did not compile."""
+
+    def __init__(self, program: Program, log: str) -> None:
+        super().__init__(f"kernel {program.kernel} did not compile with {' '.join(program.options)}:\n{log}")
+        self.program, self.log = program, log
+
+
+def scalar_packer(precision: Precision) -> Callable[[Any], bytes]:
+    pack = struct.Struct(f"{precision.parts}{'d' if precision.is_double else 'f'}").pack
+    return (lambda value: pack(value.real, value.imag)) if precision.is_complex else pack
+
+
+class Step(NamedTuple):
+    """A launch, ready to be enqueued."""
+
+    kernel: Any
+    global_size: tuple[int, int]
+    local_size: tuple[int, int]
+    integers: bytes
+    alpha: bytes | None
+    beta: bytes | None
+    a: int
+    b: int
+    c: int
+
+
+class Executable(NamedTuple):
+    """Kernels hold their arguments, so only one thread at a time may enqueue a Compiler's steps."""
+
+    steps: list[Step]
+    workspace_bytes: int
+
+    def enqueue(
+        self, queue: Any, buffers: Sequence[Any], alpha: bytes, beta: bytes, after: Any = None, chain: bool = False
+    ) -> Any:
+        """Returns the last event. `chain` orders the steps on a queue that does not."""
+        event = None
+        for kernel, global_size, local_size, integers, own_alpha, own_beta, a, b, c in self.steps:
+            kernel.set_args(integers, own_alpha or alpha, own_beta or beta, buffers[a], buffers[b], buffers[c])
+            event = _enqueue(queue, kernel, global_size, local_size, None, after)
+            after = [event] if chain else None
+        return event
+
+
+class Compiler:
+    """The programs built for one device in one context."""
+
+    def __init__(
+        self,
+        context: Any,
+        cl_device: Any,
+        device: Device,
+        find_binary: Callable[[str], bytes | None] = lambda fingerprint: None,
+    ) -> None:
+        self._context, self._cl_device, self._device = context, cl_device, device
+        self._find_binary = find_binary
+        self._built: dict[Program, tuple[Any, Any]] = {}
+
+    def prepare(self, launches: Sequence[Launch], precision: Precision) -> Executable:
+        pack = scalar_packer(precision)
+        steps = []
+        for launch in launches:
+            integers = struct.pack(f"{len(launch.integers)}q", *launch.integers)
+            if launch.program not in self._built:
+                self._built[launch.program] = self._build(launch.program, len(integers), precision.bytes)
+            alpha, beta = (None if value is None else pack(value) for value in (launch.alpha, launch.beta))
+            sizes = (launch.groups[0] * launch.group_size, launch.groups[1]), (launch.group_size, 1)
+            a, b, c = map(int, launch.slots)
+            steps.append(Step(self._built[launch.program][1], *sizes, integers, alpha, beta, a, b, c))
+        workspace = max((launch.workspace for launch in launches), default=0)
+        return Executable(steps, workspace * precision.bytes)
+
+    def binary(self, program: Program) -> bytes:
+        built = self._built[program][0]
+        binaries = built.get_info(cl.program_info.BINARIES)
+        return bytes(binaries[built.get_info(cl.program_info.DEVICES).index(self._cl_device)])
+
+    def forget_oldest(self, keep: int) -> None:
+        for program in list(self._built)[:-keep]:
+            del self._built[program]
+
+    def _build(self, program: Program, struct_bytes: int, scalar_bytes: int) -> tuple[Any, Any]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)
+            built, kernel = self._load(program) or self._compile(program)
+        # Declared sizes let pyopencl set the arguments in 1 microsecond instead of 40.
+        sizes = struct_bytes, scalar_bytes, scalar_bytes
+        kernel.set_scalar_arg_dtypes([*(np.dtype(f"V{size}") for size in sizes), None, None, None])
+        return built, kernel
+
+    def _load(self, program: Program) -> tuple[Any, Any] | None:
+        binary = self._find_binary(program.fingerprint(self._device))
+        if not binary:
+            return None
+        try:
+            built = cl.Program(self._context, [self._cl_device], [binary]).build(devices=[self._cl_device])
+            return built, cl.Kernel(built, program.kernel)
+        except cl.Error:
+            return None
+
+    def _compile(self, program: Program) -> tuple[Any, Any]:
+        try:
+            # pyopencl's own cache takes a lock file, which a killed process leaves behind.
+            built = cl.Program(self._context, program.source).build(
+                program.options, devices=[self._cl_device], cache_dir=False
+            )
+            return built, cl.Kernel(built, program.kernel)
+        except cl.Error as error:
+            raise BuildError(program, str(error)) from None

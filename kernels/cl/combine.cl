@@ -1,0 +1,63 @@
+// C = alpha (A_1 + ... + A_slices) + beta C, always added in the same order. With one slice it
+// is a scaled copy, and with none it scales C.
+//
+// A work-group takes SPAN columns of one row. On a GPU, TEAMS teams of LANES items share the slices.
+
+typedef struct {
+  long m, n, slices, mode;
+  long a_offset, a_down, a_across;  // slices lie m a_down apart
+  long c_offset, c_down, c_across;
+} Combination;
+
+INLINE void finish(Combination p, __global scalar *to, scalar sum, scalar alpha, scalar beta) {
+  if (p.slices == 0)
+    *to = is_zero(beta) ? ZERO : times(beta, *to);
+  else if (is_one(alpha) && is_zero(beta))
+    *to = sum;  // a copy keeps complex infinities, which 1 * x would turn into NaN
+  else
+    update(to, sum, alpha, beta);
+}
+
+__kernel WORK_GROUP(LANES * TEAMS) void combine(const Combination p, OPERANDS) {
+  if (p.n == 0) return;
+  const int lane = get_local_id(0) % LANES, team = get_local_id(0) / LANES;
+  const uint spans = ceil_div(p.n, SPAN), row = (uint)get_group_id(0) / spans;
+  const int span0 = (uint)get_group_id(0) % spans * SPAN;
+  const int end = min(span0 + SPAN, p.mode & C_LOWER ? (int)row + 1 : (int)p.n);
+  int begin = max(span0, p.mode & C_UPPER ? (int)row : 0);
+  __global const scalar *from = a + p.a_offset + row * p.a_down;
+  __global scalar *to = c + p.c_offset + row * p.c_down;
+  const long slice = p.m * p.a_down;
+
+#if TEAMS > 1
+  __local scalar shared[TEAMS][LANES];
+  const int j = begin + lane;
+  scalar sum = ZERO;
+  if (j < end) {
+    _Pragma("unroll 8") for (int s = team; s < p.slices; s += TEAMS) sum += from[s * slice + j * p.a_across];
+  }
+  shared[team][lane] = sum;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (team == 0 && j < end) {
+    UNROLLED for (int other = 1; other < TEAMS; other++) sum += shared[other][lane];
+    finish(p, to + j * p.c_across, sum, alpha, beta);
+  }
+#else
+  if (p.slices > 0 && p.a_across == 1 && p.c_across == 1 && is_aligned(from + begin, slice) &&
+      is_aligned(to + begin, 0)) {
+    const int whole = max(0, end - begin) / VECTOR * VECTOR;
+    for (int j = begin + lane * VECTOR; j < begin + whole; j += LANES * VECTOR) {
+      vec sum = vec_load(from + j);
+      for (int s = 1; s < p.slices; s++) sum += vec_load(from + s * slice + j);
+      if (is_one(alpha) && is_zero(beta)) vec_store(to + j, sum);
+      else vec_update(to + j, sum, alpha, beta);
+    }
+    begin += whole;
+  }
+  for (int j = begin + lane; j < end; j += LANES) {
+    scalar sum = ZERO;
+    for (int s = 0; s < p.slices; s++) sum += from[s * slice + j * p.a_across];
+    finish(p, to + j * p.c_across, sum, alpha, beta);
+  }
+#endif
+}

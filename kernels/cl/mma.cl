@@ -1,0 +1,171 @@
+// The core for NVIDIA's fp64 matrix instructions, which round as IEEE multiply-adds do.
+// Each warp keeps WARP_M x WARP_N sums in registers. A and B stream through a ring of STAGES
+// buffers in local memory by asynchronous copies, in the layout that they have in global memory.
+//
+// MMA_K       terms summed by one instruction
+// READ_AHEAD  1: read the next fragments from local memory before multiplying these
+
+#define BLOCKS_M (WARP_M / 16)
+#define BLOCKS_N (WARP_N / 8)
+#define SLICES (TILE_K / MMA_K)
+
+// Padding that puts the lanes of a fragment read on different banks.
+#define PITCH(k_contiguous, tile) ((k_contiguous) ? TILE_K + 4 : (tile) + 4 / PARTS)
+#define EXTENT(k_contiguous, tile) (PITCH(k_contiguous, tile) * ((k_contiguous) ? (tile) : TILE_K))
+#define EXTENT_A EXTENT(!(FIXED_MODE & A_TRANSPOSED), TILE_M)
+#define STAGE (EXTENT_A + EXTENT(FIXED_MODE & B_TRANSPOSED, TILE_N))
+
+INLINE int local_index(Factor f, int tile, int x, int k) {
+  return f.k_contiguous ? x * PITCH(true, tile) + k : k * PITCH(false, tile) + x;
+}
+
+INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share, int tile) {
+  EACH_LOAD(LOADS(tile))
+    start_vec_copy(to + i * local_index(f, tile, share.x_step, share.k_step), from + i * share_stride(f, share));
+}
+
+INLINE void copy_guarded(__local scalar *to, __global const scalar *from, Factor f, Share share,
+                         int tile, int x0, int k0, int k_end) {
+  _Pragma("unroll 1") for (int i = 0; i < LOADS(tile); i++) {
+    UNROLLED for (int e = 0; e < VECTOR; e++) {
+      const int x = x0 + share.x + i * share.x_step + (f.k_contiguous ? 0 : e);
+      const int k = k0 + share.k + i * share.k_step + (f.k_contiguous ? e : 0);
+      const bool stored = is_stored(f, x, k, k_end);
+      if (f.unit && x == k)
+        to[e] = ONE;
+      else
+        start_scalar_copy(to + e, stored ? from + e : f.first, stored);
+    }
+    to += local_index(f, tile, share.x_step, share.k_step);
+    from += share_stride(f, share);
+  }
+}
+
+// What one lane holds of MMA_K columns of A and rows of B, real and imaginary parts apart.
+typedef struct {
+  double a[PARTS][BLOCKS_M][MMA_K / 2], b[PARTS][BLOCKS_N][MMA_K / 4];
+} Fragments;
+
+#if COMPLEX
+#define SPLIT(parts, index, value) parts[0] index = (value).x, parts[1] index = (value).y
+#else
+#define SPLIT(parts, index, value) parts[0] index = (value)
+#endif
+
+INLINE void read_fragments(Fragments *to, __local const scalar *own_a, __local const scalar *own_b,
+                           Factor fa, Factor fb, int k) {
+  UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
+    UNROLLED for (int e = 0; e < MMA_K / 2; e++) {
+      const scalar value = own_a[local_index(fa, TILE_M, 16 * i + e % 2 * 8, k + e / 2 * 4)];
+      SPLIT(to->a, [i][e], value);
+    }
+  }
+  UNROLLED for (int j = 0; j < BLOCKS_N; j++) {
+    UNROLLED for (int e = 0; e < MMA_K / 4; e++) {
+      const scalar value = own_b[local_index(fb, TILE_N, 8 * j, k + 4 * e)];
+      SPLIT(to->b, [j][e], value);
+    }
+  }
+}
+
+// On the integer units: the fp64 units are the bottleneck.
+INLINE double negate_if(bool flip, double x) { return as_double(as_ulong(x) ^ (ulong)flip << 63); }
+
+// Since A conj(B) = conj(conj(A) B), only A is ever conjugated here.
+INLINE void multiply_fragments(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], const Fragments *f, bool conjugate_a) {
+  UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
+    UNROLLED for (int part = 0; part < PARTS; part++) {
+      UNROLLED for (int j = 0; j < BLOCKS_N; j++) warp_multiply(sums[part][i][j], f->a[0][i], f->b[part][j]);
+    }
+#if COMPLEX
+    UNROLLED for (int part = 0; part < 2; part++) {
+      double imaginary[MMA_K / 2];
+      UNROLLED for (int e = 0; e < MMA_K / 2; e++) imaginary[e] = negate_if(conjugate_a == part, f->a[1][i][e]);
+      UNROLLED for (int j = 0; j < BLOCKS_N; j++) warp_multiply(sums[part][i][j], imaginary, f->b[1 - part][j]);
+    }
+#endif
+  }
+}
+
+__kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
+  __local scalar ring[STAGES * STAGE] __attribute__((aligned(16)));
+  if (p.m == 0) return;
+  const Factor fa = factor_a(p, a), fb = factor_b(p, b);
+  const Output out = output_of(p, c);
+  const int2 tile = own_tile(p);
+  if (!any_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) return;
+  const Range sum =
+      nonzero_part(nonzero_part(own_slice(p.k, TILE_K), fa, tile.x, TILE_M), fb, tile.y, TILE_N);
+
+  const int warp = get_local_id(0) / 32, g = get_local_id(0) % 32 / 4, q = get_local_id(0) % 4;
+  const int warp_m = warp / (TILE_N / WARP_N) * WARP_M, warp_n = warp % (TILE_N / WARP_N) * WARP_N;
+  __local const scalar *own_a = ring + local_index(fa, TILE_M, warp_m + g, q);
+  __local const scalar *own_b = ring + EXTENT_A + local_index(fb, TILE_N, warp_n + g, q);
+
+  const Share share_a = own_share(fa, TILE_M), share_b = own_share(fb, TILE_N);
+  const Range plain_a = plain_steps(fa, tile.x, TILE_M, sum), plain_b = plain_steps(fb, tile.y, TILE_N, sum);
+  const Range plain = {max(plain_a.begin, plain_b.begin), min(plain_a.end, plain_b.end)};
+  __global const scalar *next_a = address(fa, tile.x + share_a.x, sum.begin + share_a.k);
+  __global const scalar *next_b = address(fb, tile.y + share_b.x, sum.begin + share_b.k);
+  __local scalar *to_a = ring + local_index(fa, TILE_M, share_a.x, share_a.k);
+  __local scalar *to_b = ring + EXTENT_A + local_index(fb, TILE_N, share_b.x, share_b.k);
+
+#define START_STEP(stage, k0)                                                       \
+  if (contains(plain, k0)) {                                                        \
+    copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M);                        \
+    copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N);                        \
+  } else if ((k0) < sum.end) {                                                      \
+    copy_guarded(to_a + (stage), next_a, fa, share_a, TILE_M, tile.x, k0, sum.end); \
+    copy_guarded(to_b + (stage), next_b, fb, share_b, TILE_N, tile.y, k0, sum.end); \
+  }                                                                                 \
+  end_batch_of_copies();                                                            \
+  next_a += step_stride(fa);                                                        \
+  next_b += step_stride(fb);
+#define TURN_RING                                       \
+  AWAIT_ALL_BUT(STAGES - 2);                            \
+  barrier(CLK_LOCAL_MEM_FENCE);                         \
+  spent = current;                                      \
+  current = current == (STAGES - 1) * STAGE ? 0 : current + STAGE;
+#define READ(slice) \
+  read_fragments(&fragments[(slice) % 2], own_a + current, own_b + current, fa, fb, (slice) * MMA_K);
+
+  double sums[PARTS][BLOCKS_M][BLOCKS_N][4] = {0};
+  Fragments fragments[2];
+  int spent, current = (STAGES - 1) * STAGE;
+  _Pragma("unroll 1") for (int step = 0; step < STAGES - 1; step++) {
+    START_STEP(step * STAGE, sum.begin + step * TILE_K)
+  }
+  TURN_RING
+  if (READ_AHEAD) { READ(0) }
+  for (int k0 = sum.begin; k0 < sum.end; k0 += TILE_K) {
+    UNROLLED for (int slice = 0; slice < SLICES; slice++) {
+      if (READ_AHEAD && slice == SLICES - 1) { TURN_RING }
+      READ((slice + READ_AHEAD) % SLICES)
+      multiply_fragments(sums, &fragments[slice % 2], fa.conjugated != fb.conjugated);
+      // Started behind the first multiplications, so that the matrix units do not wait for it.
+      if (slice == 0) { START_STEP(spent, k0 + (STAGES - 1) * TILE_K) }
+    }
+    if (!READ_AHEAD) { TURN_RING }
+  }
+
+#if COMPLEX
+#define SUM(i, j, e) conjugate_if(fb.conjugated, (scalar)(sums[0][i][j][e], sums[1][i][j][e]))
+#else
+#define SUM(i, j, e) sums[0][i][j][e]
+#endif
+#define EACH_SUM(step)                                 \
+  UNROLLED for (int i = 0; i < BLOCKS_M; i++)          \
+    UNROLLED for (int j = 0; j < BLOCKS_N; j++)        \
+      UNROLLED for (int e = 0; e < 4; e += step)
+#define ROW (tile.x + warp_m + 16 * i + g + e / 2 * 8)
+#define COLUMN (tile.y + warp_n + 8 * j + 2 * q + e % 2)
+  if (all_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) {
+    EACH_SUM(VECTOR) {
+      Elements pair;
+      UNROLLED for (int v = 0; v < VECTOR; v++) pair.at[v] = SUM(i, j, e + v);
+      vec_update(out.first + ROW * out.ld + COLUMN, pair.whole, alpha, beta);
+    }
+  } else {
+    EACH_SUM(1) update_wanted(out, ROW, COLUMN, SUM(i, j, e), alpha, beta);
+  }
+}

@@ -1,0 +1,160 @@
+// The CPU core, after Goto and van de Geijn. A work-group is one item, on one core. It packs
+// TILE_K x TILE_N of B to fill the L2 cache, then streams blocks of A past it through a
+// micro-kernel that keeps ITEM_M x ITEM_VECTORS vectors of C in registers.
+//
+// Complex products use the real micro-kernel (Van Zee's 1m method): each row b of B is packed
+// as b and i b, which the real and the imaginary part of an element of A then multiply.
+//
+// PANELS  micro-panels of A that are packed together
+
+#define ITEM_N (ITEM_VECTORS * VECTOR)
+#define PANELS_N (TILE_N / ITEM_N)
+#define TILE_M (PANELS * ITEM_M)
+#define PANEL_B (TILE_K * PARTS * ITEM_VECTORS)
+
+// A is packed in its own layout, which makes packing a copy.
+#if FIXED_MODE & A_TRANSPOSED
+#define PACKED_A(panel, row, k) (((panel) * TILE_K + (k)) * ITEM_M + (row))
+#else
+#define PACKED_A(panel, row, k) (((panel) * ITEM_M + (row)) * (TILE_K + VECTOR) + (k))
+#endif
+
+// OpenCL's own prefetch() does nothing in PoCL.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(pointer) __builtin_prefetch((const void *)(size_t)(pointer), 0, 2)
+#else
+#define PREFETCH(pointer)
+#endif
+#define CACHE_LINE (64 / (int)sizeof(scalar))
+
+INLINE void pack_a(__local scalar *to, Factor f, int x0, int panels, int k0, Range sum) {
+  if (f.k_contiguous) {
+    for (int row = 0; row < panels * ITEM_M; row++) {
+      int k = sum.begin;
+      for (; k < sum.end; k += VECTOR) {
+        __local scalar *place = to + PACKED_A(0, row, k - k0);
+        if (all_stored(f, x0 + row, 1, k, VECTOR, sum.end))
+          *(__local stored_vec *)place = vec_load(address(f, x0 + row, k));
+        else
+          for (int e = 0; e < VECTOR; e++) place[e] = element(f, x0 + row, k + e, sum.end);
+      }
+    }
+    return;
+  }
+  for (int k = sum.begin; k < sum.end; k++) {
+    if (all_stored(f, x0, TILE_M, k, 1, sum.end)) {
+      __global const scalar *from = address(f, x0, k);
+      UNROLLED for (int x = 0; x < TILE_M; x += CACHE_LINE) PREFETCH(from + 8 * f.ld + x);
+      for (int panel = 0; panel < PANELS; panel++) {
+        scalar rows[ITEM_M];
+        UNROLLED for (int row = 0; row < ITEM_M; row++) rows[row] = from[panel * ITEM_M + row];
+        UNROLLED for (int row = 0; row < ITEM_M; row++) to[PACKED_A(panel, row, k - k0)] = rows[row];
+      }
+    } else {
+      for (int x = 0; x < panels * ITEM_M; x++)
+        to[PACKED_A(x / ITEM_M, x % ITEM_M, k - k0)] = element(f, x0 + x, k, sum.end);
+    }
+  }
+}
+
+// Packs one row of a micro-panel of B. Conjugating A comes down to packing -i b for i b.
+INLINE void pack_row(__local vec *to, Factor f, int x, int k, int k_end, bool conjugate_a) {
+  const bool whole = all_stored(f, x, ITEM_N, k, 1, k_end);
+  UNROLLED for (int v = 0; v < ITEM_VECTORS; v++, x += VECTOR) {
+    Elements row;
+    if (whole)
+      row.whole = f.k_contiguous ? vec_gather(address(f, x, k), f.ld, VECTOR) : vec_load(address(f, x, k));
+    else
+      _Pragma("unroll 1") for (int e = 0; e < VECTOR; e++) row.at[e] = element(f, x + e, k, k_end);
+    const vec value = vec_conjugate_if(f.conjugated, row.whole);
+    to[v] = value;
+#if COMPLEX
+    to[ITEM_VECTORS + v] = conjugate_a ? -vec_times_i(value) : vec_times_i(value);
+#endif
+  }
+}
+
+INLINE void pack_b(__local vec *to, Factor f, int x0, int panels, Range sum, bool conjugate_a) {
+  // A few rows at a time when they are contiguous: reads stay sequential and writes fill lines.
+  const int run = f.k_contiguous ? TILE_K : 8;
+  for (int k0 = sum.begin; k0 < sum.end; k0 += run)
+    for (int panel = 0; panel < panels; panel++)
+      for (int k = k0; k < min(k0 + run, sum.end); k++)
+        pack_row(to + panel * PANEL_B + (k - sum.begin) * PARTS * ITEM_VECTORS, f, x0 + panel * ITEM_N, k,
+                 sum.end, conjugate_a);
+}
+
+INLINE void micro_kernel(__local const scalar *from_a, __local const vec *from_b, int depth, Output out,
+                         int row0, int column0, scalar alpha, scalar beta) {
+  __global scalar *corner = out.first + row0 * out.ld + column0;
+  vec sums[ITEM_M][ITEM_VECTORS];
+  UNROLLED for (int i = 0; i < ITEM_M; i++) {
+    UNROLLED for (int j = 0; j < ITEM_N; j += CACHE_LINE) PREFETCH(corner + i * out.ld + j + CACHE_LINE - 1);
+    UNROLLED for (int v = 0; v < ITEM_VECTORS; v++) sums[i][v] = ZEROS;
+  }
+  _Pragma("unroll 4") for (long k = 0; k < depth; k++) {
+    UNROLLED for (int part = 0; part < PARTS; part++) {
+      UNROLLED for (int i = 0; i < ITEM_M; i++) {
+        const real factor = ((__local const real *)(from_a + PACKED_A(0, i, k)))[part];
+        UNROLLED for (int v = 0; v < ITEM_VECTORS; v++)
+          sums[i][v] += factor * from_b[(k * PARTS + part) * ITEM_VECTORS + v];
+      }
+    }
+  }
+  if (all_wanted(out, row0, ITEM_M, column0, ITEM_N)) {
+    UNROLLED for (int i = 0; i < ITEM_M; i++) {
+      UNROLLED for (int v = 0; v < ITEM_VECTORS; v++) {
+        __global scalar *to = corner + i * out.ld + v * VECTOR;
+        if (is_one(beta))
+          vec_store(to, vec_scale_add(sums[i][v], alpha, vec_load(to)));
+        else
+          vec_update(to, sums[i][v], alpha, beta);
+      }
+    }
+    return;
+  }
+  Elements edge[ITEM_M][ITEM_VECTORS];
+  UNROLLED for (int i = 0; i < ITEM_M; i++) {
+    UNROLLED for (int v = 0; v < ITEM_VECTORS; v++) edge[i][v].whole = sums[i][v];
+  }
+  _Pragma("unroll 1") for (int i = 0; i < min(ITEM_M, out.m - row0); i++)
+    _Pragma("unroll 1") for (int j = 0; j < ITEM_N; j++)
+      update_wanted(out, row0 + i, column0 + j, edge[i][j / VECTOR].at[j % VECTOR], alpha, beta);
+}
+
+// The grid is (teams x strips of columns, slices of the sum). The teams on a strip take its
+// blocks of rows in turn, which gives them equal shares of a triangle too.
+__kernel WORK_GROUP(1) void multiply(const Product p, OPERANDS) {
+  __local vec packed_b[PANELS_N * PANEL_B];
+  __local scalar packed_a[TILE_M * (TILE_K + VECTOR)] __attribute__((aligned(64)));
+  if (p.m == 0) return;
+  const Factor fa = factor_a(p, a), fb = factor_b(p, b);
+  const Output out = output_of(p, c);
+  const int strips = ceil_div(p.n, TILE_N), width = ceil_div(ceil_div(p.n, strips), ITEM_N) * ITEM_N;
+  const int team = get_group_id(0) / strips, teams = get_num_groups(0) / strips;
+  const int n0 = get_group_id(0) % strips * width, panels_n = ceil_div(min(width, out.n - n0), ITEM_N);
+  const Range sum = nonzero_part(own_slice(p.k, 1), fb, n0, width);
+
+  for (int k0 = sum.begin; k0 < sum.end; k0 += TILE_K) {
+    const Range step = {k0, min(k0 + TILE_K, sum.end)};
+    pack_b(packed_b, fb, n0, panels_n, step, fa.conjugated);
+    for (long m0 = team * TILE_M; m0 < out.m; m0 += teams * TILE_M) {
+      const Range needed = nonzero_part(step, fa, m0, TILE_M);
+      if (needed.begin >= needed.end || !any_wanted(out, m0, TILE_M, n0, width)) continue;
+      const int panels_m = ceil_div(min(TILE_M, out.m - (int)m0), ITEM_M);
+      pack_a(packed_a, fa, m0, panels_m, k0, needed);
+      for (int i = 0; i < panels_m; i++) {
+        const int row = m0 + i * ITEM_M;
+        for (int j = 0; j < panels_n; j++) {
+          const int column = n0 + j * ITEM_N;
+          const Range whole = nonzero_part(nonzero_part(sum, fa, row, ITEM_M), fb, column, ITEM_N);
+          const int begin = max(whole.begin, step.begin), end = min(whole.end, step.end);
+          if (begin >= end || !any_wanted(out, row, ITEM_M, column, ITEM_N)) continue;
+          micro_kernel(packed_a + PACKED_A(i, 0, begin - k0),
+                       packed_b + j * PANEL_B + (begin - k0) * PARTS * ITEM_VECTORS, end - begin, out, row,
+                       column, alpha, begin == whole.begin ? beta : ONE);
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,101 @@
+// Partial sums of A x for a symmetric A, reading each element of its triangle once. A work-group
+// takes a block of BAND rows and STRIP columns, ROWS rows at a time, and uses every element
+// twice: in the sum along its row, and, for its mirror image, in the sum down its column.
+//
+// The output is one vector of column sums for each band, then one of row sums for each strip.
+
+#define STRIP (GROUP * VECTORS * VECTOR)
+#define COLUMN (column0 + (v * GROUP + item) * VECTOR)
+
+// A vector of the triangle without its diagonal, with zeros for everything else.
+INLINE vec load_guarded(MatrixVector p, __global const scalar *a, int row, int column) {
+  Elements loaded;
+  UNROLLED for (int e = 0; e < VECTOR; e++) {
+    const int j = column + e;
+    const bool stored = p.mode & A_LOWER ? j < row && row < p.n : j > row && j < p.n;
+    loaded.at[e] = stored ? a[row * p.a.ld + j] : ZERO;
+  }
+  return loaded.whole;
+}
+
+__kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
+  const int item = get_local_id(0), n = p.n, strips = max(1, ceil_div(n, STRIP)), bands = ceil_div(n, BAND);
+  const bool lower = p.mode & A_LOWER;
+  // A CPU driver hands each core a run of work-groups. Alternating between the two ends of the
+  // matrix gives every run the same share of the triangle.
+  const int turn = get_group_id(0) / strips, strip = get_group_id(0) % strips;
+  const int band = turn % 2 ? bands - 1 - turn / 2 : turn / 2;
+  const int band0 = band * BAND, band_end = min(band0 + BAND, n), column0 = strip * STRIP;
+  __global const scalar *first = a + p.a.offset, *x = b + p.x.offset;
+  __global scalar *column_sums = c + band * p.n, *row_sums = c + (bands + strip) * p.n;
+
+  // A block outside the triangle writes zeros, without an early return: PoCL miscompiles one here.
+  const bool outside = lower ? column0 >= band_end : column0 + STRIP <= band0;
+  const bool aligned = is_aligned(first, p.a.ld);
+  vec xs[VECTORS], sums[VECTORS];
+  EACH_VECTOR {
+    xs[v] = vec_gather(x + COLUMN * p.x.ld, p.x.ld, outside ? 0 : n - COLUMN);
+    sums[v] = ZEROS;
+  }
+#if GROUP > 1
+#define TEAM (GROUP / ROWS)
+  __local scalar shared[2][ROWS][GROUP + TEAM % 32], subtotals[BAND][TEAM + 1];
+#endif
+
+  for (int row0 = band0; row0 < (outside ? 0 : band_end); row0 += ROWS) {
+    scalar x_rows[ROWS];
+    Dot dots[ROWS];
+    EACH_ROW {
+      x_rows[r] = row0 + r < n ? x[(row0 + r) * p.x.ld] : ZERO;
+      dots[r] = NO_DOT;
+    }
+    // Columns that all these rows have, and columns that any has.
+    const Range in_all = {lower ? 0 : row0 + ROWS, !aligned || row0 + ROWS > n ? 0 : lower ? row0 : n};
+    const Range in_any = {lower ? 0 : row0, lower ? row0 + ROWS : n};
+    EACH_VECTOR {
+      vec block[ROWS];
+      if (COLUMN >= in_all.begin && COLUMN + VECTOR <= in_all.end) {
+        EACH_ROW block[r] = vec_load(first + (row0 + r) * p.a.ld + COLUMN);
+      } else if (COLUMN + VECTOR > in_any.begin && COLUMN < in_any.end) {
+        EACH_ROW block[r] = load_guarded(p, first, row0 + r, COLUMN);
+      } else {
+        continue;
+      }
+      EACH_ROW {
+        dots[r] = dot_add(block[r], xs[v], dots[r]);
+        sums[v] = vec_scale_add(block[r], x_rows[r], sums[v]);
+      }
+    }
+#if GROUP > 1
+    const int half_in_use = row0 / ROWS % 2;
+    EACH_ROW shared[half_in_use][r][item] = dot_total(dots[r]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    scalar subtotal = ZERO;
+    EACH_ROW subtotal += shared[half_in_use][item / TEAM][item % TEAM + r * TEAM];
+    subtotals[row0 - band0 + item / TEAM][item % TEAM] = subtotal;
+#else
+    EACH_ROW if (row0 + r < n) row_sums[row0 + r] = dot_total(dots[r]);
+#endif
+  }
+
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = band0 + item; i < band_end; i += GROUP) {
+#if GROUP > 1
+    scalar total = ZERO;
+    UNROLLED for (int member = 0; member < TEAM; member++) total += subtotals[i - band0][member];
+#else
+    scalar total = row_sums[i];
+#endif
+    if (i / STRIP == strip) total = times_add(first[i * p.a.ld + i], x[i * p.x.ld], total);
+    row_sums[i] = outside ? ZERO : total;
+  }
+  EACH_VECTOR {
+    Elements total;
+    total.whole = sums[v];
+    if (COLUMN + VECTOR <= n && is_aligned(c, n)) {
+      vec_store(column_sums + COLUMN, total.whole);
+    } else {
+      UNROLLED for (int e = 0; e < VECTOR; e++) if (COLUMN + e < n) column_sums[COLUMN + e] = total.at[e];
+    }
+  }
+}
