@@ -49,30 +49,42 @@ def meaning(buffer: Array, matrix: Matrix) -> Array:
     return values.conj() if matrix.conjugated else values
 
 
-def error_ratio(call: Call, before: Sequence[Array], after: Array, alpha: complex, beta: complex) -> float:
-    """The worst error in the output buffer, in units of the rounding that its terms allow.
+class Expectation:
+    """What one call must leave in its output buffer."""
 
-    For TRSM it is the backward error. It is infinite for a NaN, or a write outside the output.
-    """
-    untouched = np.ones(len(after), bool)
-    window(untouched, call.c)[...] = ~touched(call.c)
-    if after[untouched].tobytes() != before[call.c.slot][untouched].tobytes():
-        return np.inf
+    def __init__(self, call: Call, buffers: Sequence[Array], alpha: complex, beta: complex) -> None:
+        self._call, before = call, buffers[call.c.slot]
+        self._outside = np.ones(len(before), bool)
+        window(self._outside, call.c)[...] = ~touched(call.c)
+        self._outside_bytes = before[self._outside].tobytes()
 
-    a, b, old = (meaning(before[matrix.slot], matrix) for matrix in (call.a, call.b, call.c))
-    new = meaning(after, call.c)
-    if call.routine == "trsm":
-        b, new, alpha = new, alpha * b, 1
-    elif call.routine == "symv":
-        a += a.T - np.diag(a.diagonal())
-    elif call.routine == "syrk":
-        b = a.T
-    elif call.routine == "syr2k":
-        a, b = np.hstack([a, b]), np.vstack([b.T, a.T])
-    expected, gauge = alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b))
-    if beta and call.routine not in ("trmm", "trsm"):
-        expected, gauge = expected + beta * old, gauge + abs(beta * old)
-    limits = np.finfo(after.dtype)
-    ratios = abs(new - expected) / (gauge * float(limits.eps) + float(limits.tiny))
-    worst = float(ratios[touched(call.c)].max())
-    return np.inf if np.isnan(worst) else worst
+        a, b, old = (meaning(buffers[matrix.slot], matrix) for matrix in (call.a, call.b, call.c))
+        if call.routine == "trsm":
+            self._triangle, self._expected = a, alpha * b
+            return
+        if call.routine == "symv":
+            a += a.T - np.diag(a.diagonal())
+        elif call.routine == "syrk":
+            b = a.T
+        elif call.routine == "syr2k":
+            a, b = np.hstack([a, b]), np.vstack([b.T, a.T])
+        self._expected, self._gauge = alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b))
+        if beta:
+            self._expected, self._gauge = self._expected + beta * old, self._gauge + abs(beta * old)
+
+    def error_ratio(self, after: Array) -> float:
+        """The worst error, in units of the rounding that its terms allow; for TRSM, the backward error.
+
+        It is infinite for a NaN, or for a write outside the output.
+        """
+        if after[self._outside].tobytes() != self._outside_bytes:
+            return np.inf
+        found = meaning(after, self._call.c)
+        if self._call.routine == "trsm":
+            found, gauge = self._triangle @ found, abs(self._triangle) @ abs(found)
+        else:
+            gauge = self._gauge
+        limits = np.finfo(after.dtype)
+        ratios = abs(found - self._expected) / (gauge * float(limits.eps) + float(limits.tiny))
+        worst = float(ratios[touched(self._call.c)].max())
+        return np.inf if np.isnan(worst) else worst

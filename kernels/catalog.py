@@ -1,11 +1,14 @@
 """Which families serve a problem on a device, and the launches for a call."""
 
-from tuitune.kernels.call import Call
+from collections.abc import Iterator
+from itertools import islice
+
+from tuitune.kernels.call import Call, dense_call
 from tuitune.kernels.combine import combine
 from tuitune.kernels.device import Device
 from tuitune.kernels.family import Family, Target, Variant
 from tuitune.kernels.gemv import GemvColumns, GemvRows
-from tuitune.kernels.launch import Launch
+from tuitune.kernels.launch import Launch, Program, sources_hash
 from tuitune.kernels.mma import MatrixUnits
 from tuitune.kernels.packed import Packed
 from tuitune.kernels.precision import PRECISIONS
@@ -50,11 +53,45 @@ class Catalog:
                 return family
         raise ValueError(f"this device has no family {variant.family[:40]!r} for {problem}")
 
-    def defaults(self, problem: Problem) -> list[Variant]:
-        """The default of each family that has one for this device. The first is the default."""
+    def starts(self, problem: Problem) -> Iterator[Variant]:
+        """The default, then other likely variants. A lesser family gets only its own default in."""
         target = self.target(problem.precision)
-        firsts = (next(family.starts(target, problem), None) for family in self.families(problem))
-        return [variant for variant in firsts if variant]
+        for rank, family in enumerate(self.families(problem)):
+            yield from islice(family.starts(target, problem), 1 if rank else 6)
+
+    def default(self, problem: Problem) -> Variant:
+        for variant in self.starts(problem):
+            return variant
+        raise ValueError(f"{self.device.name} has no kernel for {problem}")
+
+    def defaults(self, problem: Problem) -> list[Variant]:
+        """Each family's default. The portable family comes last."""
+        target = self.target(problem.precision)
+        return [
+            first for family in self.families(problem) for first in islice(family.starts(target, problem), 1)
+        ]
+
+    def carries_over(self, tuned: Problem, problem: Problem) -> bool:
+        """Whether a winner can be trusted at another shape. One with tiles for a shape that fills
+        the device would lose to the default on a shape that does not."""
+        near = all(max(a, b) <= 2 * min(a, b) for a, b in zip(tuned.shape, problem.shape, strict=True))
+        return near or self.device.is_cpu or self.default(tuned) == self.default(problem)
+
+    def source_hash(self, problem: Problem) -> str:
+        files = (name for family in self.families(problem) for name in family.files)
+        return sources_hash(("arithmetic.cl", "combine.cl", *dict.fromkeys(files)))
+
+    def one_launch_per_program(self, problem: Problem, variant: Variant) -> list[Launch]:
+        """Covers what the problem needs, and what other shapes of its form may need besides."""
+        target, call = self.target(problem.precision), dense_call(problem)
+        # Large enough for TRSM to multiply, whatever its leaf.
+        larger = dense_call(problem._replace(shape=(1024,) * len(problem.shape)))
+        launches = [*self.launches(larger, variant), *self.launches(call, variant)]
+        launches += [combine(target, call.c, call.c, slices) for slices in (1, 1024)]
+        return list({launch.program: launch for launch in launches}.values())
+
+    def programs(self, problem: Problem, variant: Variant) -> list[Program]:
+        return [launch.program for launch in self.one_launch_per_program(problem, variant)]
 
     def launches(self, call: Call, variant: Variant) -> list[Launch]:
         target = self.target(call.precision)

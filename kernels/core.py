@@ -42,9 +42,8 @@ class Core(Family):
             return self.multiply(v, target, a, b, c, beta=0)
         # In place, other work-groups would still be reading what one overwrites.
         copy = c._replace(slot=Slot.WORKSPACE, offset=0, ld=c.stored.columns)
-        return [combine(target, b, copy, alpha=1, beta=0)._replace(workspace=c.rows * c.columns)] + (
-            self.multiply(v, target, a, copy, c, beta=0)
-        )
+        save = combine(target, b, copy, alpha=1, beta=0)._replace(workspace=c.rows * c.columns)
+        return [save, *self.multiply(v, target, a, copy, c, beta=0)]
 
     def multiply(
         self,

@@ -1,12 +1,11 @@
 """The facts about a device that decide which variants can run on it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tuitune.kernels.precision import Precision
 
 
-@dataclass(frozen=True)
-class Device:
+class Device(NamedTuple):
     """What the driver reports. Drivers report 0 for things they do not know."""
 
     platform: str

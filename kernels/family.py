@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from tuitune.kernels.call import Call
 from tuitune.kernels.device import Device
-from tuitune.kernels.launch import Launch, sources_hash, vector_bytes
+from tuitune.kernels.launch import Launch, vector_bytes
 from tuitune.kernels.precision import Precision
 from tuitune.kernels.problem import Problem
 
@@ -99,10 +99,6 @@ class Family(ABC):
     def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
         """Parameters that change nothing for this problem, so that a search can leave them be."""
         return ()
-
-    @property
-    def source_hash(self) -> str:
-        return sources_hash(("arithmetic.cl", "combine.cl", *self.files))
 
     def why_invalid(self, parameters: Mapping[str, int], target: Target) -> str | None:
         choices = self.choices(target)

@@ -11,20 +11,22 @@ from tuitune.kernels.tiles import by_suitability, tile_constraints
 # it declares. Compute capability 9.0 has 227 KiB for a work-group.
 _LOCAL_MEMORY = {90: 200 * 1024}
 
-# tile_m, tile_n, tile_k, warp_m, warp_n, stages, by precision.
+_NAMES = "tile_m tile_n tile_k warp_m warp_n stages mma_k read_ahead"
+
 _GUESSES = {
     "d": [
-        (128, 128, 16, 64, 32, 4),
-        (128, 64, 16, 64, 32, 3),
-        (64, 128, 16, 32, 64, 3),
-        (64, 64, 16, 32, 32, 3),
-        (32, 32, 16, 16, 16, 3),
+        (128, 128, 16, 32, 32, 3, 8, 0),
+        (128, 128, 16, 64, 32, 4, 4, 1),
+        (128, 64, 16, 32, 32, 3, 8, 0),
+        (64, 64, 16, 32, 32, 3, 4, 1),
+        (32, 32, 16, 16, 16, 3, 4, 1),
     ],
     "z": [
-        (64, 64, 8, 32, 32, 4),
-        (128, 64, 16, 32, 32, 3),
-        (64, 32, 8, 32, 16, 4),
-        (32, 32, 8, 16, 16, 3),
+        (64, 64, 8, 32, 32, 4, 4, 1),
+        (64, 64, 8, 32, 32, 3, 4, 0),
+        (128, 64, 8, 16, 32, 4, 4, 0),
+        (64, 32, 8, 32, 16, 4, 4, 1),
+        (32, 32, 8, 16, 16, 3, 4, 1),
     ],
 }
 
@@ -65,7 +67,6 @@ class MatrixUnits(Core):
         yield from tile_constraints(v, target, group, elements * target.words + 30)
 
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
-        names = "tile_m tile_n tile_k warp_m warp_n stages"
-        tiles = [settings(names, *values) for values in _GUESSES[problem.precision]]
+        tiles = [settings(_NAMES, *values) for values in _GUESSES[problem.precision]]
         for tile in by_suitability(tiles, target, problem):
-            yield tile | {"mma_k": 4, "read_ahead": 1, "fill": 1}
+            yield tile | {"fill": 1}

@@ -68,16 +68,20 @@ class Problem(NamedTuple):
         """The inverse of `str`. Raises ValueError for anything that is not a real problem."""
         name, form, size = text.split(" ")
         problem = cls(name[1:], name[:1], form, tuple(map(int, size.split("x"))))
-        routine = ROUTINES.get(problem.routine)
-        if not (
-            routine
-            and problem.precision in PRECISIONS
-            and form in routine.forms
-            and len(problem.shape) == len(routine.dimensions)
-            and all(0 < size <= MAX_SIZE for size in problem.shape)
-        ):
+        if not problem.is_real:
             raise ValueError(f"{text!r} is not a routine, a form and a shape")
         return problem
+
+    @property
+    def is_real(self) -> bool:
+        routine = ROUTINES.get(self.routine)
+        return bool(
+            routine
+            and self.precision in PRECISIONS
+            and self.form in routine.forms
+            and len(self.shape) == len(routine.dimensions)
+            and all(0 < size <= MAX_SIZE for size in self.shape)
+        )
 
     @property
     def extents(self) -> tuple[int, int, int]:
@@ -110,7 +114,8 @@ class Problem(NamedTuple):
         # Beside the operands, a trial needs guard zones and the routine its workspace.
         largest, total = max(self.operand_bytes) * 1.02, sum(self.operand_bytes) * 1.25
         if largest > device.max_buffer:
-            return f"it needs a buffer of {format_bytes(largest)}, and the limit is {format_bytes(device.max_buffer)}"
+            limit = format_bytes(device.max_buffer)
+            return f"it needs a buffer of {format_bytes(largest)}, and the limit is {limit}"
         if total > device.global_memory:
             return f"it needs {format_bytes(total)}, and the device has {format_bytes(device.global_memory)}"
         return None

@@ -19,7 +19,12 @@ class Symv(Family):
     def choices(self, target: Target) -> Choices:
         if target.device.is_cpu:
             return {"group": (1,), "band": powers(32, 512), "rows": (2, 4, 8), "vectors": powers(32, 1024)}
-        return {"group": powers(32, 256), "band": powers(16, 256), "rows": powers(2, 16), "vectors": (1, 2, 4)}
+        return {
+            "group": powers(32, 256),
+            "band": powers(16, 256),
+            "rows": powers(2, 16),
+            "vectors": (1, 2, 4),
+        }
 
     def constraints(self, v: Values, target: Target) -> Constraints:
         if target.device.is_cpu:
@@ -36,7 +41,13 @@ class Symv(Family):
             rows = [(1, band, 4, 256), (1, band, 2, 512), (1, 2 * band, 8, 128)]
         else:
             band = 64 if n > 2048 else 16
-            rows = [(64, band, 8, 1), (32, 2 * band, 8, 1), (128, band, 8, 1), (64, band, 4, 2), (32, 16, 4, 1)]
+            rows = [
+                (64, band, 8, 1),
+                (32, 2 * band, 8, 1),
+                (128, band, 8, 1),
+                (64, band, 4, 2),
+                (32, 16, 4, 1),
+            ]
         for values in rows:
             yield settings("group band rows vectors", *values)
 

@@ -7,31 +7,31 @@ from tuitune.kernels.family import Choices, Constraints, Target, Values, powers,
 from tuitune.kernels.problem import Problem
 from tuitune.kernels.tiles import by_suitability, tile_constraints
 
-# tile_m, tile_n, tile_k, item_m, item_n, lanes_m, by the registers that an element fills.
+_NAMES = "tile_m tile_n tile_k item_m item_n lanes_m read_ahead peel snake"
+
+# By the registers that an element fills.
 _GUESSES = {
     1: [
-        (128, 128, 8, 16, 8, 4),
-        (128, 128, 8, 8, 16, 8),
-        (128, 128, 16, 8, 8, 4),
-        (128, 64, 16, 8, 8, 4),
-        (64, 128, 16, 8, 8, 4),
-        (64, 64, 16, 8, 4, 4),
-        (32, 32, 16, 4, 4, 4),
+        (128, 128, 8, 8, 16, 8, 1, 1, 3),
+        (128, 128, 8, 16, 8, 4, 1, 0, 3),
+        (128, 128, 8, 8, 16, 8, 0, 1, 1),
+        (128, 64, 16, 8, 8, 4, 1, 0, 3),
+        (64, 128, 16, 8, 8, 4, 1, 0, 3),
+        (64, 64, 16, 8, 4, 4, 1, 0, 3),
+        (32, 32, 16, 4, 4, 4, 1, 0, 3),
     ],
     2: [
-        (128, 64, 8, 8, 8, 8),
-        (64, 128, 8, 8, 8, 4),
-        (64, 64, 8, 8, 4, 4),
-        (64, 64, 16, 4, 4, 4),
-        (32, 32, 16, 4, 2, 4),
-        (16, 16, 8, 2, 2, 4),
+        (64, 128, 8, 8, 8, 4, 0, 1, 0),
+        (128, 64, 8, 8, 8, 8, 0, 1, 1),
+        (64, 64, 16, 4, 4, 4, 1, 1, 1),
+        (32, 32, 16, 4, 2, 4, 1, 1, 1),
+        (16, 16, 8, 2, 2, 4, 1, 0, 1),
     ],
     4: [
-        (64, 64, 4, 8, 4, 4),
-        (64, 32, 8, 4, 4, 8),
-        (32, 64, 8, 4, 4, 4),
-        (32, 32, 8, 4, 2, 4),
-        (16, 16, 8, 2, 2, 4),
+        (64, 64, 4, 8, 4, 4, 0, 1, 0),
+        (64, 32, 8, 4, 4, 8, 0, 1, 0),
+        (32, 32, 8, 4, 2, 4, 1, 0, 1),
+        (16, 16, 8, 2, 2, 4, 1, 0, 1),
     ],
 }
 
@@ -69,15 +69,15 @@ class Tiled(Core):
         local_elements = 2 * v.tile_k * (v.tile_m + v.tile_n + 2 * target.vector)
         yield from target.fits(group, local_elements * target.precision.bytes)
         sums = v.item_m * v.item_n
-        in_flight = 2 * (v.item_m + v.item_n) + v.tile_k * sums * (v.tile_m + v.tile_n) // (v.tile_m * v.tile_n)
+        fetched = v.tile_k * sums * (v.tile_m + v.tile_n) // (v.tile_m * v.tile_n)
+        in_flight = fetched + (1 + v.read_ahead) * (v.item_m + v.item_n)
         yield from tile_constraints(v, target, group, (sums + in_flight) * target.words + 24)
         yield sums * v.tile_k * target.precision.parts**2 <= 2048, "a step must fit the instruction cache"
 
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
-        names = "tile_m tile_n tile_k item_m item_n lanes_m"
-        tiles = [settings(names, *values) for values in _GUESSES[target.words]]
+        tiles = [settings(_NAMES, *values) for values in _GUESSES[target.words]]
         if not target.device.nvidia_capability:
             # The largest items need more registers than other GPUs give without a penalty.
             tiles = [tile for tile in tiles if tile["item_m"] * tile["item_n"] * target.words <= 64]
         for tile in by_suitability(tiles, target, problem):
-            yield tile | {"read_ahead": 1, "peel": 1, "snake": 1, "fill": 2}
+            yield tile | {"fill": 2}

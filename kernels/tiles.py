@@ -7,8 +7,9 @@ from tuitune.kernels.family import Constraints, Target, Values
 from tuitune.kernels.launch import ceil_div
 from tuitune.kernels.problem import Problem
 
-# Beyond either, a GPU compiler spills registers or the launch fails.
-REGISTERS_PER_ITEM = 255
+# Beyond either, a GPU compiler spills registers, at up to 70 times the cost. An item may have
+# 255, but our estimates leave out what the compiler keeps for itself.
+REGISTERS_PER_ITEM = 232
 REGISTERS_PER_GROUP = 65536
 
 
@@ -20,7 +21,9 @@ def tile_constraints(v: Values, target: Target, group: Any, registers: Any) -> C
     yield registers * group <= REGISTERS_PER_GROUP, "the group's registers must fit"
 
 
-def by_suitability(guesses: Iterable[dict[str, int]], target: Target, problem: Problem) -> list[dict[str, int]]:
+def by_suitability(
+    guesses: Iterable[dict[str, int]], target: Target, problem: Problem
+) -> list[dict[str, int]]:
     """Keeps the order, but moves back tiles that overhang the result or leave the device idle."""
     m, n, k = problem.extents
     if problem.routine == "trsm":
@@ -31,7 +34,7 @@ def by_suitability(guesses: Iterable[dict[str, int]], target: Target, problem: P
         tile_m, tile_n = guess["tile_m"], guess["tile_n"]
         tiles = ceil_div(m, tile_m) * ceil_div(n, tile_n)
         busy = m * n / (tile_m * tile_n) / (1 if problem.routine in ("gemm", "trsm") else 2)
-        slices = 1 if problem.routine == "trmm" else max(1, k // 1024)
+        slices = 1 if problem.routine == "trmm" else max(1, k // 512)
         used = min(busy * slices / max(1, target.device.compute_units), 1) * m * n / (tiles * tile_m * tile_n)
         return max(0, 0.75 - used)
 

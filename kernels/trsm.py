@@ -90,7 +90,12 @@ class GpuSolver(Solver):
     leaf_file = "leaf_gpu.cl"
 
     def leaf_choices(self) -> Choices:
-        return {"leaf": powers(32, 512), "leaf_rows": (4, 8), "leaf_lanes": powers(4, 32), "leaf_each": (1, 2, 4)}
+        return {
+            "leaf": powers(32, 512),
+            "leaf_rows": (4, 8),
+            "leaf_lanes": powers(4, 32),
+            "leaf_each": (1, 2, 4),
+        }
 
     def leaf_constraints(self, v: Values, target: Target) -> Constraints:
         group = v.leaf // v.leaf_rows * v.leaf_lanes

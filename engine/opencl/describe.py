@@ -1,11 +1,15 @@
 """Reads what a driver says about its devices."""
 
 import contextlib
+import ctypes
+import os
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import pyopencl as cl
 
+from tuitune.engine.devices import Listing
 from tuitune.kernels.device import Device
 
 
@@ -31,6 +35,15 @@ def all_devices() -> Iterator[tuple[str, Any]]:
             yield f"{platform_index}:{index}", device
 
 
+def listing(identifier: str, device: Any) -> Listing:
+    problem = ""
+    if not device.available:
+        problem = "the driver says that it is not available; another program may hold it exclusively"
+    elif not device.compiler_available:
+        problem = "its driver has no OpenCL C compiler; install the full driver"
+    return Listing(identifier, describe(device), details(device), problem)
+
+
 def describe(device: Any) -> Device:
     extensions = device.extensions.split()
     is_gpu, is_cpu = device.type & cl.device_type.GPU, device.type & cl.device_type.CPU
@@ -47,7 +60,8 @@ def describe(device: Any) -> Device:
         local_memory=device.local_mem_size,
         max_work_group=min(device.max_work_group_size, device.max_work_item_sizes[0]),
         has_double="cl_khr_fp64" in extensions or "cl_amd_fp64" in extensions,
-        vector_bytes=4 * max(device.preferred_vector_width_float, _ask(device, "native_vector_width_float") or 0),
+        vector_bytes=4
+        * max(device.preferred_vector_width_float, _ask(device, "native_vector_width_float") or 0),
         nvidia_capability=capability,
         shares_host_memory=bool(_ask(device, "host_unified_memory")),
         driver=device.driver_version.strip(),
@@ -70,6 +84,7 @@ def details(device: Any) -> dict[str, str | int | bool]:
         "out_of_order_queue": bool(properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE),
         "address_bits": device.address_bits,
         "pci_address": _pci_address(device),
+        "driver_library": _driver_library(device),
     }
     return {name: value for name, value in facts.items() if value is not None}
 
@@ -80,6 +95,19 @@ def _pci_address(device: Any) -> str | None:
         return f"{_ask(device, 'pci_domain_id_nv') or 0:04x}:{bus:02x}:{slot >> 3:02x}.{slot & 7}"
     if topology := _ask(device, "topology_amd"):
         return f"0000:{topology.bus & 0xFF:02x}:{topology.device:02x}.{topology.function}"
+    return None
+
+
+def _driver_library(device: Any) -> str | None:
+    """An installable driver's objects start with a pointer to its table of functions."""
+    if sys.platform != "linux":
+        return None
+    table = ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.POINTER(ctypes.c_void_p)))[0]
+    found = (ctypes.c_char_p * 4)()  # a Dl_info, which starts with the file's name
+    get_device_info = ctypes.c_void_p(table[3])
+    with contextlib.suppress(AttributeError):
+        if ctypes.CDLL(None).dladdr(get_device_info, found) and found[0]:
+            return os.path.normpath(os.fsdecode(found[0]))
     return None
 
 

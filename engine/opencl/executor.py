@@ -49,12 +49,20 @@ class Executable(NamedTuple):
     workspace_bytes: int
 
     def enqueue(
-        self, queue: Any, buffers: Sequence[Any], alpha: bytes, beta: bytes, after: Any = None, chain: bool = False
+        self,
+        queue: Any,
+        buffers: Sequence[Any],
+        alpha: bytes,
+        beta: bytes,
+        after: Any = None,
+        chain: bool = False,
     ) -> Any:
         """Returns the last event. `chain` orders the steps on a queue that does not."""
         event = None
         for kernel, global_size, local_size, integers, own_alpha, own_beta, a, b, c in self.steps:
-            kernel.set_args(integers, own_alpha or alpha, own_beta or beta, buffers[a], buffers[b], buffers[c])
+            kernel.set_args(
+                integers, own_alpha or alpha, own_beta or beta, buffers[a], buffers[b], buffers[c]
+            )
             event = _enqueue(queue, kernel, global_size, local_size, None, after)
             after = [event] if chain else None
         return event

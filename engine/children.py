@@ -1,0 +1,49 @@
+"""Starting our own modules as child processes."""
+
+import ctypes
+import os
+import signal
+import sys
+from pathlib import Path
+
+import tuitune
+
+
+def command(module: str) -> list[str]:
+    # -P: a file in the user's folder must not stand in for a module.
+    return [sys.executable, "-P", "-m", module]
+
+
+def environment(driver_file: str = "") -> dict[str, str]:
+    """With a driver file, the child loads that driver and no other."""
+    variables = dict(os.environ)
+    root = Path(tuitune.__file__).parent.parent
+    if (root / "pyproject.toml").exists():  # a checkout, which may not be installed
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(root), variables.get("PYTHONPATH")]))
+    # pyopencl's cache takes a lock file that a killed child would leave behind, and NumPy's idle
+    # threads spin on the cores that are being timed.
+    variables |= {"PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    if driver_file:
+        variables.pop("OCL_ICD_FILENAMES", None)
+        variables["OCL_ICD_VENDORS"] = driver_file
+    return variables
+
+
+def die_with_parent() -> None:
+    """Even in the middle of a driver call that never returns."""
+    if sys.platform == "linux":
+        set_parent_death_signal = 1
+        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+
+
+def take_stdout() -> int:
+    """A private copy of stdout. What a driver prints from now on goes to stderr."""
+    private = os.dup(1)
+    os.dup2(2, 1)
+    return private
+
+
+def describe_exit(status: int | None) -> str:
+    if status is None or status >= 0:
+        return f"exited with status {status}"
+    return f"was killed by signal {-status} ({signal.strsignal(-status)})"

@@ -1,0 +1,162 @@
+"""Starting an engine, and watching a database whether or not one is running on it."""
+
+import contextlib
+import os
+import select
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, Self
+
+from tuitune.engine import children, codec, logfile
+from tuitune.engine.database import Database
+from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.folder import ensure_writable
+from tuitune.engine.logfile import Busy
+from tuitune.engine.messages import Command, Greeting, Job, Live
+from tuitune.engine.records import Record
+from tuitune.engine.runtime import socket_path
+
+State = Literal["idle", "running", "paused"]
+
+_MOST_LIVE_BYTES = 2**16
+
+
+def start_engine(job: Job) -> None:
+    """Returns once the engine listens. It has a session of its own, so it outlives the terminal.
+
+    Raises Busy if another engine has the database.
+    """
+    ensure_writable(Path(os.fsdecode(job.path)).parent)
+    engine = subprocess.Popen(
+        children.command("tuitune.engine.service"),
+        env=children.environment(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert engine.stdin and engine.stdout and engine.stderr
+    threading.Thread(target=engine.wait, daemon=True).start()  # leaves no zombie
+    with engine.stdout, engine.stderr:
+        try:
+            with engine.stdin:
+                engine.stdin.write(codec.message(job))
+            greeting = codec.read_message(Greeting, engine.stdout)
+        except (EOFError, OSError, codec.Malformed):
+            last_words = printable(engine.stderr.read().decode(errors="replace")).strip().rpartition("\n")[2]
+            raise TuituneError(f"the engine did not start: {last_words or 'it was killed'}") from None
+    if greeting.error:
+        raise (Busy if greeting.busy else TuituneError)(greeting.error)
+
+
+def logout_warning() -> str | None:
+    """Where systemd-logind kills a user's processes at logout, a session of our own is no refuge."""
+    if "XDG_SESSION_ID" not in os.environ:
+        return None
+    question = "get-property org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager"
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        answer = subprocess.run(
+            ["busctl", *question.split(), "KillUserProcesses"], capture_output=True, timeout=2
+        )
+        if answer.stdout.strip() == b"b true":
+            return (
+                "this system kills your processes at logout; to keep the run going, "
+                "run `loginctl enable-linger` and start it under `systemd-run --user --scope`"
+            )
+    return None
+
+
+class Watch:
+    """A database and the engine on it, if any. Call `update` to see what has changed.
+
+    Results come from the file, and only the passing state from the engine. So a viewer sees a
+    live run and a finished one alike, and one that is slow misses nothing.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.database = Database(path)
+        self.live: Live | None = None
+        self._locked = False
+        self._socket: socket.socket | None = None
+        self._received = b""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @property
+    def state(self) -> State:
+        """An engine that is out of reach, on another host or another user's, counts as running."""
+        return self.live.state if self.live else "running" if self._locked else "idle"
+
+    @property
+    def pid(self) -> int | None:
+        started = self.database.started
+        return self.live.pid if self.live else started.pid if self._locked and started else None
+
+    @property
+    def holder(self) -> str:
+        started = self.database.started
+        return f"process {self.pid} on {started.host}" if started else "another process"
+
+    def update(self, wait: float = 0, must_exist: bool = False) -> None:
+        for _ in self.news(wait, must_exist):
+            pass
+
+    def news(self, wait: float = 0, must_exist: bool = False) -> Iterator[Record]:
+        """Updates, yielding each new record. Waits up to `wait` seconds for the engine to speak."""
+        if self._socket:
+            self._listen(wait)
+        elif not self._connect() and self._locked:
+            time.sleep(wait)
+        path = self.database.path
+        # Asked before reading: once the lock is free, the file holds all that the run will write.
+        self._locked = bool(self.live) or logfile.is_locked(path)
+        if must_exist or os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a closed folder)
+            yield from self.database.catch_up(self.live.length if self.live else None)
+
+    def send(self, command: Command) -> None:
+        if self._socket or self._connect():
+            with contextlib.suppress(OSError):
+                assert self._socket
+                return self._socket.sendall(codec.message(command))
+        if logfile.is_locked(self.database.path):
+            raise TuituneError(f"the run belongs to {self.holder}; give the command there, as its user")
+        raise TuituneError("nothing is running on this database; start a run first")
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket, self.live, self._received = None, None, b""
+
+    def _connect(self) -> bool:
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.settimeout(1)
+        try:
+            self._socket.connect(str(socket_path(self.database.path)))
+        except OSError:
+            self.close()
+            return False
+        self._listen(1)
+        return bool(self._socket)
+
+    def _listen(self, wait: float) -> None:
+        try:
+            while self._socket and select.select([self._socket], [], [], wait)[0]:
+                if not (data := self._socket.recv(_MOST_LIVE_BYTES)):
+                    raise EOFError
+                self._received, wait = self._received + data, 0
+                while len(self._received) >= codec.LENGTH.size:
+                    end = codec.LENGTH.size + codec.message_length(self._received, _MOST_LIVE_BYTES)
+                    if len(self._received) < end:
+                        break
+                    self.live = codec.from_plain(Live, codec.unpack(self._received[codec.LENGTH.size : end]))
+                    self._received = self._received[end:]
+        except (EOFError, OSError, codec.Malformed):
+            self.close()

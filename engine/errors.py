@@ -1,0 +1,18 @@
+"""Errors that are the user's to mend."""
+
+import re
+
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class TuituneError(Exception):
+    """Its message is one line that names the cause and the remedy. It is shown without a traceback."""
+
+
+class UsageError(TuituneError):
+    """The request itself makes no sense."""
+
+
+def printable(text: str) -> str:
+    """Outside text without the control characters that a terminal would obey."""
+    return text if text.isprintable() else _CONTROL.sub("", text.encode(errors="replace").decode())

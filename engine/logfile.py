@@ -1,0 +1,208 @@
+"""The file format: a signature, then records that are only ever appended."""
+
+import contextlib
+import fcntl
+import os
+import stat
+import struct
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from tuitune.engine import codec
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.records import KINDS, Record
+
+FORMAT = 1
+_MAGIC = b"tuitune\0"
+SIGNATURE = _MAGIC + struct.pack("<I", FORMAT)
+
+# A marker that no text contains, the payload's length and its CRC-32.
+_FRAME = struct.Struct("<4sII")
+_MARKER = b"\xc1\xf5\x7e\xc0"
+
+
+class UnreadableDatabase(TuituneError):
+    """The file cannot be opened, is not ours, or is of a newer format."""
+
+
+class StorageError(TuituneError):
+    """A write failed, and was taken back."""
+
+
+class Busy(TuituneError):
+    """Another engine has the database."""
+
+
+class Damage(NamedTuple):
+    """Bytes in the middle of a file that are no record."""
+
+    length: int
+
+
+def frame(record: Record) -> bytes:
+    payload = codec.pack([type(record).__name__.lower(), codec.to_plain(record)])
+    if len(payload) > codec.MAX_BYTES:
+        raise StorageError(f"a record of {len(payload)} bytes is over the limit of {codec.MAX_BYTES}")
+    return _FRAME.pack(_MARKER, len(payload), zlib.crc32(payload)) + payload
+
+
+@contextlib.contextmanager
+def open_log(path: Path) -> Iterator[BinaryIO]:
+    """The file, once its signature has been checked. One cut short within it is an empty log."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise UnreadableDatabase(f"{path} is not a file; name a .tunedb file")
+        with path.open("rb") as file:
+            start = file.read(len(SIGNATURE))
+            if not SIGNATURE.startswith(start):
+                newer = start.startswith(_MAGIC) and int.from_bytes(start[len(_MAGIC) :], "little") > FORMAT
+                raise UnreadableDatabase(
+                    f"{path} is from a newer tuitune; upgrade to read it"
+                    if newer
+                    else f"{path} is not a tuitune database; move it away or name another"
+                )
+            yield file
+    except OSError as error:
+        raise UnreadableDatabase(
+            f"cannot read {path}: {error.strerror}; check the path and its permissions"
+        ) from None
+
+
+def scan(
+    file: BinaryIO, offset: int, limit: int | None = None
+) -> Iterator[tuple[int, int, Record | Damage | None]]:
+    """Yields (start, end, item) up to `limit`. An item is None for a kind that a later release added.
+
+    It stops before a torn last record, which may be one that is still being written.
+    """
+    size = os.fstat(file.fileno()).st_size
+    size = size if limit is None else min(size, limit)
+    offset = file.seek(max(offset, len(SIGNATURE)))
+    while offset < size:
+        if (payload := _read_payload(file, size - offset)) is not None:
+            end = offset + _FRAME.size + len(payload)
+            yield offset, end, _decode(payload)
+        elif found := _next_frame(file, offset + 1, size):
+            end = file.seek(found)
+            yield offset, end, Damage(end - offset)
+        else:
+            return
+        offset = end
+
+
+def read_record(path: Path, offset: int) -> Record | None:
+    with open_log(path) as file:
+        start, _, item = next(scan(file, offset), (None, None, None))
+    return None if start != offset or isinstance(item, Damage) else item
+
+
+def is_locked(path: Path) -> bool:
+    """Whether an engine has the file, on this host or another."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+class Writer:
+    """The only writer of a log. Its lock dies with the process."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.length = path, 0
+        try:
+            self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        except OSError as error:
+            raise StorageError(
+                f"cannot write {path}: {error.strerror}; choose another folder with --db"
+            ) from None
+        try:
+            self._lock()
+        except BaseException:
+            self.close()
+            raise
+
+    def start_at(self, length: int) -> int:
+        """Continue after the last whole record. Returns how many torn bytes follow it."""
+        self.length = length
+        return max(0, os.fstat(self._descriptor).st_size - max(length, len(SIGNATURE)))
+
+    def append(self, records: Iterable[Record]) -> None:
+        """Returns once the records are on disk. After a StorageError, none of them is."""
+        data = (b"" if self.length else SIGNATURE) + b"".join(map(frame, records))
+        try:
+            if os.fstat(self._descriptor).st_size > self.length:
+                os.ftruncate(self._descriptor, self.length)
+            written = 0
+            while written < len(data):
+                written += os.pwrite(self._descriptor, data[written:], self.length + written)
+            os.fsync(self._descriptor)
+            if not self.length:
+                sync_folder(self.path.parent)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._descriptor, self.length)
+            raise StorageError(f"cannot write {self.path}: {error.strerror}; free some space there") from None
+        self.length += len(data)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _lock(self) -> None:
+        # `is_locked` holds a shared lock for an instant, which is no reason to give up.
+        for _ in range(10):
+            try:
+                return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.05)
+            except OSError as error:
+                raise StorageError(
+                    f"cannot lock {self.path}: {error.strerror}; use --db on another file system"
+                ) from None
+        raise Busy(f"{self.path} is being tuned")
+
+
+def sync_folder(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # some network file systems refuse
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _read_payload(file: BinaryIO, available: int) -> bytes | None:
+    head = file.read(_FRAME.size)
+    if len(head) < _FRAME.size:
+        return None
+    marker, length, checksum = _FRAME.unpack(head)
+    if marker != _MARKER or not 0 < length <= min(codec.MAX_BYTES, available - _FRAME.size):
+        return None
+    payload = file.read(length)
+    return payload if zlib.crc32(payload) == checksum else None
+
+
+def _next_frame(file: BinaryIO, offset: int, size: int) -> int | None:
+    while offset < size:
+        file.seek(offset)
+        found = file.read(2**16 + len(_MARKER)).find(_MARKER)
+        if found < 0:
+            offset += 2**16
+            continue
+        offset = file.seek(offset + found)
+        if _read_payload(file, size - offset) is not None:
+            return offset
+        offset += 1
+    return None
+
+
+def _decode(payload: bytes) -> Record | Damage | None:
+    try:
+        kind, fields = codec.unpack(payload)
+        return codec.from_plain(KINDS[kind], fields) if kind in KINDS else None
+    except (ValueError, TypeError):
+        return Damage(_FRAME.size + len(payload))

@@ -1,0 +1,92 @@
+"""What the processes say to each other."""
+
+from typing import Literal, NamedTuple
+
+from tuitune.engine.devices import Listing
+from tuitune.engine.plan import Request
+from tuitune.engine.records import Case, Outcome
+from tuitune.engine.tunable import LIBRARIES
+
+
+class Limits(NamedTuple):
+    """Seconds. The first two are floors: the limits grow with what has been measured."""
+
+    build: float = 90.0
+    run: float = 10.0
+    start: float = 120.0
+    slowest_call: float = 1.0  # for a default shape; display drivers reset the card after 2
+    back_off: tuple[float, ...] = (1.0, 5.0, 20.0)  # between tries on a device that has stopped working
+
+
+class Job(NamedTuple):
+    """To a new engine."""
+
+    path: bytes
+    listing: Listing
+    request: Request
+    tunable: str = LIBRARIES["tuitune"]
+    engines: int = 1  # started together
+    limits: Limits = Limits()
+
+
+class Greeting(NamedTuple):
+    """From a new engine, once it listens or has given up."""
+
+    error: str = ""
+    busy: bool = False
+
+
+class Command(NamedTuple):
+    """From a viewer."""
+
+    action: Literal["pause", "resume", "stop", "focus"]
+    routine: str = ""
+
+
+class Activity(NamedTuple):
+    case: str
+    variant: str  # empty during a rematch
+
+
+class Live(NamedTuple):
+    """To viewers. Each replaces the one before; everything that lasts is in the database."""
+
+    state: Literal["running", "paused"]
+    pid: int
+    length: int  # of the database, as far as it is safely on disk
+    seconds: float  # spent working
+    seconds_left: float | None = None
+    reason: str = ""  # for a pause that nobody asked for
+    focus: str = ""
+    building: tuple[Activity, ...] = ()
+    timing: Activity | None = None
+
+
+class Setup(NamedTuple):
+    """To a new worker."""
+
+    bench: str
+    listing: Listing
+    scratch: bytes
+
+
+class Order(NamedTuple):
+    """To a worker."""
+
+    action: Literal["build", "prepare", "load", "trial", "time", "race", "binaries"]
+    case: Case
+    variants: tuple[str, ...] = ()
+    best: float | None = None  # seconds that a trial has to beat
+
+
+class Reply(NamedTuple):
+    outcome: Outcome = "ok"
+    cause: str = ""
+    log: str = ""
+    too_large: bool = False
+    times: tuple[tuple[float, ...], ...] = ()  # for each variant
+    binaries: dict[str, bytes] | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome == "ok"

@@ -1,0 +1,99 @@
+"""The library's dealings with pyopencl's arrays, queues and events."""
+
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+
+from tuitune.engine.opencl.executor import Executable
+from tuitune.engine.reference import Array
+
+DeviceArray: Any = pyopencl.array.Array
+Queue: Any = cl.CommandQueue
+
+_PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
+_SVM = getattr(cl, "SVMPointer", ())
+
+
+class Lane:
+    """A queue with its workspace. Only one thread at a time may use it."""
+
+    def __init__(self, queue: Any) -> None:
+        # A handle of our own: the caller's may be finalised, and this keeps its address from being reused.
+        self._queue, self.context = Queue.from_int_ptr(queue.int_ptr), queue.context
+        self._unordered = bool(queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        self._workspace: Any = None
+        self._workspace_bytes = 0
+        self._last: Any = None
+
+    def run(self, executable: Executable, a: Any, b: Any, c: Any, alpha: bytes, beta: bytes) -> None:
+        if not executable.steps:
+            return
+        if executable.workspace_bytes > self._workspace_bytes:
+            self._workspace = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, executable.workspace_bytes)
+            self._workspace_bytes = executable.workspace_bytes
+        awaited = [event for event in (*a.events, *b.events, *c.events) if event is not self._last]
+        after = [*awaited, self._last] if self._unordered and self._last else awaited
+        buffers = a.base_data, b.base_data, c.base_data, self._workspace
+        done = executable.enqueue(self._queue, buffers, alpha, beta, after or None, self._unordered)
+        self._queue.flush()  # or another queue that waits for `done` might wait for ever
+        # `done` implies all that it waited for, so it takes their place. Array.add_event would
+        # block once the list is long, and so would dropping an unfinished transfer's event.
+        for events in (a.events, b.events, c.events):
+            if len(events) == 1 and events[0] is self._last:
+                events[0] = done
+            else:
+                implied = {id(event) for event in (*awaited, self._last, done)}
+                events[:] = [*(one for one in events if id(one) not in implied or _is_copying(one)), done]
+        self._last = done
+
+
+def _is_copying(event: Any) -> bool:
+    return isinstance(event, cl.NannyEvent) and event.command_execution_status > 0
+
+
+def distances(a: Any, b: Any, c: Any) -> tuple[int | None, int | None]:
+    """By how many bytes buffer c starts after each of the others; None where they cannot overlap."""
+    (root_a, start_a), (root_b, start_b), (root_c, start_c) = _place(a), _place(b), _place(c)
+    return start_c - start_a if root_a == root_c else None, start_c - start_b if root_b == root_c else None
+
+
+def _place(buffer: Any) -> tuple[int, int]:
+    """The allocation that a buffer is part of, and where in it. An empty array has no buffer."""
+    if buffer is None:
+        return -1, 0
+    if isinstance(buffer, _SVM):
+        return 0, buffer.svm_ptr
+    parent = buffer.get_info(_PARENT)
+    return (buffer.int_ptr, 0) if parent is None else (parent.int_ptr, buffer.get_info(cl.mem_info.OFFSET))
+
+
+def new_queue(device: Any) -> Any:
+    return Queue(cl.Context([device]))
+
+
+def order_of(array: Array) -> str:
+    """The order that a copy is quickest in."""
+    return "F" if array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1]) else "C"
+
+
+def empty(queue: Any, shape: tuple[int, ...], dtype: Any, order: str, allocator: Any = None) -> Any:
+    return DeviceArray(queue, shape, dtype, order=order, allocator=allocator)
+
+
+def upload(queue: Any, array: Array) -> Any:
+    order: Any = order_of(array)
+    copy = empty(queue, array.shape, array.dtype, order)
+    if array.size:
+        cl.enqueue_copy(queue, copy.base_data, np.asarray(array, order=order))
+    return copy
+
+
+def download(source: Any, target: Array) -> None:
+    """`source` must be in the order that `order_of` gives for the target."""
+    order: Any = order_of(target)
+    staging = target if target.flags[order] else np.empty(target.shape, target.dtype, order)
+    cl.enqueue_copy(source.queue, staging, source.base_data, wait_for=source.events)
+    if staging is not target:
+        target[...] = staging

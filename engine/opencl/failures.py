@@ -1,0 +1,49 @@
+"""OpenCL's errors, in words."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+import pyopencl as cl
+
+from tuitune.engine.opencl.executor import BuildError
+from tuitune.engine.tunable import Failure
+
+_LIKELY_CAUSES = {
+    "OUT_OF_RESOURCES": "too many registers or too much local memory, or an access out of bounds",
+    "MEM_OBJECT_ALLOCATION_FAILURE": "the device's memory is full",
+    "OUT_OF_HOST_MEMORY": "the host's memory is full",
+    "INVALID_BUFFER_SIZE": "a buffer is over the device's limit",
+    "INVALID_WORK_GROUP_SIZE": "the work-group is too large for this kernel's registers",
+    "INVALID_WORK_ITEM_SIZE": "the work-group is too large for the device",
+    "INVALID_GLOBAL_WORK_SIZE": "there are too many work-items for the device",
+    "INVALID_COMMAND_QUEUE": "a kernel faulted, or the driver reset the device",
+    "EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST": "a kernel faulted",
+    "DEVICE_NOT_AVAILABLE": "another program holds the device exclusively",
+    "INVALID_DEVICE": "the device is gone, or another program holds it exclusively",
+}
+_ABOUT_MEMORY = (
+    "OUT_OF_RESOURCES",
+    "MEM_OBJECT_ALLOCATION_FAILURE",
+    "OUT_OF_HOST_MEMORY",
+    "INVALID_BUFFER_SIZE",
+)
+
+
+@contextlib.contextmanager
+def as_failures(full_size: bool = False) -> Iterator[None]:
+    """A want of memory may be the shape's fault only at full size; on a small call it is the variant's."""
+    try:
+        yield
+    except BuildError as error:
+        first_error = re.search(r"error\b[: ]*(?:\S+:\d+:\d+: )?(.+)", error.log)
+        cause = first_error[1] if first_error else error.log.strip().partition("\n")[0]
+        heading = f"kernel {error.program.kernel}, options {' '.join(error.program.options)}"
+        raise Failure("build", cause[:200], f"{heading}\n\n{error.log}") from None
+    except cl.Error as error:
+        try:
+            name = cl.status_code.to_string(error.code)
+        except (ValueError, AttributeError):
+            name = "ERROR"
+        cause = f"CL_{name}: {_LIKELY_CAUSES.get(name, error)}"
+        raise Failure("launch", cause, str(error), too_large=full_size and name in _ABOUT_MEMORY) from None

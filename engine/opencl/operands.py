@@ -1,0 +1,93 @@
+"""The full-size operands that trials run on. One pool of random numbers serves every case."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from tuitune.engine.projection import heavy_diagonal
+from tuitune.engine.reference import Array, random_values
+from tuitune.engine.resources import free_memory
+from tuitune.engine.tunable import Failure
+from tuitune.kernels.device import Device
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import Problem, format_bytes
+
+GUARD = 1024  # elements before and after the output that must stay as they are
+_SHIFT = 4098  # reals by which B is ahead of A in the pool, so that they differ
+
+
+class Operands(NamedTuple):
+    host_a: Array
+    host_b: Array
+    a: Any
+    b: Any
+    c: Any
+
+
+class OperandStore:
+    def __init__(self, queue: Any, device: Device) -> None:
+        self._queue, self._device = queue, device
+        self._pools: dict[bool, Array] = {}  # by is_double
+        self._buffers: dict[tuple[str, bool], Any] = {}
+        self._diagonal: dict[bool, tuple[str, int] | None] = {}  # the triangle that "t" holds
+
+    def get(self, problem: Problem) -> Operands:
+        precision = PRECISIONS[problem.precision]
+        m, n, k = problem.extents
+        double, triangular = precision.is_double, problem.routine in ("trmm", "trsm")
+        count_a, count_b, count_c = (k * k, m * n, m * n) if triangular else (m * k, k * n, m * n)
+        sizes = {
+            "t" if problem.routine == "trsm" else "a": count_a * precision.bytes,
+            "b": count_b * precision.bytes,
+            "c": (count_c + 2 * GUARD) * precision.bytes,
+        }
+        reals = max(count_a, count_b) * precision.parts + _SHIFT
+        self._make_room(sizes, double, reals * precision.real_bytes)
+        if len(self._pools.get(double, ())) < reals:
+            self._pools.pop(double, None)
+            # The same seed gives a longer pool the same start, so what is uploaded stays right.
+            self._pools[double] = random_values(
+                np.random.default_rng(0), reals, PRECISIONS["d" if double else "s"]
+            )
+        hosts = {"a": self._pools[double], "t": self._pools[double], "b": self._pools[double][_SHIFT:]}
+        a, b, c = (self._buffer(role, double, size, hosts.get(role)) for role, size in sizes.items())
+        host_a = hosts["a"][: count_a * precision.parts].view(precision.dtype)
+        host_b = hosts["b"][: count_b * precision.parts].view(precision.dtype)
+        if problem.routine == "trsm" and self._diagonal.get(double) != (problem.precision, k):
+            triangle = host_a.copy()
+            triangle[:: k + 1] = heavy_diagonal(k)
+            cl.enqueue_copy(self._queue, a, triangle)
+            self._diagonal[double] = problem.precision, k
+        return Operands(host_a, host_b, a, b, c)
+
+    def workspace(self, size: int) -> Any:
+        return self._buffer("workspace", False, max(size, 16), None)
+
+    def _buffer(self, role: str, double: bool, size: int, contents: Array | None) -> Any:
+        if self._size(role, double) < size:
+            self._buffers.pop((role, double), None)
+            buffer = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+            if role == "t":
+                self._diagonal[double] = None
+            elif contents is not None:
+                cl.enqueue_copy(self._queue, buffer, contents[: size // contents.itemsize])
+            self._buffers[role, double] = buffer
+        return self._buffers[role, double]
+
+    def _size(self, role: str, double: bool) -> int:
+        return self._buffers[role, double].size if (role, double) in self._buffers else 0
+
+    def _make_room(self, sizes: dict[str, int], double: bool, pool_bytes: int) -> None:
+        growth = sum(size for role, size in sizes.items() if size > self._size(role, double))
+        if not growth:
+            return
+        on_host = pool_bytes + sum(sizes.values()) * self._device.shares_host_memory
+        held = sum(buffer.size for buffer in self._buffers.values())
+        if held + growth > self._device.global_memory // 3 or on_host > free_memory() // 2:
+            self._buffers.clear()
+            self._pools.clear()
+        # Linux grants memory that it does not have, and then kills a process to get it back.
+        if on_host > 0.8 * (free := free_memory()):
+            cause = f"it needs {format_bytes(on_host)} of the host's memory, and {format_bytes(free)} is free"
+            raise Failure("launch", cause, too_large=True)

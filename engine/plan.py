@@ -1,0 +1,138 @@
+"""From what the user selected to the cases of a run, and from those to records."""
+
+import time
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tuitune.engine.database import CaseState, Database
+from tuitune.engine.errors import TuituneError, UsageError
+from tuitune.engine.records import Case, Closed, Planned, Record, Stamp
+from tuitune.engine.tunable import Tunable
+from tuitune.kernels.device import Device
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES, Problem, Shape, default_shapes
+
+
+class Effort(NamedTuple):
+    sizes: int
+    variants: int
+
+
+EFFORTS = {"quick": Effort(1, 6), "standard": Effort(3, 40), "thorough": Effort(5, 200)}
+
+
+class Request(NamedTuple):
+    """What one run is to do on one device."""
+
+    cases: tuple[Case, ...]
+    variants: int = 0  # for each case; 0: as many as the plan says
+    budget: float | None = None  # seconds
+    rebuild: bool = False
+    store_kernels: bool = False
+
+
+class Selection(NamedTuple):
+    """What the user asks for. An empty tuple selects everything."""
+
+    routines: tuple[str, ...] = ()
+    precisions: tuple[str, ...] = ()
+    forms: tuple[str, ...] = ()
+    sizes: tuple[Shape, ...] = ()
+    effort: str = "standard"
+    variants: int | None = None
+    budget: float | None = None
+    rebuild: bool = False
+    store_kernels: bool = False
+    shard: tuple[int, int] | None = None
+
+    def request(self, device: Device) -> Request:
+        cases = {case.key: case for case in self._cases(device) if self._in_shard(case)}
+        variants = self.variants or EFFORTS[self.effort].variants
+        return Request(tuple(cases.values()), variants, self.budget, self.rebuild, self.store_kernels)
+
+    def groups(self) -> list[tuple[str, str]]:
+        """The routines and forms selected. Raises UsageError for a form that fits none of the routines."""
+        routines = [routine for routine in ROUTINES.values() if routine.name in (self.routines or ROUTINES)]
+        offered = dict.fromkeys(form for routine in routines for form in routine.forms)
+        for form in self.forms:
+            if form not in offered:
+                raise UsageError(f"--form {form} fits no selected routine; choose from {', '.join(offered)}")
+        return [(r.name, form) for r in routines for form in r.forms if form in (self.forms or offered)]
+
+    def _cases(self, device: Device) -> Iterator[Case]:
+        """Every routine at its first size comes before any at its second."""
+        supported = [letter for letter, precision in PRECISIONS.items() if device.supports(precision)]
+        precisions = [letter for letter in PRECISIONS if letter in (self.precisions or supported)]
+        if not set(precisions) & set(supported):
+            raise TuituneError(f"{device.name} has no double precision; select --float or --complex")
+        count = len(self.sizes) or EFFORTS[self.effort].sizes
+        for index in range(count):
+            for precision in precisions:
+                for routine, form in self.groups():
+                    if self.sizes:
+                        shape = ROUTINES[routine].shape_from(self.sizes[index])
+                    else:
+                        shape = default_shapes(device, routine, precision, count)[index]
+                    problem = Problem(routine, precision, form, shape)
+                    if precision in supported and (cause := problem.why_too_large(device)):
+                        raise TuituneError(
+                            f"{problem} is too large for {device.name}: {cause}; choose a smaller --size"
+                        )
+                    yield Case.of(problem, named=bool(self.sizes))
+
+    def _in_shard(self, case: Case) -> bool:
+        """All sizes of a form go together, since they share builds and seed each other."""
+        index, count = self.shard or (0, 1)
+        return zlib.crc32(f"{case.routine} {case.precision} {case.form}".encode()) % count == index
+
+
+def unfinished(database: Database) -> Request | None:
+    """The request that continues the latest run or, if that is finished, the rest of the plan."""
+    run = database.started
+    store_kernels = bool(run and run.store_kernels)
+    if run and not database.run_progress().complete and (states := database.select(run.cases)):
+        return Request(tuple(state.case for state in states), run.variants, store_kernels=store_kernels)
+    cases = tuple(
+        state.case for state in database.cases.values() if not state.is_settled() and state.case.library
+    )
+    return Request(cases, store_kernels=store_kernels) if cases else None
+
+
+def plan_records(database: Database, request: Request, tunable: Tunable) -> list[Record]:
+    """What must be added to the plan for a request."""
+    records: list[Record] = []
+    for case in request.cases:
+        state, stamp = database.cases.get(case.key), tunable.stamp(case)
+        afresh = state is not None and (request.rebuild or _must_start_afresh(state, stamp, case))
+        planned = state.variants if state else 0
+        variants = max(1, request.variants or planned, 0 if request.rebuild else planned)
+        if state is None or afresh or variants > planned or state.stamp is None:
+            records.append(Planned(case, variants, stamp, afresh))
+            if reason := tunable.why_unsupported(case):
+                records.append(Closed(time.time(), case.key, "unsupported", reason))
+    return records
+
+
+def is_satisfied(database: Database, request: Request, tunable: Tunable) -> bool:
+    """Whether a run would have nothing to do."""
+    if plan_records(database, request, tunable):
+        return False
+    return all(
+        state.is_settled(request.variants) and not (request.store_kernels and lacks_binaries(state))
+        for state in database.select(case.key for case in request.cases)
+    )
+
+
+def lacks_binaries(state: CaseState) -> bool:
+    return bool(state.winner and not state.closed and state.stored != state.winner.variant)
+
+
+def _must_start_afresh(state: CaseState, stamp: Stamp, asked: Case) -> bool:
+    if state.stamp not in (None, stamp):
+        return True
+    if asked.named and asked.shape != state.case.shape:  # it had shrunk, and now the user insists
+        return True
+    # Where nothing has worked, the user may have mended the cause since.
+    failed = bool(state.closed and state.closed.verdict == "failed")
+    return failed or (bool(state.trials) and all(trial.outcome == "build" for trial in state.trials.values()))

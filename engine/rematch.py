@@ -1,0 +1,39 @@
+"""The best few variants of a case meet the holder and the default, timed in turn."""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+from tuitune.engine.database import CaseState
+
+_CHALLENGERS = 3
+_WITHIN = 1.25  # of the fastest trial
+_LEAST_GAIN = 0.005
+
+
+def contenders(state: CaseState, default: str, holder: str | None) -> list[str]:
+    """The holder comes first. Without one, the default holds the title if it works."""
+    ranking = state.ranking()
+    close = [
+        t.variant for t in ranking[:_CHALLENGERS] if (t.seconds or 0) <= _WITHIN * (ranking[0].seconds or 0)
+    ]
+    works = any(trial.variant == default for trial in ranking)
+    return list(dict.fromkeys([*filter(None, [holder]), *[default] * works, *close]))
+
+
+def decide(times: Mapping[str, Sequence[float]], default: str) -> str:
+    """The winner, from each contender's time in each round. The first is the holder."""
+    winner, *challengers = times
+    if default in times and median(times[default]) < median(times[winner]):
+        winner = default
+    fastest = min(challengers, key=lambda variant: median(times[variant]), default=winner)
+    return fastest if _clearly_faster(times[fastest], times[winner]) else winner
+
+
+def _clearly_faster(challenger: Sequence[float], holder: Sequence[float]) -> bool:
+    """By more than 2.5 standard errors of the median gain. Pairing the rounds cancels drift."""
+    gains = [math.log(theirs / ours) for ours, theirs in zip(challenger, holder, strict=True)]
+    gain = median(gains)
+    # For normal noise, the median's standard error is 1.86 median absolute deviations over root n.
+    error = 1.86 * median(abs(one - gain) for one in gains) / math.sqrt(len(gains))
+    return gain > max(_LEAST_GAIN, 2.5 * error) and median(challenger) < median(holder)

@@ -1,0 +1,51 @@
+"""What happens when someone asks for a run: the app and `tuitune tune` both come through here."""
+
+import os
+import time
+from pathlib import Path
+from typing import Literal
+
+from tuitune.engine.client import Watch, start_engine
+from tuitune.engine.devices import Listing
+from tuitune.engine.logfile import Busy
+from tuitune.engine.messages import Job
+from tuitune.engine.plan import Request, is_satisfied
+from tuitune.engine.tunable import LIBRARIES, load_tunable
+
+Beginning = Literal["started", "attached", "complete"]
+
+
+def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) -> Beginning:
+    """Starts an engine on the watched database, unless one is at this work already or none is needed.
+
+    The watch is left just before the run's first record. Raises Busy if the engine there has other work.
+    """
+    library = LIBRARIES[request.cases[0].library if request.cases else "tuitune"]
+    path: Path = watch.database.path
+    watch.update()
+    if watch.state == "idle":
+        if is_satisfied(watch.database, request, load_tunable(library, listing.device)):
+            return "complete"
+        try:
+            start_engine(Job(os.fsencode(path), listing, request, library, engines))
+            return "started"
+        except Busy:  # another start came first
+            time.sleep(0.5)
+            watch.update()
+    if watch.live and _covers(watch, request):
+        return "attached"
+    advice = (
+        "watch it with `tuitune`, or end it with `tuitune stop`" if watch.live else "wait, or stop it there"
+    )
+    raise Busy(f"{path} is busy with another selection, held by {watch.holder}; {advice}")
+
+
+def _covers(watch: Watch, request: Request) -> bool:
+    run, cases = watch.database.started, watch.database.cases
+    if not run or request.rebuild or (request.store_kernels and not run.store_kernels):
+        return False
+    running = set(run.cases)
+    return all(
+        case.key in running and cases[case.key].goal(run.variants) >= request.variants
+        for case in request.cases
+    )

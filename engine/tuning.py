@@ -1,0 +1,242 @@
+"""The tuning loop: builders compile ahead, one runner times alone, and every result is written down.
+
+It can be cancelled at any await. What was under way is then simply proposed again next time.
+"""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from tuitune.engine import rematch
+from tuitune.engine.agenda import Agenda
+from tuitune.engine.database import CaseState
+from tuitune.engine.disturbance import Lookout
+from tuitune.engine.journal import Journal
+from tuitune.engine.messages import Activity, Job, Order, Reply, Setup
+from tuitune.engine.plan import lacks_binaries
+from tuitune.engine.records import Binary, Case, Closed, Disqualified, Mark, Resized, Stored, Trial, Winner
+from tuitune.engine.referee import DeviceFault, Referee, TooLarge
+from tuitune.engine.resources import builder_count
+from tuitune.engine.runtime import folder_bytes
+from tuitune.engine.tunable import Tunable
+from tuitune.engine.workers import Builders, CannotStart, Worker
+from tuitune.kernels.problem import format_shape
+
+_HOPELESS_BUILDS = 8  # failures in a row, with no success before them
+_MOST_SCRATCH_BYTES = 2**31
+
+
+class _Pending(NamedTuple):
+    case: Case
+    variant: str
+    built: asyncio.Task[bool]
+
+
+class Tuning:
+    """From a start or a resume to the next pause or the end."""
+
+    def __init__(self, job: Job, tunable: Tunable, journal: Journal, agenda: Agenda, scratch: Path) -> None:
+        self._job, self._tunable, self._journal, self._agenda = job, tunable, journal, agenda
+        self._scratch, self._cases = scratch, journal.database.cases
+        setup = Setup(tunable.bench, job.listing, os.fsencode(scratch))
+        self._builders = Builders(setup, job.limits, builder_count(tunable.device, job.engines))
+        self._runner = Worker(setup, job.limits)
+        self._referee = Referee(self._runner, self._builders, journal, job.limits)
+        self._lookout = Lookout(self._referee, journal, tunable.device)
+        self._pending: list[_Pending] = []
+        self._trials = self._build_failures = 0
+        self.timing: Activity | None = None
+
+    @property
+    def building(self) -> tuple[Activity, ...]:
+        return tuple(
+            Activity(order.case.key, order.variants[0]) for order in self._builders.building.values()
+        )
+
+    async def run(self) -> None:
+        """Returns when every selected case is settled."""
+        self._propose()
+        with contextlib.suppress(CannotStart):  # the first trial will find out why
+            await self._runner.start()
+        while self._agenda.open:
+            # On a CPU, building and timing take turns.
+            if self._tunable.device.is_cpu and self._pending:
+                await asyncio.wait([pending.built for pending in self._pending])
+            if state := self._agenda.due_for_rematch():
+                await self._rematch(state)
+            elif self._pending:
+                await self._try(await self._next_built())
+            self.timing = None
+            if not (self._tunable.device.is_cpu and (self._pending or self._agenda.due_for_rematch())):
+                self._propose()
+        for state in self._journal.database.select(case.key for case in self._job.request.cases):
+            await self._store_binaries(state)
+
+    async def wrap_up(self) -> None:
+        """After `run` was cut short, lets the trials since each case's last rematch count."""
+        await self._stop_building()
+        await self._runner.stop()  # it may be in the middle of an order
+        for state in self._agenda.open:
+            ranking = state.ranking()
+            if ranking and (not state.winner or ranking[0].at > state.winner.at):
+                await self._rematch(state)
+
+    async def release(self) -> None:
+        """Gives back the cores and the device's memory."""
+        await asyncio.gather(self._stop_building(), self._runner.stop())
+
+    async def _stop_building(self) -> None:
+        pending, self._pending = self._pending, []
+        for one in pending:
+            one.built.cancel()
+        await asyncio.gather(*(one.built for one in pending), return_exceptions=True)
+        await self._builders.stop()
+
+    def _propose(self) -> None:
+        count = self._builders.count
+        room = max(1, count if self._tunable.device.is_cpu else count + count // 2)
+        under_way = defaultdict(list)
+        for pending in self._pending:
+            under_way[pending.case.key].append(pending.variant)
+        while len(self._pending) < room and (chosen := self._agenda.next_trial(under_way, count)):
+            case, variant = chosen[0].case, chosen[1]
+            under_way[case.key].append(variant)
+            built = asyncio.create_task(self._builders.build(Order("build", case, (variant,))))
+            self._pending.append(_Pending(case, variant, built))
+
+    async def _next_built(self) -> _Pending:
+        """Whichever is ready first, except that a case starts with its first variant, the default."""
+        while True:
+            seen = set()
+            for pending in self._pending:
+                key = pending.case.key
+                if pending.built.done() and (key not in seen or self._cases[key].trials):
+                    self._pending.remove(pending)
+                    return pending
+                seen.add(key)
+            unfinished = [pending.built for pending in self._pending if not pending.built.done()]
+            await asyncio.wait(unfinished, return_when=asyncio.FIRST_COMPLETED)
+
+    async def _try(self, pending: _Pending) -> None:
+        case, variant, state = pending.case, pending.variant, self._cases[pending.case.key]
+        if state.case != case or state.closed or self._agenda.is_finished(state):
+            return None
+        self.timing = Activity(case.key, variant)
+        if state.machine_crashes[variant] >= 2:
+            return self._record(case, variant, Reply("crash", "the machine went down twice while this ran"))
+        self._journal.write(Mark(case.key, variant))
+        default = self._agenda.default(state)
+        try:
+            if not state.trials and pending.built.result():
+                await self._estimate_pace(case, variant)
+            self._lookout.begin()
+            reply = await self._referee.judge(case, variant, default, suspect=not pending.built.result())
+            if reply.ok and await self._lookout.was_disturbed(state):
+                again = await self._referee.time(case, variant)
+                reply = reply._replace(times=((again,),)) if again else reply
+        except TooLarge as error:
+            return self._shrink(case, str(error))
+        self._record(case, variant, reply)
+        await self._limit_scratch()
+
+    def _record(self, case: Case, variant: str, reply: Reply) -> None:
+        seconds = median(reply.times[0]) if reply.ok else None
+        self._journal.write(
+            Trial(time.time(), case.key, variant, reply.outcome, seconds, reply.cause, reply.log)
+        )
+        self._trials += 1
+        self._build_failures += reply.outcome == "build"
+        if self._trials == self._build_failures >= _HOPELESS_BUILDS:
+            raise DeviceFault(f"no variant builds on this device ({reply.cause}); check its driver")
+
+    async def _estimate_pace(self, case: Case, variant: str) -> None:
+        """Times a small call first: a long one could make a display driver reset the card."""
+        if case.flops < 1e8:
+            return
+        small = self._tunable.shrunk(case, 4)
+        if seconds := await self._referee.time(small, variant):
+            expected = self._referee.pace[case.key] = seconds * case.flops / small.flops
+            if expected > self._job.limits.slowest_call and not case.named:
+                raise TooLarge(f"a call would take about {expected:.1f} s")
+
+    def _shrink(self, case: Case, cause: str) -> None:
+        smaller = self._tunable.shrunk(case, 2)
+        if case.named or smaller.shape == case.shape:
+            self._journal.write(Closed(time.time(), case.key, "failed", f"too large: {cause}"))
+        else:
+            self._journal.write(
+                Resized(time.time(), smaller, f"shrunk to {format_shape(smaller.shape)}: {cause}")
+            )
+
+    async def _rematch(self, state: CaseState) -> None:
+        case, default = state.case, self._agenda.default(state)
+        self.timing = Activity(case.key, "")
+        unexplained = 0
+        while variants := rematch.contenders(state, default, self._holder(state)):
+            if (reply := await self._referee.perform(Order("race", case, tuple(variants)))).ok:
+                times = dict(zip(variants, reply.times, strict=True))
+                winner = rematch.decide(times, default)
+                seconds = median(times[winner]), median(times[default]) if default in times else None
+                tally = len(state.trials), self._agenda.is_exhausted(state)
+                self._journal.write(
+                    Winner(time.time(), case, winner, *seconds, self._tunable.stamp(case), *tally)
+                )
+                if state.is_settled(self._job.request.variants):
+                    await self._store_binaries(state)
+                return
+            unexplained += not await self._disqualify(case, variants, default)
+            if unexplained > 5:
+                raise DeviceFault(f"rematches of {case.key} keep failing ({reply.cause})")
+        if self._agenda.is_finished(state):
+            causes = [trial.cause for trial in state.trials.values() if trial.cause] or [
+                "all were disqualified"
+            ]
+            reason = f"none of {len(state.trials)} variants worked; the first: {causes[0]}"
+            self._journal.write(Closed(time.time(), case.key, "failed", reason))
+
+    def _holder(self, state: CaseState) -> str | None:
+        if not state.winner or (variant := state.winner.variant) in state.banned:
+            return None
+        return variant if self._tunable.accepts(state.case, variant) else None
+
+    async def _disqualify(self, case: Case, variants: list[str], default: str) -> bool:
+        """Looks for those that spoilt a rematch. Returns whether there were any."""
+        found = False
+        for variant in variants:
+            try:
+                reply = await self._referee.judge(case, variant, default)
+            except TooLarge as error:
+                raise DeviceFault(f"{case.key} no longer fits ({error})") from None
+            if not reply.ok:
+                self._journal.write(
+                    Disqualified(time.time(), case.key, variant, reply.outcome, reply.cause, reply.log)
+                )
+                found = True
+        return found
+
+    async def _store_binaries(self, state: CaseState) -> None:
+        if not (self._job.request.store_kernels and state.winner and lacks_binaries(state)):
+            return None
+        case, variant = state.case, state.winner.variant
+        self.timing = Activity(case.key, variant)
+        reply = await self._referee.perform(Order("binaries", case, (variant,)))
+        if not reply.ok:
+            return self._journal.note(
+                f"the kernels of {case.key} could not be stored: {reply.cause}", reply.log
+            )
+        have = self._journal.database.binaries
+        binaries = [Binary(*pair) for pair in (reply.binaries or {}).items() if pair[0] not in have]
+        self._journal.write(*binaries, Stored(case.key, variant))
+
+    async def _limit_scratch(self) -> None:
+        if self._trials % 200 == 0:
+            size = await asyncio.to_thread(folder_bytes, self._scratch)
+            if size > min(_MOST_SCRATCH_BYTES, shutil.disk_usage(self._scratch).free):
+                await self.release()
+                shutil.rmtree(self._scratch / "cache", ignore_errors=True)

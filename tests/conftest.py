@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tuitune.engine import children
+from tuitune.engine.client import Watch
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.folder import databases_in
+from tuitune.engine.messages import Command
+from tuitune.engine.survey import survey
+
+
+@pytest.fixture(autouse=True)
+def db(tmp_path, monkeypatch):
+    """The test's own database folder, which need not exist. Engines left running on it are stopped."""
+    folder = tmp_path / "db"
+    monkeypatch.setenv("TUITUNE_DB", str(folder))
+    for name in ("TUITUNE_DEVICE", "TUITUNE_LOG", "TUITUNE_RECORD", "SLURM_JOB_ID"):
+        monkeypatch.delenv(name, raising=False)
+    yield folder
+    for path in databases_in(folder) if folder.is_dir() else ():
+        with Watch(path) as watch:
+            try:
+                watch.send(Command("stop"))
+            except TuituneError:
+                continue
+
+
+@pytest.fixture(scope="session")
+def listing():
+    """The best device. Without one the tests fail; they do not skip."""
+    return survey().choose()[0]
+
+
+@pytest.fixture(scope="session")
+def tuitune():
+    """Runs the real command. `env` adds to the environment."""
+
+    def run(*words, env=None, timeout=300):
+        command = [sys.executable, "-m", "tuitune", *map(os.fspath, words)]
+        variables = children.environment() | (env or {})
+        return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=timeout)
+
+    return run

@@ -1,0 +1,180 @@
+"""The command line's grammar."""
+
+import difflib
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
+
+from tuitune import __version__
+from tuitune.cli import values
+from tuitune.engine.errors import UsageError
+from tuitune.engine.plan import EFFORTS, Selection
+from tuitune.engine.tunable import LIBRARIES
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES
+
+# Each command's module in this package, and what it does.
+_COMMANDS = {
+    "tune": ("tune", "tune without the app"),
+    "inspect": ("app", "open the app's inspector"),
+    "devices": ("devices", "list the OpenCL devices"),
+    "status": ("status", "show how complete the databases are"),
+    "pause": ("control", "pause the running engines"),
+    "resume": ("control", "resume a paused or stopped run"),
+    "stop": ("control", "stop the running engines; a run can be resumed"),
+    "explain": ("explain", "show which variant a call gets, and why"),
+}
+_PRECISION_HELP = {
+    "s": "single precision, real (float32)",
+    "d": "double precision, real (float64)",
+    "c": "single precision, complex (complex64)",
+    "z": "double precision, complex (complex128)",
+}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        advice = "" if ";" in message else f"; see `{self.prog} --help`"
+        raise UsageError(message.removeprefix("argument ") + advice)
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    words = list(argv)
+    # `--db DIR` may come before the command as well as after it.
+    skip = 2 if words[:1] == ["--db"] else 1 if words and words[0].startswith("--db=") else 0
+    command = words.pop(skip) if len(words) > skip and not words[skip].startswith("-") else ""
+    if command and command not in _COMMANDS:
+        raise UsageError(f"there is no command {command!r}; {_advice(command, _COMMANDS, 'tuitune')}")
+    parser = _parser(command)
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown:
+        word, flags = (
+            unknown[0].partition("=")[0],
+            [flag for action in parser._actions for flag in action.option_strings],
+        )
+        if not command and word in _COMMANDS:
+            raise UsageError(f"the command comes first; write `tuitune {word} ...`")
+        kind = "flag" if word.startswith("-") else "argument"
+        raise UsageError(f"unknown {kind} {word!r}; {_advice(word, flags, parser.prog)}")
+    arguments.command, arguments.module = command, _COMMANDS[command][0] if command else "app"
+    return arguments
+
+
+def selection_of(arguments: Namespace) -> Selection:
+    selection = Selection(
+        routines=tuple(arguments.routines),
+        precisions=tuple(arguments.precisions),
+        forms=tuple(arguments.form),
+        sizes=tuple(arguments.size),
+        effort=arguments.effort,
+        variants=arguments.variants,
+        budget=arguments.budget,
+        rebuild=arguments.rebuild,
+        store_kernels=arguments.store_kernels,
+        shard=arguments.shard,
+    )
+    selection.groups()  # refuses a form that fits nothing, before anything is started
+    return selection
+
+
+def _advice(word: str, known: Iterable[str], program: str) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f"did you mean {close[0]}?" if close else f"see `{program} --help`"
+
+
+def _parser(command: str) -> _Parser:
+    listing = "".join(f"\n  {name:9} {text}" for name, (_, text) in _COMMANDS.items())
+    parser = _Parser(
+        prog=f"tuitune {command}".strip(),
+        usage=None if command not in ("", "tune") else f"%(prog)s {'' if command else '[COMMAND] '}[options]",
+        description=_COMMANDS[command][1]
+        if command
+        else f"Tunes OpenCL BLAS kernels. With no command, opens the app.\n\ncommands:{listing}",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # an abbreviation would stop working when a flag is added
+    )
+    parser.add_argument(
+        "--db",
+        metavar="DIR",
+        type=values.folder,
+        help="the databases' folder (default: $TUITUNE_DB, else your data folder)",
+    )
+    if command in ("tune", "devices", "status", "explain"):
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    match command:
+        case "":
+            parser.add_argument("--version", action="version", version=f"tuitune {__version__}")
+            _add_selection(parser)
+        case "tune":
+            parser.add_argument("--detach", action="store_true", help="start the run, and return at once")
+            _add_selection(parser)
+        case "inspect":
+            parser.add_argument(
+                "file", metavar="FILE", nargs="?", help="a database (default: those in the folder)"
+            )
+        case "status":
+            parser.add_argument(
+                "files", metavar="FILE", nargs="*", help="databases (default: those in the folder)"
+            )
+        case "pause" | "resume" | "stop":
+            _add_device(parser, "only this device's run")
+        case "explain":
+            parser.add_argument(
+                "routine", metavar="ROUTINE", type=str.lower, help=f"{', '.join(ROUTINES)}; or as in dgemm"
+            )
+            parser.add_argument(
+                "--size", metavar="SHAPE", type=values.size, required=True, help="N, MxN or MxNxK"
+            )
+            parser.add_argument(
+                "--form", metavar="F", type=str.upper, help="default: the routine's first, as NN"
+            )
+            _add_precisions(parser, "precision (default: --float)")
+            _add_device(parser, "default: $TUITUNE_DEVICE, else the best")
+    return parser
+
+
+def _add_device(parser: ArgumentParser, default: str) -> None:
+    text = f"an id such as 0:1, part of a name, gpu, cpu or all ({default})"
+    parser.add_argument("--device", metavar="D", action="append", default=[], help=text)
+
+
+def _add_precisions(parser: ArgumentParser, title: str) -> None:
+    group = parser.add_argument_group(title)
+    for letter, precision in PRECISIONS.items():
+        flag = "--" + precision.name.replace(" ", "-")
+        group.add_argument(
+            flag, dest="precisions", action="append_const", const=letter, help=_PRECISION_HELP[letter]
+        )
+    parser.set_defaults(precisions=[])
+
+
+def _add_selection(parser: ArgumentParser) -> None:
+    _add_device(parser, "repeatable; default: the best")
+    group = parser.add_argument_group("routines (default: all)")
+    for routine in ROUTINES.values():
+        text = f"shape {'x'.join(routine.dimensions.upper())}; forms {' '.join(routine.forms)}"
+        group.add_argument(
+            f"--{routine.name}", dest="routines", action="append_const", const=routine.name, help=text
+        )
+    parser.set_defaults(routines=[])
+    _add_precisions(parser, "precisions (default: all that the device has)")
+
+    add = parser.add_argument_group("plan").add_argument
+    add(
+        "--size",
+        metavar="SHAPE",
+        type=values.size,
+        action="append",
+        default=[],
+        help="N, MxN or MxNxK (repeatable)",
+    )
+    add("--form", metavar="F", type=str.upper, action="append", default=[], help="such as NN (repeatable)")
+    efforts = "; ".join(f"{name}: {effort.sizes} and {effort.variants}" for name, effort in EFFORTS.items())
+    add("--effort", choices=EFFORTS, default="standard", help=f"sizes and variants for each ({efforts})")
+    add("--fast", dest="effort", action="store_const", const="quick", help="the same as --effort quick")
+    add("--variants", metavar="N", type=values.variants, help="variants for each case, the default included")
+    add("--budget", metavar="TIME", type=values.budget, help="stop after this much work: 90s, 10m, 2h")
+    add("--rebuild", action="store_true", help="tune again what is done; old winners serve until then")
+    add("--store-kernels", "--store-kernel", action="store_true", help="keep the winners' binaries")
+    add("--library", choices=LIBRARIES, default="tuitune", help="whose kernels to tune")
+    add("--shard", metavar="I/N", type=values.shard, help="do part I (from 0) of N, in a file of its own")

@@ -1,0 +1,90 @@
+"""`tuitune pause`, `resume` and `stop`."""
+
+import contextlib
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+
+from tuitune.cli.exits import Exit
+from tuitune.engine.client import Watch
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.folder import database_folder, databases_in
+from tuitune.engine.logfile import UnreadableDatabase
+from tuitune.engine.messages import Command
+from tuitune.engine.plan import unfinished
+from tuitune.engine.starting import begin
+from tuitune.engine.survey import survey
+
+_PATIENCE = 15
+_RESULTS = {"pause": ("paused", "paused"), "resume": ("running", "running"), "stop": ("idle", "stopped")}
+
+
+def run(arguments: Namespace) -> int:
+    folder = database_folder(arguments.db)
+    with contextlib.ExitStack() as stack:
+        watches = []
+        for path in databases_in(folder):
+            with contextlib.suppress(UnreadableDatabase):
+                watch = stack.enter_context(Watch(path))
+                watch.update()
+                watches.append(watch)
+        watches = _of_devices(watches, arguments.device)
+        if busy := [watch for watch in watches if watch.state != "idle"]:
+            _command(busy, Command(arguments.command))
+        elif arguments.command != "resume" or not _restart(watches):
+            what = "to resume" if arguments.command == "resume" else "running"
+            raise TuituneError(
+                f"there is nothing {what} in {folder}; see `tuitune status`, or name another --db"
+            )
+    return Exit.DONE
+
+
+def _of_devices(watches: list[Watch], names: Sequence[str]) -> list[Watch]:
+    """Asks the drivers only if it must: they may be the very reason for stopping."""
+    if not names or "all" in names:
+        return watches
+    chosen = []
+    for name in names:
+        word = name.lower()
+        matches = [
+            w
+            for w in watches
+            if (d := w.database.device) and word and (word == d.type or word in d.name.lower())
+        ]
+        if not matches:
+            identity = survey().choose([name])[0].device.identity
+            matches = [w for w in watches if (d := w.database.device) and d.identity == identity]
+        chosen += matches
+    return list(dict.fromkeys(chosen))
+
+
+def _command(watches: list[Watch], command: Command) -> None:
+    state, word = _RESULTS[command.action]
+    # Those in reach first, so that one on another host does not keep them from hearing.
+    for watch in sorted(watches, key=lambda watch: not watch.live):
+        watch.send(command)
+    deadline = time.monotonic() + _PATIENCE
+    for watch in watches:
+        while watch.state not in (state, "idle"):
+            if time.monotonic() > deadline:
+                reason = watch.live.reason if watch.live else ""
+                raise TuituneError(reason or f"{watch.holder} does not answer; it is safe to kill it")
+            watch.update(wait=0.1)
+        percent = watch.database.run_progress().percent
+        print(f"{_name(watch)}: {word if watch.state == state else 'ended'}, at {percent:g}%")
+
+
+def _restart(watches: list[Watch]) -> bool:
+    requests = {watch: request for watch in watches if (request := unfinished(watch.database))}
+    present = {one.device.identity: one for one in reversed(survey().usable)} if requests else {}
+    restarted = False
+    for watch, request in requests.items():
+        if (device := watch.database.device) and (listing := present.get(device.identity)):
+            begin(watch, listing, request, engines=len(requests))
+            print(f"{_name(watch)}: started again, at {watch.database.run_progress().percent:g}%")
+            restarted = True
+    return restarted
+
+
+def _name(watch: Watch) -> str:
+    return watch.database.device.name if watch.database.device else watch.database.path.name

@@ -1,0 +1,73 @@
+"""`tuitune explain`: the library's own look-up, shown."""
+
+import json
+import os
+from argparse import Namespace
+
+from tuitune import formatting
+from tuitune.cli.exits import Exit
+from tuitune.engine.errors import TuituneError, UsageError, printable
+from tuitune.engine.folder import database_folder
+from tuitune.engine.lookup import Lookup
+from tuitune.engine.survey import survey
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES, Problem
+
+
+def run(arguments: Namespace) -> int:
+    problem = _problem(arguments)
+    listing, *others = survey().choose(
+        arguments.device or list(filter(None, [os.environ.get("TUITUNE_DEVICE")]))
+    )
+    if others:
+        raise UsageError("explain is for one device; name it with one --device")
+    if not listing.device.supports(PRECISIONS[problem.precision]):
+        raise TuituneError(f"{listing.device.name} has no double precision; ask about --float or --complex")
+    lookup = Lookup(database_folder(arguments.db), listing.device)
+    try:
+        choice = lookup.choose(problem)
+    except ValueError as error:
+        raise TuituneError(f"{error}; choose another --device") from None
+    winner = choice.winner
+    facts = {
+        "source": choice.source,
+        "reason": choice.reason,
+        "family": choice.variant.family,
+        "parameters": choice.variant.parameters,
+        "device": listing.device.name,
+        "routine": problem.routine,
+        "precision": problem.precision,
+        "form": problem.form,
+        "shape": problem.shape,
+        "path": str(lookup.path) if winner else None,
+        "case": winner and winner.case.key,
+        "gflops": winner and winner.case.gflops(winner.seconds),
+        "gain": winner and winner.gain,
+        "stale": choice.stale,
+    }
+    if arguments.json:
+        print(json.dumps(facts, indent=2))
+        return Exit.DONE
+    print(f"{problem} on {listing.device.name}: {choice.source}")
+    print(f"  why      {printable(choice.reason)}")
+    print(f"  variant  {choice.variant}")
+    if winner:
+        rate, gain = formatting.rate(winner.case.gflops(winner.seconds)), formatting.gain(winner.gain)
+        print(f"  case     {winner.case.key}: {rate} GFLOP/s, {gain} the default")
+        print(f"  file     {printable(str(lookup.path))}")
+    return Exit.DONE
+
+
+def _problem(arguments: Namespace) -> Problem:
+    name, precisions = arguments.routine, set(arguments.precisions)
+    if name not in ROUTINES and name[:1] in PRECISIONS and name[1:] in ROUTINES:
+        name, precisions = name[1:], precisions | {name[0]}
+    if name not in ROUTINES:
+        raise UsageError(f"there is no routine {name!r}; choose from {', '.join(ROUTINES)}")
+    if len(precisions) > 1:
+        raise UsageError("a call has one precision; name only one")
+    routine = ROUTINES[name]
+    form = arguments.form or routine.forms[0]
+    if form not in routine.forms:
+        raise UsageError(f"{name} has no form {form!r}; choose from {', '.join(routine.forms)}")
+    return Problem(name, precisions.pop() if precisions else "s", form, routine.shape_from(arguments.size))

@@ -1,0 +1,122 @@
+"""Splits a call on NumPy operands that the device cannot hold into smaller calls."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tuitune.engine.reference import Array
+from tuitune.library.signature import Options
+
+_ALL = slice(None)
+
+
+class HostCall(NamedTuple):
+    """The operands are views, so a smaller call updates its part of the caller's output."""
+
+    options: Options
+    a: Array
+    b: Array
+    c: Array
+    alpha: complex
+    beta: complex = 0
+
+    def op_a(self, rows: slice, columns: slice) -> Array:
+        """The part of A that is this block of op(A)."""
+        return self.a[rows, columns] if self.options.trans_a == "N" else self.a[columns, rows]
+
+    def op_b(self, rows: slice, columns: slice) -> Array:
+        return self.b[rows, columns] if self.options.trans_b == "N" else self.b[columns, rows]
+
+
+def split(call: HostCall) -> Iterator[HostCall]:
+    """Calls that, made in order, do the same. TRMM and TRSM must be in place."""
+    if call.options.is_triangular:
+        return _split_triangular(call)
+    if call.options.is_rank_update:
+        return _split_rank_update(call)
+    return {"gemm": _split_gemm, "gemv": _split_gemv, "symv": _split_symv}[call.options.routine](call)
+
+
+def _halves(length: int) -> tuple[slice, slice]:
+    return slice(length // 2), slice(length // 2, None)
+
+
+def _parts_of_sum(call: HostCall, length: int) -> Iterator[tuple[slice, complex]]:
+    """Each half with its beta: the second adds to what the first has left."""
+    return zip(_halves(length), (call.beta, 1), strict=True)
+
+
+def _split_gemm(call: HostCall) -> Iterator[HostCall]:
+    (m, n), k = call.c.shape, call.a.shape[call.options.trans_a == "N"]
+    if m >= max(n, k):
+        yield from (call._replace(a=call.op_a(rows, _ALL), c=call.c[rows]) for rows in _halves(m))
+    elif n >= k:
+        yield from (call._replace(b=call.op_b(_ALL, columns), c=call.c[:, columns]) for columns in _halves(n))
+    else:
+        for part, beta in _parts_of_sum(call, k):
+            yield call._replace(a=call.op_a(_ALL, part), b=call.op_b(part, _ALL), beta=beta)
+
+
+def _split_gemv(call: HostCall) -> Iterator[HostCall]:
+    if len(call.c) >= len(call.b):
+        yield from (call._replace(a=call.op_a(rows, _ALL), c=call.c[rows]) for rows in _halves(len(call.c)))
+    else:
+        for part, beta in _parts_of_sum(call, len(call.b)):
+            yield call._replace(a=call.op_a(_ALL, part), b=call.b[part], beta=beta)
+
+
+def _split_symv(call: HostCall) -> Iterator[HostCall]:
+    halves = _halves(len(call.c))
+    yield from (call._replace(a=call.a[half, half], b=call.b[half], c=call.c[half]) for half in halves)
+    rows, columns = halves[::-1] if call.options.lower else halves
+    block = call.a[rows, columns]
+    yield HostCall(Options("gemv", "N"), block, call.b[columns], call.c[rows], call.alpha, 1)
+    yield HostCall(Options("gemv", "T"), block, call.b[rows], call.c[columns], call.alpha, 1)
+
+
+def _split_rank_update(call: HostCall) -> Iterator[HostCall]:
+    options = call.options
+    n, k = len(call.c), call.a.shape[options.trans_a == "N"]
+    if k > n:
+        for part, beta in _parts_of_sum(call, k):
+            yield call._replace(a=call.op_a(_ALL, part), b=call.op_b(_ALL, part), beta=beta)
+        return
+    halves = _halves(n)
+    for half in halves:
+        yield call._replace(a=call.op_a(half, _ALL), b=call.op_b(half, _ALL), c=call.c[half, half])
+    rows, columns = halves[::-1] if options.lower else halves
+    gemm, block = Options("gemm", *("NT" if options.trans_a == "N" else "TN")), call.c[rows, columns]
+    yield HostCall(gemm, call.op_a(rows, _ALL), call.op_b(columns, _ALL), block, call.alpha, call.beta)
+    if options.routine == "syr2k":
+        yield HostCall(gemm, call.op_b(rows, _ALL), call.op_a(columns, _ALL), block, call.alpha, 1)
+
+
+def _split_triangular(call: HostCall) -> Iterator[HostCall]:
+    options, x, left = call.options, call.c, call.options.side == "L"
+    if x.size > call.a.size:
+        for systems in _halves(x.shape[left]):
+            part = x[:, systems] if left else x[systems]
+            yield call._replace(b=part, c=part)
+        return
+
+    def unknowns(half: slice) -> Array:
+        return x[half] if left else x[:, half]
+
+    def on_diagonal(half: slice, alpha: complex) -> HostCall:
+        part = unknowns(half)
+        return HostCall(options, call.a[half, half], part, part, alpha)
+
+    # The second half of the result depends on both halves of B, and the first on its own only.
+    forwards = (options.lower == (options.trans_a == "N")) == left
+    first, second = _halves(len(call.a))[:: 1 if forwards else -1]
+    if left:
+        coupling = Options("gemm", options.trans_a, "N"), call.op_a(second, first), unknowns(first)
+    else:
+        coupling = Options("gemm", "N", options.trans_a), unknowns(first), call.op_a(first, second)
+    if options.routine == "trsm":
+        yield on_diagonal(first, call.alpha)
+        yield HostCall(*coupling, unknowns(second), -1, call.alpha)
+        yield on_diagonal(second, 1)
+    else:
+        yield on_diagonal(second, call.alpha)
+        yield HostCall(*coupling, unknowns(second), call.alpha, 1)
+        yield on_diagonal(first, call.alpha)

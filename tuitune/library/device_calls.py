@@ -1,0 +1,180 @@
+"""Calls on device arrays. All that follows from shapes and strides is worked out once and kept."""
+
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tuitune.engine.folder import database_folder
+from tuitune.engine.lookup import Lookup
+from tuitune.engine.opencl import arrays
+from tuitune.engine.opencl.describe import describe
+from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, scalar_packer
+from tuitune.kernels.call import Call
+from tuitune.library.signature import (
+    Options,
+    Signature,
+    check_scalars,
+    check_signature,
+    device_call,
+    overlap,
+    overlap_error,
+)
+
+# These keep a context or a queue alive, so only the most recent are kept.
+_MOST_CONTEXTS, _MOST_QUEUES, _MOST_CALLS = 8, 32, 4096
+
+
+class DatabaseWarning(UserWarning):
+    """A database is damaged, or a winner in it cannot be used. The call goes on with a default."""
+
+
+class _Prepared(NamedTuple):
+    signature: Signature
+    executable: Executable
+    pack: Callable[[Any], bytes]
+
+
+class _Kernels:
+    """What has been built for one device in one context. `lock` guards it, and its queues' lanes."""
+
+    def __init__(self, queue: Any) -> None:
+        self.lock, self.device = threading.RLock(), describe(queue.device)
+        self.lookup = Lookup(database_folder(), self.device)
+        self.compiler = Compiler(queue.context, queue.device, self.device, self.lookup.binary)
+        self.prepared: dict[object, _Prepared] = {}
+        if self.lookup.faults:
+            _warn_once(f"{self.lookup.faults[-1]}; defaults stand in for any winner that is lost")
+
+    def executable(self, call: Call, signature: Signature) -> Executable:
+        catalog, precision = self.lookup.catalog, signature.precision
+        if (launches := catalog.trivial_launches(call)) is not None:
+            return self.compiler.prepare(launches, precision)
+        *preferred, last_resort = dict.fromkeys(
+            [self.lookup.choose(call.problem).variant, *catalog.defaults(call.problem)]
+        )
+        for variant in preferred:
+            try:
+                return self.compiler.prepare(catalog.launches(call, variant), precision)
+            except BuildError:
+                _warn_once(f"the variant `{variant}` does not build with this driver; run tuitune again")
+        return self.compiler.prepare(catalog.launches(call, last_resort), precision)
+
+
+_registry_lock = threading.Lock()
+_kernels: dict[object, _Kernels] = {}
+_lanes: dict[int, tuple[_Kernels, arrays.Lane]] = {}
+_warned: set[str] = set()
+
+
+def forget_everything() -> None:
+    with _registry_lock:
+        _kernels.clear()
+        _lanes.clear()
+        _warned.clear()
+
+
+def kernels_for(queue: Any) -> tuple[_Kernels, arrays.Lane]:
+    if found := _lanes.get(queue.int_ptr):
+        return found
+    with _registry_lock:
+        key = queue.context, queue.device
+        kernels = _kernels.get(key) or _keep(_kernels, key, _Kernels(queue), _MOST_CONTEXTS)
+        return _lanes.get(queue.int_ptr) or _keep(
+            _lanes, queue.int_ptr, (kernels, arrays.Lane(queue)), _MOST_QUEUES
+        )
+
+
+def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: Any, queue: Any) -> Any:
+    queue = queue or (c is not None and c.queue) or a.queue or b.queue
+    if not isinstance(queue, arrays.Queue):
+        raise ValueError("there is no queue to run on; pass a pyopencl.CommandQueue as queue")
+    kernels, lane = kernels_for(queue)
+    for index, operand in enumerate((a, b, c)):
+        if operand is not None and operand.context != lane.context:
+            name = options.names[index]
+            raise ValueError(f"{name} is in another context than the queue; copy it there with to_device")
+    if c is None:
+        c = _new_output(options, a, b, alpha, beta, queue)
+
+    try:
+        known_alpha = 0 if alpha == 0 else 1 if alpha == 1 else None
+        distances = arrays.distances(a.base_data, b.base_data, c.base_data)
+        layouts = a.shape, a.strides, a.offset, b.shape, b.strides, b.offset, c.shape, c.strides, c.offset
+        key = options, known_alpha, distances, layouts, a.dtype, b.dtype, c.dtype
+        prepared = kernels.prepared.get(key)
+    except (TypeError, ValueError):  # an option that cannot be hashed, or an alpha that is no number
+        check_scalars(options, check_signature(options, a, b, c).precision, alpha, beta, has_output=True)
+        raise
+    with kernels.lock:
+        if prepared is None:
+            prepared = _keep(
+                kernels.prepared,
+                key,
+                _prepare(kernels, options, a, b, c, known_alpha, distances),
+                _MOST_CALLS,
+            )
+        if type(alpha) not in _PLAIN_NUMBERS or type(beta) not in _PLAIN_NUMBERS:
+            check_scalars(options, prepared.signature.precision, alpha, beta, has_output=True)
+            alpha, beta = (
+                (alpha, beta) if prepared.signature.precision.is_complex else (alpha.real, beta.real)
+            )
+        lane.run(prepared.executable, a, b, c, prepared.pack(alpha), prepared.pack(beta))
+    return c
+
+
+_PLAIN_NUMBERS = (int, float)
+
+
+def _new_output(options: Options, a: Any, b: Any, alpha: Any, beta: Any, queue: Any) -> Any:
+    signature = check_signature(options, a, b, None)
+    check_scalars(options, signature.precision, alpha, beta, has_output=False)
+    order = "F" if options.is_triangular and b.flags.f_contiguous and not b.flags.c_contiguous else "C"
+    c = arrays.empty(queue, signature.result_shape, a.dtype, order, a.allocator)
+    if options.is_rank_update:
+        other_triangle = options._replace(lower=not options.lower)
+        run_on_device(other_triangle, a, b, c, 0, 0, queue)
+    return c
+
+
+def _prepare(
+    kernels: _Kernels,
+    options: Options,
+    a: Any,
+    b: Any,
+    c: Any,
+    known_alpha: int | None,
+    distances: tuple[int | None, int | None],
+) -> _Prepared:
+    signature = check_signature(options, a, b, c)
+    require_precision(kernels, signature)
+    same_view = distances[1] == b.offset - c.offset and (b.shape, b.strides) == (c.shape, c.strides)
+    in_place = options.is_triangular and same_view
+    call = device_call(signature, a, b, c, in_place, known_alpha)
+    for index, (operand, distance) in enumerate(zip((a,) if in_place else (a, b), distances, strict=False)):
+        if distance is not None and overlap(operand, c, distance):
+            raise overlap_error(options, index)
+    return _Prepared(signature, kernels.executable(call, signature), scalar_packer(signature.precision))
+
+
+def require_precision(kernels: _Kernels, signature: Signature) -> None:
+    precision = signature.precision
+    if not kernels.device.supports(precision):
+        single = "complex64" if precision.is_complex else "float32"
+        raise TypeError(
+            f"a is {precision.dtype} and {kernels.device.name} has no double precision; "
+            f"convert the operands to {single}, or use another device"
+        )
+
+
+def _keep(cache: dict[Any, Any], key: object, value: Any, most: int) -> Any:
+    if len(cache) >= most:
+        del cache[next(iter(cache))]
+    cache[key] = value
+    return value
+
+
+def _warn_once(message: str) -> None:
+    if message not in _warned:
+        _warned.add(message)
+        warnings.warn(f"tuitune: {message}", DatabaseWarning, stacklevel=2)

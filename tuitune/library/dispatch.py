@@ -1,0 +1,40 @@
+"""Sends a call the way that its operands need."""
+
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from tuitune.engine.opencl.arrays import DeviceArray
+from tuitune.library.device_calls import DatabaseWarning, forget_everything, run_on_device
+from tuitune.library.host_calls import run_on_host_arrays
+from tuitune.library.signature import Options
+
+__all__ = ["DatabaseWarning", "dispatch", "reload"]
+
+Array = TypeVar("Array")
+
+
+def dispatch(
+    options: Options, a: Array, b: Array, c: Array | None, alpha: complex, beta: complex, queue: Any
+) -> Array:
+    if (
+        isinstance(a, DeviceArray)
+        and isinstance(b, DeviceArray)
+        and (c is None or isinstance(c, DeviceArray))
+    ):
+        return cast(Array, run_on_device(options, a, b, c, alpha, beta, queue))
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and (c is None or isinstance(c, np.ndarray)):
+        return cast(Array, run_on_host_arrays(options, a, b, c, alpha, beta, queue))
+    operands = list(zip(options.names, (a, b, c), strict=True))[: 2 if c is None else 3]
+    for name, operand in operands:
+        if not isinstance(operand, np.ndarray | DeviceArray):
+            raise TypeError(f"{name} is of type {type(operand).__name__}; pass a NumPy or a pyopencl array")
+    on_host = next(name for name, operand in operands if isinstance(operand, np.ndarray))
+    raise TypeError(
+        f"{on_host} is a NumPy array and another operand is on the device; copy it with to_device"
+    )
+
+
+def reload() -> None:
+    """Reads the databases again at the next call, and frees the kernels and workspaces that were kept."""
+    forget_everything()

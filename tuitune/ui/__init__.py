@@ -1,0 +1,1 @@
+"""The app. It never loads pyopencl."""
