@@ -1,0 +1,183 @@
+"""tuitune and its peers behind one interface. All work on the same row-major data.
+
+A contestant has `put` (an array to its memory), `rows` (some of one back), `copy`, `finish`, and
+`call`, which returns a function that makes one whole call, or None if it lacks the routine.
+"""
+
+import ctypes
+import ctypes.util
+import os
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+
+from tuitune import blas
+from tuitune.kernels.precision import PRECISIONS
+
+
+class OnOpenCL:
+    def __init__(self, queue):
+        self.queue, self.finish = queue, queue.finish
+
+    def put(self, array):
+        return cl.array.to_device(self.queue, array)
+
+    def rows(self, array, indices):
+        return array.get() if array.ndim == 1 else np.stack([array[int(i)].get() for i in indices])
+
+    def copy(self, to, source):
+        cl.enqueue_copy(self.queue, to.base_data, source.base_data)
+
+
+class Tuitune(OnOpenCL):
+    name = "tuitune"
+
+    def call(self, problem, a, b, c):
+        form, function = problem.form, getattr(blas, problem.routine)
+        match problem.routine:
+            case "gemm":
+                return lambda: function(a, b, c, trans_a=form[0], trans_b=form[1])
+            case "gemv":
+                return lambda: function(a, b, c, trans=form)
+            case "symv":
+                return lambda: function(a, b, c, lower=form == "L")
+            case "syrk":
+                return lambda: function(a, c, lower=form[0] == "L", trans=form[1])
+            case "syr2k":
+                return lambda: function(a, b, c, lower=form[0] == "L", trans=form[1])
+            case "trmm":
+                return lambda: function(a, b, out=c, side=form[0], lower=form[1] == "L", trans=form[2])
+        return lambda: function(a, c, overwrite_b=True, side=form[0], lower=form[1] == "L", trans=form[2])
+
+
+def c_scalar(precision, value):
+    real = ctypes.c_double if PRECISIONS[precision].is_double else ctypes.c_float
+    if not PRECISIONS[precision].is_complex:
+        return real(value)
+    return type("Complex", (ctypes.Structure,), {"_fields_": [("re", real), ("im", real)]})(value, 0)
+
+
+def checked(function, *arguments):
+    def call():
+        if status := function(*arguments):
+            raise RuntimeError(f"{function.__name__} returned {status}")
+
+    return call
+
+
+class CLBlast(OnOpenCL):
+    name = "CLBlast"
+
+    def __init__(self, queue):
+        super().__init__(queue)
+        self.library = ctypes.CDLL(os.environ.get("TUITUNE_CLBLAST", "libclblast.so.1"))
+
+    def call(self, problem, a, b, c):
+        routine, form, size = problem.routine, problem.form, ctypes.c_size_t
+        function = getattr(self.library, f"CLBlast{problem.precision.upper()}{routine}", None)
+        if not function:
+            return None
+        a, b, c = (
+            (ctypes.c_void_p(x.base_data.int_ptr), size(0), size(x.shape[1] if x.ndim == 2 else 1))
+            for x in (a, b, c)
+        )
+        one, zero = c_scalar(problem.precision, 1), c_scalar(problem.precision, 0)
+        row_major, non_unit, codes = 101, 131, {"N": 111, "T": 112, "U": 121, "L": 122}
+        if routine in ("trmm", "trsm"):
+            options = 141 if form[0] == "L" else 142, codes[form[1]], codes[form[2]], non_unit
+            operands = *a, *c
+        else:
+            options = [codes[letter] for letter in form]
+            operands = *a, *(b if routine != "syrk" else ()), zero, *c
+        queue = ctypes.pointer(ctypes.c_void_p(self.queue.int_ptr))
+        return checked(function, row_major, *options, *map(size, problem.shape), one, *operands, queue, None)
+
+
+class CuBlas:
+    """Column-major, so it is given the transposed problem, which is the same work on the same bytes."""
+
+    name = "cuBLAS"
+
+    def __init__(self):
+        import cupy
+        from cuda.pathfinder import load_nvidia_dynamic_lib
+
+        self.put, self.copy, self.finish = cupy.asarray, cupy.copyto, cupy.cuda.Device().synchronize
+        self.library = ctypes.CDLL(load_nvidia_dynamic_lib("cublas").abs_path)
+        self.handle = ctypes.c_void_p(cupy.cuda.Device().cublas_handle)
+
+    def rows(self, array, indices):
+        return (array if array.ndim == 1 else array[indices]).get()
+
+    def call(self, problem, a, b, c):
+        routine, form, shape = problem.routine, problem.form, problem.shape
+        a, b, c = ((ctypes.c_void_p(x.data.ptr), x.shape[1] if x.ndim == 2 else 1) for x in (a, b, c))
+        one, zero = (ctypes.pointer(c_scalar(problem.precision, value)) for value in (1, 0))
+        # Its enumerations count from 0: N, T; lower, upper; left, right.
+        match routine:
+            case "gemm":
+                m, n, k = shape
+                arguments = form[1] == "T", form[0] == "T", n, m, k, one, *b, *a, zero, *c
+            case "gemv":
+                arguments = form == "N", *shape[::-1], one, *a, *b, zero, *c
+            case "symv":
+                arguments = form == "L", *shape, one, *a, *b, zero, *c
+            case "syrk" | "syr2k":
+                operands = *a, *(b if routine == "syr2k" else ())
+                arguments = form[0] == "L", form[1] == "N", *shape, one, *operands, zero, *c
+            case _:
+                operands = *a, *(b if routine == "trmm" else ()), *c
+                arguments = form[0] == "L", form[1] == "L", form[2] == "T", 0, *shape[::-1], one, *operands
+        function = getattr(self.library, f"cublas{problem.precision.upper()}{routine}_v2")
+        return checked(function, self.handle, *arguments)
+
+
+class OpenBlas:
+    """SciPy's, on transposed views, which it takes without a copy."""
+
+    name = "OpenBLAS"
+    put, copy = staticmethod(np.array), staticmethod(np.copyto)
+
+    def __init__(self):
+        from scipy.linalg import blas as fortran
+
+        self.fortran = fortran
+
+    def finish(self):
+        """Its calls return when they are done."""
+
+    def rows(self, array, indices):
+        return array.copy() if array.ndim == 1 else array[indices]
+
+    def call(self, problem, a, b, c):
+        form, function = problem.form, getattr(self.fortran, problem.precision + problem.routine, None)
+        if not function:
+            return None
+        a, b, c = a.T, b.T, c.T
+        match problem.routine:
+            case "gemm":
+                return lambda: function(1, b, a, 0, c, form[1] == "T", form[0] == "T", overwrite_c=True)
+            case "gemv":
+                return lambda: function(1, a, b, 0, c, trans=form == "N", overwrite_y=True)
+            case "symv":
+                return lambda: function(1, a, b, 0, c, lower=form == "U", overwrite_y=True)
+            case "syrk" | "syr2k":
+                inputs = (a, b) if problem.routine == "syr2k" else (a,)
+                return lambda: function(1, *inputs, 0, c, form[1] == "N", form[0] == "U", overwrite_c=True)
+        return lambda: function(1, a, c, form[0] == "L", form[1] == "U", form[2] == "T", overwrite_b=True)
+
+
+class NumPy(OpenBlas):
+    """NumPy carries an OpenBLAS of its own, and offers only GEMM of it."""
+
+    name = "NumPy"
+
+    def __init__(self):
+        """It needs no SciPy."""
+
+    def call(self, problem, a, b, c):
+        if problem.routine != "gemm":
+            return None
+        a, b = (x.T if letter == "T" else x for x, letter in zip((a, b), problem.form, strict=True))
+        return lambda: np.matmul(a, b, out=c)
