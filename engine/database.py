@@ -197,8 +197,7 @@ class Database:
             state.banned, state.machine_crashes, state.stored = {}, Counter(), ""
         if record.afresh:
             state.start_afresh()
-        if not state.trials:
-            state.case = record.case
+        state.case = state.case._replace(calls=record.case.calls) if state.trials else record.case
         state.variants, state.stamp = record.variants, record.stamp
 
     def _add_trial(self, trial: Trial, offset: int) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tuitune.engine.database import CaseState, Database
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.records import Case, Closed, Planned, Record, Stamp
+from tuitune.engine.shapes import Calls, Workload
 from tuitune.engine.tunable import Tunable
 from tuitune.kernels.device import Device
 from tuitune.kernels.precision import PRECISIONS
@@ -45,9 +46,11 @@ class Selection(NamedTuple):
     rebuild: bool = False
     store_kernels: bool = False
     shard: tuple[int, int] | None = None
+    workload: Workload | None = None  # its calls are the cases, and the rest only filters them
 
     def request(self, device: Device) -> Request:
-        cases = {case.key: case for case in self._cases(device) if self._in_shard(case)}
+        selected = self._workload_cases(self.workload, device) if self.workload else self._cases(device)
+        cases = {case.key: case for case in selected if self._in_shard(case)}
         variants = self.variants or EFFORTS[self.effort].variants
         return Request(tuple(cases.values()), variants, self.budget, self.rebuild, self.store_kernels)
 
@@ -59,6 +62,36 @@ class Selection(NamedTuple):
             if form not in offered:
                 raise UsageError(f"--form {form} fits no selected routine; choose from {', '.join(offered)}")
         return [(r.name, form) for r in routines for form in r.forms if form in (self.forms or offered)]
+
+    def calls(self, workload: Workload) -> list[Calls]:
+        """The workload's calls that are selected. Raises UsageError if there are none."""
+        groups = set(self.groups())
+
+        def is_selected(problem: Problem) -> bool:
+            shapes = [ROUTINES[problem.routine].shape_from(size) for size in self.sizes]
+            return (
+                (problem.routine, problem.form) in groups
+                and problem.precision in (self.precisions or PRECISIONS)
+                and (not shapes or problem.shape in shapes)
+            )
+
+        if selected := [calls for calls in workload.calls if is_selected(calls.problem)]:
+            return selected
+        raise UsageError(f"no row of {workload.path} fits the other flags; leave some of them out")
+
+    def _workload_cases(self, workload: Workload, device: Device) -> Iterator[Case]:
+        selected = self.calls(workload)
+        supported = [calls for calls in selected if device.supports(PRECISIONS[calls.problem.precision])]
+        if not supported:
+            raise TuituneError(f"{device.name} has no double precision; choose another --device")
+        for problem, _, line in supported:
+            if cause := problem.why_too_large(device):
+                raise TuituneError(
+                    f"{workload.path}, line {line}: {problem} is too large for {device.name}: {cause}; "
+                    "remove the row"
+                )
+        for problem, times, _ in selected:
+            yield Case.of(problem, named=True)._replace(calls=times)
 
     def _cases(self, device: Device) -> Iterator[Case]:
         """Every routine at its first size comes before any at its second."""
@@ -107,16 +140,19 @@ def plan_records(database: Database, request: Request, tunable: Tunable) -> list
         afresh = state is not None and (request.rebuild or _must_start_afresh(state, stamp, case))
         planned = state.variants if state else 0
         variants = max(1, request.variants or planned, 0 if request.rebuild else planned)
-        if state is None or afresh or variants > planned or state.stamp is None:
+        is_new = state is None or afresh or variants > planned or state.stamp is None
+        if is_new or (state and case.calls not in (0, state.case.calls)):
             records.append(Planned(case, variants, stamp, afresh))
-            if reason := tunable.why_unsupported(case):
-                records.append(Closed(time.time(), case.key, "unsupported", reason))
+        if is_new and (reason := tunable.why_unsupported(case)):
+            records.append(Closed(time.time(), case.key, "unsupported", reason))
     return records
 
 
 def is_satisfied(database: Database, request: Request, tunable: Tunable) -> bool:
     """Whether a run would have nothing to do."""
-    if plan_records(database, request, tunable):
+    # New counts of calls are not work.
+    uncounted = request._replace(cases=tuple(case._replace(calls=0) for case in request.cases))
+    if plan_records(database, uncounted, tunable):
         return False
     return all(
         state.is_settled(request.variants) and not (request.store_kernels and lacks_binaries(state))

@@ -23,6 +23,7 @@ class Case(NamedTuple):
     flops: float
     named: bool = False  # the user asked for this very shape, so it may not shrink
     library: str = "tuitune"
+    calls: int = 0  # how often the user's workload makes it
 
     @classmethod
     def of(cls, problem: Problem, named: bool = False) -> Self:

@@ -1,7 +1,7 @@
 """The command line's grammar."""
 
 import difflib
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
@@ -9,6 +9,7 @@ from tuitune import __version__
 from tuitune.cli import values
 from tuitune.engine.errors import UsageError
 from tuitune.engine.plan import EFFORTS, Selection
+from tuitune.engine.shapes import COLUMNS, MOST_ROWS, read_shapes
 from tuitune.engine.tunable import LIBRARIES
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES
@@ -36,6 +37,15 @@ class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         advice = "" if ";" in message else f"; see `{self.prog} --help`"
         raise UsageError(message.removeprefix("argument ") + advice)
+
+
+class _Once(Action):
+    """For a flag whose first value would otherwise be dropped in silence."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: object, *_: object) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{self.option_strings[0]} is given twice; give it once")
+        setattr(namespace, self.dest, value)
 
 
 def parse(argv: Sequence[str]) -> Namespace:
@@ -72,8 +82,12 @@ def selection_of(arguments: Namespace) -> Selection:
         rebuild=arguments.rebuild,
         store_kernels=arguments.store_kernels,
         shard=arguments.shard,
+        workload=read_shapes(arguments.shapes) if arguments.shapes else None,
     )
-    selection.groups()  # refuses a form that fits nothing, before anything is started
+    # These refuse flags that select nothing, before anything is started.
+    selection.groups()
+    if selection.workload:
+        selection.calls(selection.workload)
     return selection
 
 
@@ -169,6 +183,8 @@ def _add_selection(parser: ArgumentParser) -> None:
         help="N, MxN or MxNxK (repeatable)",
     )
     add("--form", metavar="F", type=str.upper, action="append", default=[], help="such as NN (repeatable)")
+    text = f"tune the calls in a table of {','.join(COLUMNS)} (up to {MOST_ROWS:,} rows)"
+    add("--shapes", metavar="FILE", type=values.file, action=_Once, help=text)
     efforts = "; ".join(f"{name}: {effort.sizes} and {effort.variants}" for name, effort in EFFORTS.items())
     add("--effort", choices=EFFORTS, default="standard", help=f"sizes and variants for each ({efforts})")
     add("--fast", dest="effort", action="store_const", const="quick", help="the same as --effort quick")

@@ -1,7 +1,9 @@
 """The values that flags take."""
 
+import os
 import re
 from argparse import ArgumentTypeError
+from pathlib import Path
 
 from tuitune.kernels.problem import MAX_SIZE, Shape
 
@@ -47,3 +49,9 @@ def folder(text: str) -> str:
     if not text:
         raise ArgumentTypeError("the name is empty; name a folder")
     return text
+
+
+def file(text: str) -> Path:
+    if not text:
+        raise ArgumentTypeError("the name is empty; name a file")
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
