@@ -1,5 +1,6 @@
 """Starting our own modules as child processes."""
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -7,6 +8,8 @@ import sys
 from pathlib import Path
 
 import tuitune
+
+_PARENT = "TUITUNE_PARENT_PID"
 
 
 def command(module: str) -> list[str]:
@@ -16,7 +19,7 @@ def command(module: str) -> list[str]:
 
 def environment(driver_file: str = "") -> dict[str, str]:
     """With a driver file, the child loads that driver and no other."""
-    variables = dict(os.environ)
+    variables = os.environ | {_PARENT: str(os.getpid())}
     root = Path(tuitune.__file__).parent.parent
     if (root / "pyproject.toml").exists():  # a checkout, which may not be installed
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(root), variables.get("PYTHONPATH")]))
@@ -34,6 +37,20 @@ def die_with_parent() -> None:
     if sys.platform == "linux":
         set_parent_death_signal = 1
         ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+    if os.environ.get(_PARENT, str(os.getppid())) != str(os.getppid()):  # it died before that took effect
+        os._exit(0)
+
+
+def offer_to_oom_killer() -> None:
+    """When memory runs out, Linux should take a worker: not the engine, nor someone else's job."""
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def kill_group(leader: int) -> None:
+    """The group includes whatever a driver has started, such as a linker."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def take_stdout() -> int:
@@ -44,6 +61,8 @@ def take_stdout() -> int:
 
 
 def describe_exit(status: int | None) -> str:
-    if status is None or status >= 0:
+    if status is None:
+        return "stopped answering"
+    if status >= 0:
         return f"exited with status {status}"
     return f"was killed by signal {-status} ({signal.strsignal(-status)})"

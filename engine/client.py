@@ -23,6 +23,7 @@ from tuitune.engine.runtime import socket_path
 State = Literal["idle", "running", "paused"]
 
 _MOST_LIVE_BYTES = 2**16
+_PATIENCE = 10.0  # with an engine that is starting or ending
 
 
 def start_engine(job: Job) -> None:
@@ -83,6 +84,7 @@ class Watch:
         self._locked = False
         self._socket: socket.socket | None = None
         self._received = b""
+        self._inode: int | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -118,10 +120,23 @@ class Watch:
         path = self.database.path
         # Asked before reading: once the lock is free, the file holds all that the run will write.
         self._locked = bool(self.live) or logfile.is_locked(path)
-        if must_exist or os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a closed folder)
+        if self._find_file() or must_exist:
             yield from self.database.catch_up(self.live.length if self.live else None)
 
+    def reach(self) -> bool:
+        """Whether an engine answers. Waits for one that has the lock but no socket, as at its start."""
+        deadline = time.monotonic() + _PATIENCE
+        self._listen(0)
+        while not (self._socket or self._connect()):
+            started = self.database.started
+            elsewhere = started and not self.database.ended and started.host != socket.gethostname()
+            if elsewhere or time.monotonic() > deadline or not logfile.is_locked(self.database.path):
+                return False
+            time.sleep(0.05)
+        return True
+
     def send(self, command: Command) -> None:
+        self._listen(0)  # to notice that the engine last heard from has gone
         if self._socket or self._connect():
             with contextlib.suppress(OSError):
                 assert self._socket
@@ -134,6 +149,19 @@ class Watch:
         if self._socket:
             self._socket.close()
         self._socket, self.live, self._received = None, None, b""
+
+    def _find_file(self) -> bool:
+        """Whether there is one. If it is not the one read so far, reading starts again."""
+        try:
+            found = self.database.path.stat()
+        except OSError as error:
+            if self._inode is not None and isinstance(error, FileNotFoundError):
+                self.database, self._inode = Database(self.database.path), None
+            return False
+        if self._inode not in (None, found.st_ino) or found.st_size < self.database.length:
+            self.database = Database(self.database.path)
+        self._inode = found.st_ino
+        return True
 
     def _connect(self) -> bool:
         self._socket = socket.socket(socket.AF_UNIX)

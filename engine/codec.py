@@ -8,7 +8,7 @@ import math
 import struct
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import cache
 from typing import Any, Literal, TypeVar
 
@@ -19,6 +19,9 @@ from tuitune.engine.errors import printable
 T = TypeVar("T")
 
 MAX_BYTES = 2**25  # of one record or message
+MAX_ITEMS = 2**19  # in all its lists and maps together
+_SMALL_BYTES = 2**10
+_REQUIRED = object()
 LENGTH = struct.Struct("<I")  # precedes each message on a pipe or socket
 
 
@@ -37,7 +40,12 @@ def to_plain(value: Any) -> Any:
 
 
 def from_plain(kind: type[T], plain: Any) -> T:
-    return typing.cast(T, _reader(kind)(plain))  # type: ignore[arg-type]
+    return reader(kind)(plain)
+
+
+def reader(kind: type[T]) -> Callable[[Any], T]:
+    """`from_plain` for one kind."""
+    return _reader(kind)  # type: ignore[arg-type]
 
 
 def pack(plain: Any) -> bytes:
@@ -46,9 +54,30 @@ def pack(plain: Any) -> bytes:
 
 def unpack(payload: bytes) -> Any:
     try:
-        return msgpack.unpackb(payload, unicode_errors="surrogateescape", max_array_len=2**20)
+        if len(payload) > _SMALL_BYTES:
+            return _unpack_large(payload)
+        return msgpack.unpackb(payload, unicode_errors="surrogateescape")
     except (ValueError, TypeError, msgpack.UnpackException) as error:
-        raise Malformed(str(error)) from None
+        raise Malformed(str(error) or type(error).__name__) from None
+
+
+def _unpack_large(payload: bytes) -> Any:
+    """msgpack allocates a list on the word of its header, and some 60 bytes for an item of one."""
+    dry_run = msgpack.Unpacker(max_buffer_size=len(payload))
+    dry_run.feed(payload)
+    dry_run.skip()
+    items = 0
+
+    def count(container: Sized) -> Sized:
+        nonlocal items
+        if (items := items + 1 + len(container)) > MAX_ITEMS:
+            raise ValueError(f"it has over {MAX_ITEMS} items")
+        return container
+
+    limits = {"max_array_len": MAX_ITEMS, "max_map_len": MAX_ITEMS, "max_ext_len": 0}
+    return msgpack.unpackb(
+        payload, unicode_errors="surrogateescape", list_hook=count, object_hook=count, **limits
+    )
 
 
 def message(value: Any) -> bytes:
@@ -86,29 +115,43 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
     if origin in (types.UnionType, typing.Union):
         readers = {member: _reader(member) for member in arguments}
         return lambda plain: readers.get(type(plain), readers[arguments[0]])(plain)
-    if kind is float:
-        return lambda plain: (
-            float(plain) if type(plain) in (int, float) and math.isfinite(plain) else _refuse(plain, kind)
-        )
-    if kind is str:
-        # This is where outside text enters, so nothing further in has to mind escape sequences.
-        return lambda plain: printable(plain) if type(plain) is str else _refuse(plain, kind)
-    return lambda plain: _exactly(kind, plain)
+    return {float: _number, str: _text}.get(kind) or (lambda plain: _exactly(kind, plain))
 
 
 def _tuple_reader(kind: Any) -> Callable[[Any], Any]:
-    readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
+    """Opening a database spends most of its time here."""
+    hints = typing.get_type_hints(kind)
+    fields = [
+        (name, _reader(hint), kind._field_defaults.get(name, _REQUIRED)) for name, hint in hints.items()
+    ]
 
     def read(plain: Any) -> Any:
-        fields = {
-            name: readers[name](item) for name, item in _exactly(dict, plain).items() if name in readers
-        }
-        try:
-            return kind(**fields)
-        except TypeError as error:
-            raise Malformed(str(error)) from None
+        if type(plain) is not dict:
+            _refuse(plain, kind)
+        values = []
+        for name, read_field, default in fields:
+            if name in plain:
+                values.append(read_field(plain[name]))
+            elif default is _REQUIRED:
+                raise Malformed(f"a {kind.__name__} lacks its {name}")
+            else:
+                values.append(default)
+        return tuple.__new__(kind, values)
 
     return read
+
+
+def _number(plain: Any) -> float:
+    if type(plain) is float and math.isfinite(plain):
+        return plain
+    return float(_exactly(int, plain))
+
+
+def _text(plain: Any) -> str:
+    """This is where outside text enters, so nothing further in has to mind escape sequences."""
+    if type(plain) is not str:
+        _refuse(plain, str)
+    return plain if plain.isprintable() else printable(plain)
 
 
 def _exactly(kind: type[T], plain: Any) -> T:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tuitune.engine import logfile
 from tuitune.engine.database import Database
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.records import Binary, Disqualified, Header, Note, Record, Winner
+from tuitune.engine.records import Binary, Disqualified, Header, Mark, Note, Record, Winner
 from tuitune.engine.winners import write_winners
 from tuitune.kernels.device import Device
 
@@ -16,6 +16,7 @@ _SUMMARY_SECONDS = 2
 class Journal:
     def __init__(self, path: Path, device: Device) -> None:
         self._summarised_at = -float(_SUMMARY_SECONDS)
+        self._standing_mark: Mark | None = None
         self._writer = logfile.Writer(path)
         try:
             self.database = Database.read(path)
@@ -32,6 +33,9 @@ class Journal:
     def write(self, *records: Record) -> None:
         """Reads the records back once they are on disk, so running is the same as resuming."""
         self._writer.append(records)
+        self._standing_mark = None
+        if not self._writer.is_at_its_path():
+            raise TuituneError(f"{self.database.path} was moved or removed during the run")
         for _ in self.database.catch_up():
             pass
         concerns_programs = any(isinstance(record, Winner | Disqualified | Binary) for record in records)
@@ -39,9 +43,16 @@ class Journal:
             write_winners(self.database)
             self._summarised_at = time.monotonic()
 
+    def mark(self, case: str, variant: str) -> None:
+        """Call this before a launch. A mark stands until the next record."""
+        if (mark := Mark(case, variant)) != self._standing_mark:
+            self.write(mark)
+            self._standing_mark = mark
+
     def note(self, text: str, log: str = "") -> None:
         self.write(Note(time.time(), text, log))
 
     def close(self) -> None:
-        write_winners(self.database)
+        if self._writer.is_at_its_path():
+            write_winners(self.database)
         self._writer.close()

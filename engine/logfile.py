@@ -22,6 +22,10 @@ SIGNATURE = _MAGIC + struct.pack("<I", FORMAT)
 # A marker that no text contains, the payload's length and its CRC-32.
 _FRAME = struct.Struct("<4sII")
 _MARKER = b"\xc1\xf5\x7e\xc0"
+_READERS = {name: codec.reader(kind) for name, kind in KINDS.items()}
+_PAGE = 2**12
+# Once this much has been checksummed in vain, a length over a page is no longer believed.
+_MOST_WASTED_BYTES = 4 * codec.MAX_BYTES
 
 
 class UnreadableDatabase(TuituneError):
@@ -80,13 +84,13 @@ def scan(
     """
     size = os.fstat(file.fileno()).st_size
     size = size if limit is None else min(size, limit)
-    offset = file.seek(max(offset, len(SIGNATURE)))
+    offset = max(offset, len(SIGNATURE))
+    frames = _Frames(file, size)
     while offset < size:
-        if (payload := _read_payload(file, size - offset)) is not None:
+        if (payload := frames.payload_at(offset)) is not None:
             end = offset + _FRAME.size + len(payload)
             yield offset, end, _decode(payload)
-        elif found := _next_frame(file, offset + 1, size):
-            end = file.seek(found)
+        elif end := frames.next_after(offset):
             yield offset, end, Damage(end - offset)
         else:
             return
@@ -102,7 +106,7 @@ def read_record(path: Path, offset: int) -> Record | None:
 def is_locked(path: Path) -> bool:
     """Whether an engine has the file, on this host or another."""
     try:
-        with path.open("rb") as file:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
@@ -149,6 +153,12 @@ class Writer:
             raise StorageError(f"cannot write {self.path}: {error.strerror}; free some space there") from None
         self.length += len(data)
 
+    def is_at_its_path(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), self.path.stat())
+        except OSError:
+            return False
+
     def close(self) -> None:
         os.close(self._descriptor)
 
@@ -175,34 +185,50 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _read_payload(file: BinaryIO, available: int) -> bytes | None:
-    head = file.read(_FRAME.size)
-    if len(head) < _FRAME.size:
-        return None
-    marker, length, checksum = _FRAME.unpack(head)
-    if marker != _MARKER or not 0 < length <= min(codec.MAX_BYTES, available - _FRAME.size):
-        return None
-    payload = file.read(length)
-    return payload if zlib.crc32(payload) == checksum else None
+class _Frames:
+    """Finds the whole frames in the first `size` bytes of a file, in time linear in that size."""
 
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        self._file, self._size = file, size
+        self._longest, self._wasted = codec.MAX_BYTES, 0
+        self._start, self._block = 0, b""
 
-def _next_frame(file: BinaryIO, offset: int, size: int) -> int | None:
-    while offset < size:
-        file.seek(offset)
-        found = file.read(2**16 + len(_MARKER)).find(_MARKER)
-        if found < 0:
-            offset += 2**16
-            continue
-        offset = file.seek(offset + found)
-        if _read_payload(file, size - offset) is not None:
-            return offset
-        offset += 1
-    return None
+    def payload_at(self, offset: int) -> bytes | None:
+        head = self._read(offset, _FRAME.size)
+        if len(head) < _FRAME.size:
+            return None
+        marker, length, checksum = _FRAME.unpack(head)
+        offset += _FRAME.size
+        if marker != _MARKER or not 0 < length <= self._longest or offset + length > self._size:
+            return None
+        payload = self._read(offset, length)
+        if zlib.crc32(payload) == checksum:
+            return payload
+        self._wasted += length
+        if self._wasted > _MOST_WASTED_BYTES:
+            self._longest = _PAGE
+        return None
+
+    def next_after(self, offset: int) -> int:
+        """The offset of the next whole frame, or 0."""
+        while (offset := offset + 1) < self._size:
+            found = self._read(offset, _PAGE + len(_MARKER)).find(_MARKER)
+            offset += _PAGE if found < 0 else found
+            if found >= 0 and self.payload_at(offset) is not None:
+                return offset
+        return 0
+
+    def _read(self, offset: int, count: int) -> bytes:
+        at = offset - self._start
+        if at < 0 or at + count > len(self._block):
+            self._start, at = offset, 0
+            self._block = os.pread(self._file.fileno(), max(count, 16 * _PAGE), offset)
+        return self._block[at : at + count]
 
 
 def _decode(payload: bytes) -> Record | Damage | None:
     try:
         kind, fields = codec.unpack(payload)
-        return codec.from_plain(KINDS[kind], fields) if kind in KINDS else None
+        return _READERS[kind](fields) if kind in _READERS else None
     except (ValueError, TypeError):
         return Damage(_FRAME.size + len(payload))

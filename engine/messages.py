@@ -7,15 +7,18 @@ from tuitune.engine.plan import Request
 from tuitune.engine.records import Case, Outcome
 from tuitune.engine.tunable import LIBRARIES
 
+Action = Literal["build", "prepare", "load", "trial", "time", "race", "binaries"]
+
 
 class Limits(NamedTuple):
-    """Seconds. The first two are floors: the limits grow with what has been measured."""
+    """Times are in seconds. The first two are floors: they grow with what has been measured."""
 
     build: float = 90.0
     run: float = 10.0
     start: float = 120.0
     slowest_call: float = 1.0  # for a default shape; display drivers reset the card after 2
     back_off: tuple[float, ...] = (1.0, 5.0, 20.0)  # between tries on a device that has stopped working
+    leak: int = 2**29  # bytes that a worker may grow by, its operands aside, before it is replaced
 
 
 class Job(NamedTuple):
@@ -73,7 +76,7 @@ class Setup(NamedTuple):
 class Order(NamedTuple):
     """To a worker."""
 
-    action: Literal["build", "prepare", "load", "trial", "time", "race", "binaries"]
+    action: Action
     case: Case
     variants: tuple[str, ...] = ()
     best: float | None = None  # seconds that a trial has to beat
@@ -86,6 +89,7 @@ class Reply(NamedTuple):
     too_large: bool = False
     times: tuple[tuple[float, ...], ...] = ()  # for each variant
     binaries: dict[str, bytes] | None = None
+    killed: bool = False  # from outside, which says nothing about the variant
 
     @property
     def ok(self) -> bool:

@@ -1,7 +1,7 @@
 """The best few variants of a case meet the holder and the default, timed in turn."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import median
 
 from tuitune.engine.database import CaseState
@@ -11,12 +11,13 @@ _WITHIN = 1.25  # of the fastest trial
 _LEAST_GAIN = 0.005
 
 
-def contenders(state: CaseState, default: str, holder: str | None) -> list[str]:
+def contenders(state: CaseState, default: str, holder: str | None, extras: Collection[str] = ()) -> list[str]:
     """The holder comes first. Without one, the default holds the title if it works."""
     ranking = state.ranking()
     close = [
         t.variant for t in ranking[:_CHALLENGERS] if (t.seconds or 0) <= _WITHIN * (ranking[0].seconds or 0)
     ]
+    close += [trial.variant for trial in ranking if trial.variant in extras]
     works = any(trial.variant == default for trial in ranking)
     return list(dict.fromkeys([*filter(None, [holder]), *[default] * works, *close]))
 

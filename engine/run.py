@@ -12,6 +12,7 @@ from typing import Literal
 import psutil
 
 from tuitune.engine.agenda import Agenda
+from tuitune.engine.errors import TuituneError
 from tuitune.engine.journal import Journal
 from tuitune.engine.logfile import StorageError
 from tuitune.engine.messages import Command, Job, Live
@@ -92,12 +93,12 @@ class Run:
             except StorageError as error:
                 if self._wish == "resume":
                     self._wish, self._pause_reason = "pause", f"{error}, then resume"
-            except DeviceFault as error:
+            except (DeviceFault, TuituneError) as error:
                 reason, message = "fault", str(error)
             except Exception as error:
                 reason, message = "fault", f"internal error: {error!r}"
                 self._note(message, traceback.format_exc())
-        with contextlib.suppress(StorageError):
+        with contextlib.suppress(TuituneError):
             self._journal.write(Ended(time.time(), reason, self._seconds, message))
 
     async def _work(self) -> Reason | None:
@@ -138,7 +139,7 @@ class Run:
         return round(min(estimates)) if estimates else None
 
     def _note(self, text: str, log: str = "") -> None:
-        with contextlib.suppress(StorageError):
+        with contextlib.suppress(TuituneError):
             self._journal.note(text, log)
 
 

@@ -1,16 +1,25 @@
 """An engine's socket and scratch folder, and the clearing of those that a killed one left."""
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import os
 import shutil
+import socket
 import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.logfile import StorageError
+
+_COMPILER_BYTES = 2**23  # of scratch space, without which a failure proves nothing
+
+
+class ScratchFull(StorageError):
+    """The drivers have no room for their files."""
 
 
 def socket_path(database: Path) -> Path:
@@ -20,23 +29,51 @@ def socket_path(database: Path) -> Path:
 
 
 @contextlib.contextmanager
-def scratch_folder(database: Path) -> Iterator[Path]:
-    """For the holder of the database's lock. On leaving, it and the socket are removed."""
-    parent = _private_folder(tempfile.gettempdir())
-    # Holding the parent keeps one engine from sweeping a folder that another has only just made.
-    with _locked(parent, wait=True):
-        for leftover in parent.glob("*.scratch"):
-            with contextlib.suppress(OSError), _locked(leftover, wait=False):
-                _remove(leftover)
-        folder = parent / f"{_name(database)}.scratch"
-        folder.mkdir(exist_ok=True)
-        held = contextlib.ExitStack()
-        held.enter_context(_locked(folder, wait=False))
-    with held:
+def listening_socket(database: Path) -> Iterator[socket.socket]:
+    """For the holder of the database's lock. On leaving, it is removed."""
+    path = socket_path(database)
+    with socket.socket(socket.AF_UNIX) as listener:
+        # Holding the parent keeps one engine from sweeping what another has only just made.
+        with _locked(path.parent, wait=True):
+            for leftover in path.parent.glob("*.sock"):
+                if leftover == path or _is_deserted(leftover):
+                    leftover.unlink(missing_ok=True)
+            listener.bind(str(path))
+            listener.listen()
+            ours = path.stat()
         try:
-            yield folder
+            yield listener
         finally:
-            _remove(folder)
+            with contextlib.suppress(OSError):
+                if os.path.samestat(ours, path.stat()):
+                    path.unlink()
+
+
+@contextlib.contextmanager
+def scratch_folder(database: Path) -> Iterator[Path]:
+    """On leaving, it is removed. Its lock tells other engines that it is no leftover."""
+    parent = _private_folder(tempfile.gettempdir())
+    with contextlib.ExitStack() as held:
+        with _locked(parent, wait=True):
+            for leftover in parent.glob("*.scratch"):
+                with contextlib.suppress(OSError), _locked(leftover, wait=False):
+                    shutil.rmtree(leftover, ignore_errors=True)
+            folder = Path(tempfile.mkdtemp(".scratch", f"{_name(database)}-", parent))
+            held.enter_context(_locked(folder, wait=False))
+        held.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
+
+
+def ensure_room(scratch: Path) -> None:
+    """Really writes, since a quota does not show in the free space."""
+    try:
+        scratch.mkdir(exist_ok=True)
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            file.write(bytes(_COMPILER_BYTES))
+    except OSError as error:
+        raise ScratchFull(
+            f"the compiler cannot write in {scratch.parent}: {error.strerror}; free some space there"
+        ) from None
 
 
 def folder_bytes(folder: Path) -> int:
@@ -48,9 +85,10 @@ def folder_bytes(folder: Path) -> int:
     return total
 
 
-def _remove(scratch: Path) -> None:
-    shutil.rmtree(scratch, ignore_errors=True)
-    socket_path(Path()).with_name(f"{scratch.stem}.sock").unlink(missing_ok=True)
+def _is_deserted(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as caller:
+        caller.setblocking(False)
+        return caller.connect_ex(str(path)) == errno.ECONNREFUSED
 
 
 @contextlib.contextmanager

@@ -13,9 +13,10 @@ from tuitune.engine.journal import Journal
 from tuitune.engine.logfile import Busy
 from tuitune.engine.messages import Command, Greeting, Job
 from tuitune.engine.run import Run
-from tuitune.engine.runtime import scratch_folder, socket_path
+from tuitune.engine.runtime import listening_socket, scratch_folder
 
 _MOST_COMMAND_BYTES = 1024
+_MOST_VIEWERS = 200  # each takes a file descriptor, and the workers need some
 _TELL_EVERY = 0.1
 
 
@@ -25,6 +26,8 @@ class Viewers:
         self._last_told: dict[asyncio.StreamWriter, bytes] = {}
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(self._last_told) >= _MOST_VIEWERS:
+            return writer.transport.abort()
         self._last_told[writer] = b""
         self._tell()
         try:
@@ -57,12 +60,17 @@ class Viewers:
 
 async def serve(job: Job) -> None:
     path = Path(os.fsdecode(job.path))
-    with contextlib.closing(Journal(path, job.listing.device)) as journal, scratch_folder(path) as scratch:
+    # The lock goes last: whoever finds it free finds nothing else left of this engine.
+    with (
+        contextlib.closing(Journal(path, job.listing.device)) as journal,
+        scratch_folder(path) as scratch,
+        listening_socket(path) as listener,
+    ):
         run = Run(job, journal, scratch)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, run.obey, Command("stop"))
         viewers = Viewers(run)
-        server = await asyncio.start_unix_server(viewers.serve, socket_path(path))
+        server = await asyncio.start_unix_server(viewers.serve, sock=listener)
         informing = asyncio.create_task(viewers.keep_informed())
         _greet(Greeting())
         try:
@@ -85,8 +93,10 @@ def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
         asyncio.run(serve(codec.read_message(Job, sys.stdin.buffer)))
-    except (TuituneError, OSError) as error:
+    except TuituneError as error:
         _greet(Greeting(str(error), busy=isinstance(error, Busy)))
+    except OSError as error:
+        _greet(Greeting(f"the engine did not start: {error}; check the temporary folder"))
 
 
 if __name__ == "__main__":

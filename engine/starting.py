@@ -1,7 +1,7 @@
 """What happens when someone asks for a run: the app and `tuitune tune` both come through here."""
 
+import contextlib
 import os
-import time
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +14,8 @@ from tuitune.engine.tunable import LIBRARIES, load_tunable
 
 Beginning = Literal["started", "attached", "complete"]
 
+_TRIES = 3
+
 
 def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) -> Beginning:
     """Starts an engine on the watched database, unless one is at this work already or none is needed.
@@ -22,29 +24,31 @@ def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) ->
     """
     library = LIBRARIES[request.cases[0].library if request.cases else "tuitune"]
     path: Path = watch.database.path
-    watch.update()
-    if watch.state == "idle":
+    for _ in range(_TRIES):
+        watch.update()
+        if watch.state != "idle" and not watch.live:
+            watch.reach()
+            watch.update()
+        if watch.state != "idle":
+            break
         if is_satisfied(watch.database, request, load_tunable(library, listing.device)):
             return "complete"
-        try:
+        with contextlib.suppress(Busy):  # another start came first
             start_engine(Job(os.fsencode(path), listing, request, library, engines))
             return "started"
-        except Busy:  # another start came first
-            time.sleep(0.5)
-            watch.update()
-    if watch.live and _covers(watch, request):
-        return "attached"
-    advice = (
-        "watch it with `tuitune`, or end it with `tuitune stop`" if watch.live else "wait, or stop it there"
-    )
-    raise Busy(f"{path} is busy with another selection, held by {watch.holder}; {advice}")
+    if not watch.live:
+        raise Busy(f"{path} is held by {watch.holder}, which is out of reach; wait, or stop it there")
+    if not _covers(watch, request):
+        advice = "watch it with `tuitune`, or end it with `tuitune stop`"
+        raise Busy(f"{path} is busy with another selection, held by {watch.holder}; {advice}")
+    return "attached"
 
 
 def _covers(watch: Watch, request: Request) -> bool:
     run, cases = watch.database.started, watch.database.cases
     if not run or request.rebuild or (request.store_kernels and not run.store_kernels):
         return False
-    running = set(run.cases)
+    running = set(run.cases) & cases.keys()
     return all(
         case.key in running and cases[case.key].goal(run.variants) >= request.variants
         for case in request.cases

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from tuitune.engine import children, codec
-from tuitune.engine.devices import Survey
+from tuitune.engine.devices import Listing, Survey
 
 TIME_LIMIT = 20.0
 _PATIENCE = 4.0  # after this long, the drivers are asked one by one as well
@@ -19,7 +19,7 @@ def survey(time_limit: float = TIME_LIMIT) -> Survey:
     probes = [_Probe()]
     try:
         if not isinstance(probes[0].result(min(deadline, time.monotonic() + _PATIENCE)), Survey):
-            probes += map(_Probe, _driver_files())
+            probes += map(_Probe, driver_files())
         together = probes[0].result(deadline)
         if isinstance(together, Survey):
             return together
@@ -60,7 +60,7 @@ class _Probe:
             )
 
     def end(self) -> None:
-        self._process.kill()
+        children.kill_group(self._process.pid)
         for pipe in filter(None, (self._process.stdout, self._process.stderr)):
             pipe.close()
         try:
@@ -70,14 +70,15 @@ class _Probe:
 
 
 def _merge(probes: list[_Probe], deadline: float, fault: str) -> Survey:
-    listings, troubles = [], []
+    listings: list[Listing] = []
+    troubles: list[str] = []
     platforms: dict[object, int] = {}
     for probe in probes:
         found = probe.result(deadline)
         if not isinstance(found, Survey):
             troubles.append(f"the driver in {probe.driver_file} {found}")
             continue
-        troubles += found.troubles
+        troubles += [one for one in found.troubles if one not in troubles]
         for one in found.listings:
             platform = one.device.platform, one.details.get("driver_library")
             identifier = f"{platforms.setdefault(platform, len(platforms))}:{one.id.partition(':')[2]}"
@@ -89,7 +90,7 @@ def _merge(probes: list[_Probe], deadline: float, fault: str) -> Survey:
     )
 
 
-def _driver_files() -> list[str]:
+def driver_files() -> list[str]:
     """Where the ICD loader looks."""
     named = os.environ.get("OCL_ICD_VENDORS")
     if named and not Path(named).is_dir():

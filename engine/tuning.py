@@ -20,13 +20,13 @@ from tuitune.engine.disturbance import Lookout
 from tuitune.engine.journal import Journal
 from tuitune.engine.messages import Activity, Job, Order, Reply, Setup
 from tuitune.engine.plan import lacks_binaries
-from tuitune.engine.records import Binary, Case, Closed, Disqualified, Mark, Resized, Stored, Trial, Winner
-from tuitune.engine.referee import DeviceFault, Referee, TooLarge
+from tuitune.engine.records import Binary, Case, Closed, Disqualified, Record, Resized, Stored, Trial, Winner
+from tuitune.engine.referee import REMATCH, DeviceFault, Referee, TooLarge
 from tuitune.engine.resources import builder_count
-from tuitune.engine.runtime import folder_bytes
+from tuitune.engine.runtime import ScratchFull, ensure_room, folder_bytes
 from tuitune.engine.tunable import Tunable
 from tuitune.engine.workers import Builders, CannotStart, Worker
-from tuitune.kernels.problem import format_shape
+from tuitune.kernels.problem import format_bytes, format_shape
 
 _HOPELESS_BUILDS = 8  # failures in a row, with no success before them
 _MOST_SCRATCH_BYTES = 2**31
@@ -47,7 +47,7 @@ class Tuning:
         setup = Setup(tunable.bench, job.listing, os.fsencode(scratch))
         self._builders = Builders(setup, job.limits, builder_count(tunable.device, job.engines))
         self._runner = Worker(setup, job.limits)
-        self._referee = Referee(self._runner, self._builders, journal, job.limits)
+        self._referee = Referee(self._runner, self._builders, journal, job.limits, scratch)
         self._lookout = Lookout(self._referee, journal, tunable.device)
         self._pending: list[_Pending] = []
         self._trials = self._build_failures = 0
@@ -61,20 +61,19 @@ class Tuning:
 
     async def run(self) -> None:
         """Returns when every selected case is settled."""
-        self._propose()
+        await self._propose()
         with contextlib.suppress(CannotStart):  # the first trial will find out why
             await self._runner.start()
         while self._agenda.open:
-            # On a CPU, building and timing take turns.
-            if self._tunable.device.is_cpu and self._pending:
-                await asyncio.wait([pending.built for pending in self._pending])
-            if state := self._agenda.due_for_rematch():
-                await self._rematch(state)
-            elif self._pending:
-                await self._try(await self._next_built())
+            try:
+                await self._step()
+            except ScratchFull:
+                await self._empty_scratch()
+                ensure_room(self._scratch)
             self.timing = None
             if not (self._tunable.device.is_cpu and (self._pending or self._agenda.due_for_rematch())):
-                self._propose()
+                await self._propose()
+            await asyncio.sleep(0)  # a step need not have waited, and viewers must be heard
         for state in self._journal.database.select(case.key for case in self._job.request.cases):
             await self._store_binaries(state)
 
@@ -98,7 +97,23 @@ class Tuning:
         await asyncio.gather(*(one.built for one in pending), return_exceptions=True)
         await self._builders.stop()
 
-    def _propose(self) -> None:
+    async def _step(self) -> None:
+        # On a CPU, building and timing take turns.
+        if self._tunable.device.is_cpu and self._pending:
+            await asyncio.wait([pending.built for pending in self._pending])
+        if state := self._agenda.due_for_rematch():
+            case, work = state.case, self._rematch(state)
+        elif self._pending:
+            pending = await self._next_built()
+            case, work = pending.case, self._try(pending)
+        else:
+            return
+        try:
+            await work
+        except TooLarge as error:
+            self._shrink(case, str(error))
+
+    async def _propose(self) -> None:
         count = self._builders.count
         room = max(1, count if self._tunable.device.is_cpu else count + count // 2)
         under_way = defaultdict(list)
@@ -109,6 +124,7 @@ class Tuning:
             under_way[case.key].append(variant)
             built = asyncio.create_task(self._builders.build(Order("build", case, (variant,))))
             self._pending.append(_Pending(case, variant, built))
+            await asyncio.sleep(0)  # two dozen proposals in a row would hold up a pause
 
     async def _next_built(self) -> _Pending:
         """Whichever is ready first, except that a case starts with its first variant, the default."""
@@ -126,49 +142,57 @@ class Tuning:
     async def _try(self, pending: _Pending) -> None:
         case, variant, state = pending.case, pending.variant, self._cases[pending.case.key]
         if state.case != case or state.closed or self._agenda.is_finished(state):
-            return None
+            return
         self.timing = Activity(case.key, variant)
-        if state.machine_crashes[variant] >= 2:
-            return self._record(case, variant, Reply("crash", "the machine went down twice while this ran"))
-        self._journal.write(Mark(case.key, variant))
-        default = self._agenda.default(state)
-        try:
-            if not state.trials and pending.built.result():
-                await self._estimate_pace(case, variant)
-            self._lookout.begin()
-            reply = await self._referee.judge(case, variant, default, suspect=not pending.built.result())
-            if reply.ok and await self._lookout.was_disturbed(state):
-                again = await self._referee.time(case, variant)
-                reply = reply._replace(times=((again,),)) if again else reply
-        except TooLarge as error:
-            return self._shrink(case, str(error))
-        self._record(case, variant, reply)
-        await self._limit_scratch()
-
-    def _record(self, case: Case, variant: str, reply: Reply) -> None:
-        seconds = median(reply.times[0]) if reply.ok else None
-        self._journal.write(
+        default, built = self._agenda.default(state), pending.built.result()
+        if built and not state.trials:
+            await self._estimate_pace(case, variant)
+        reply = await self._referee.judge(case, variant, default, suspect=not built)
+        times = reply.times[0] if reply.ok else ()
+        if times and await self._lookout.was_disturbed(state):
+            times = await self._referee.time(case, variant) or times
+        self._lookout.timed(state, variant)
+        seconds = median(times) if times else None
+        records: list[Record] = [
             Trial(time.time(), case.key, variant, reply.outcome, seconds, reply.cause, reply.log)
-        )
+        ]
+        if not reply.ok and state.winner and state.winner.variant == variant:  # programs must not get it
+            records.append(Disqualified(time.time(), case.key, variant, reply.outcome, reply.cause))
+        self._journal.write(*records)
         self._trials += 1
         self._build_failures += reply.outcome == "build"
-        if self._trials == self._build_failures >= _HOPELESS_BUILDS:
+        if self._trials == self._build_failures == _HOPELESS_BUILDS and not await self._any_default_builds():
             raise DeviceFault(f"no variant builds on this device ({reply.cause}); check its driver")
+        await self._limit_scratch()
+
+    async def _any_default_builds(self) -> bool:
+        """One broken family must not keep the other routines from being tuned."""
+        for state in {state.case.routine: state for state in self._agenda.open}.values():
+            default = self._agenda.default(state)
+            reply = await self._referee.perform(Order("load", state.case, (default,)), default)
+            if reply.outcome != "build":
+                return True
+        return not self._agenda.open
 
     async def _estimate_pace(self, case: Case, variant: str) -> None:
         """Times a small call first: a long one could make a display driver reset the card."""
         if case.flops < 1e8:
             return
         small = self._tunable.shrunk(case, 4)
-        if seconds := await self._referee.time(small, variant):
-            expected = self._referee.pace[case.key] = seconds * case.flops / small.flops
+        if times := await self._referee.time(small, variant):
+            expected = self._referee.pace[case.key] = min(times) * case.flops / small.flops
             if expected > self._job.limits.slowest_call and not case.named:
                 raise TooLarge(f"a call would take about {expected:.1f} s")
 
     def _shrink(self, case: Case, cause: str) -> None:
         smaller = self._tunable.shrunk(case, 2)
         if case.named or smaller.shape == case.shape:
-            self._journal.write(Closed(time.time(), case.key, "failed", f"too large: {cause}"))
+            device = self._tunable.device
+            limits = (
+                f"{format_bytes(device.global_memory)}, and {format_bytes(device.max_buffer)} in one buffer"
+            )
+            reason = f"too large: {cause}; the device's limits are {limits}; choose a smaller --size"
+            self._journal.write(Closed(time.time(), case.key, "failed", reason))
         else:
             self._journal.write(
                 Resized(time.time(), smaller, f"shrunk to {format_shape(smaller.shape)}: {cause}")
@@ -177,10 +201,9 @@ class Tuning:
     async def _rematch(self, state: CaseState) -> None:
         case, default = state.case, self._agenda.default(state)
         self.timing = Activity(case.key, "")
-        unexplained = 0
-        while variants := rematch.contenders(state, default, self._holder(state)):
-            if (reply := await self._referee.perform(Order("race", case, tuple(variants)))).ok:
-                times = dict(zip(variants, reply.times, strict=True))
+        extras = self._lookout.best_handicapped(state)
+        while variants := rematch.contenders(state, default, self._holder(state), extras):
+            if times := await self._race(state, variants):
                 winner = rematch.decide(times, default)
                 seconds = median(times[winner]), median(times[default]) if default in times else None
                 tally = len(state.trials), self._agenda.is_exhausted(state)
@@ -190,42 +213,49 @@ class Tuning:
                 if state.is_settled(self._job.request.variants):
                     await self._store_binaries(state)
                 return
-            unexplained += not await self._disqualify(case, variants, default)
-            if unexplained > 5:
-                raise DeviceFault(f"rematches of {case.key} keep failing ({reply.cause})")
         if self._agenda.is_finished(state):
-            causes = [trial.cause for trial in state.trials.values() if trial.cause] or [
-                "all were disqualified"
-            ]
-            reason = f"none of {len(state.trials)} variants worked; the first: {causes[0]}"
+            first = next(
+                (trial.cause for trial in state.trials.values() if trial.cause), "it was disqualified"
+            )
+            reason = f"none of {len(state.trials)} variants worked; the first: {first}"
             self._journal.write(Closed(time.time(), case.key, "failed", reason))
+
+    async def _race(self, state: CaseState, variants: list[str]) -> dict[str, tuple[float, ...]] | None:
+        """Each variant's times; None if one had to be disqualified instead."""
+        case, default = state.case, self._agenda.default(state)
+        if not any(state.machine_crashes[variant] for variant in (REMATCH, *variants)):
+            order = Order("race", case, tuple(variants))
+            reply = await self._referee.perform(order)
+            if reply.ok and await self._lookout.was_disturbed(state):
+                reply = await self._referee.perform(order)
+            if reply.ok:
+                return dict(zip(variants, reply.times, strict=True))
+        # They join one at a time, the default first, to show which of them spoils the race.
+        field: tuple[str, ...] = ()
+        for variant in sorted(variants, key=lambda variant: variant != default):
+            field += (variant,)
+            if not (reply := await self._referee.insist(Order("race", case, field), default)).ok:
+                self._journal.write(
+                    Disqualified(time.time(), case.key, variant, reply.outcome, reply.cause, reply.log)
+                )
+                return None
+        return {variant: reply.times[field.index(variant)] for variant in variants}
 
     def _holder(self, state: CaseState) -> str | None:
         if not state.winner or (variant := state.winner.variant) in state.banned:
             return None
         return variant if self._tunable.accepts(state.case, variant) else None
 
-    async def _disqualify(self, case: Case, variants: list[str], default: str) -> bool:
-        """Looks for those that spoilt a rematch. Returns whether there were any."""
-        found = False
-        for variant in variants:
-            try:
-                reply = await self._referee.judge(case, variant, default)
-            except TooLarge as error:
-                raise DeviceFault(f"{case.key} no longer fits ({error})") from None
-            if not reply.ok:
-                self._journal.write(
-                    Disqualified(time.time(), case.key, variant, reply.outcome, reply.cause, reply.log)
-                )
-                found = True
-        return found
-
     async def _store_binaries(self, state: CaseState) -> None:
         if not (self._job.request.store_kernels and state.winner and lacks_binaries(state)):
             return None
         case, variant = state.case, state.winner.variant
         self.timing = Activity(case.key, variant)
-        reply = await self._referee.perform(Order("binaries", case, (variant,)))
+        try:
+            order = Order("binaries", case, (variant,))
+            reply = await self._referee.insist(order, self._agenda.default(state))
+        except TooLarge as error:
+            reply = Reply("launch", str(error))
         if not reply.ok:
             return self._journal.note(
                 f"the kernels of {case.key} could not be stored: {reply.cause}", reply.log
@@ -237,6 +267,9 @@ class Tuning:
     async def _limit_scratch(self) -> None:
         if self._trials % 200 == 0:
             size = await asyncio.to_thread(folder_bytes, self._scratch)
-            if size > min(_MOST_SCRATCH_BYTES, shutil.disk_usage(self._scratch).free):
-                await self.release()
-                shutil.rmtree(self._scratch / "cache", ignore_errors=True)
+            if size and size > min(_MOST_SCRATCH_BYTES, shutil.disk_usage(self._scratch).free):
+                await self._empty_scratch()
+
+    async def _empty_scratch(self) -> None:
+        await self.release()
+        await asyncio.to_thread(shutil.rmtree, self._scratch / "cache", ignore_errors=True)

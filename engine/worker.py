@@ -39,8 +39,12 @@ def carry_out(bench: Bench, order: Order) -> Reply:
             return Reply(times=_race(bench, case, variants, _TRIAL_SECONDS, 3))
         case "race":
             for variant in variants:
+                bench.time(case, variant)
+            times = _race(bench, case, variants, _RACE_SECONDS, 7)
+            # Checked last, which also catches one that is right itself but harms the others.
+            for variant in variants:
                 bench.check(case, variant)
-            return Reply(times=_race(bench, case, variants, _RACE_SECONDS, 7))
+            return Reply(times=times)
         case "binaries":
             return Reply(binaries=bench.binaries(case, variants[0]))
     return Reply()
@@ -55,8 +59,10 @@ def _race(
     while rounds < fewest_rounds or (spent < seconds and rounds < 15 * fewest_rounds):
         for turn in range(len(variants)):
             index = (turn + rounds) % len(variants)
-            times[index].append(bench.time(case, variants[index]))
-            spent += times[index][-1]
+            if not (taken := bench.time(case, variants[index])) > 0:
+                raise Failure("wrong", f"a time of {taken} s cannot be right")
+            times[index].append(taken)
+            spent += taken
         rounds += 1
     return tuple(map(tuple, times))
 
@@ -71,6 +77,7 @@ def _failed(error: Exception) -> Reply:
 def main() -> None:
     children.die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are expected here
+    children.offer_to_oom_killer()
     orders, replies = sys.stdin.buffer, os.fdopen(children.take_stdout(), "wb")
 
     def answer(reply: Reply) -> None:

@@ -7,20 +7,31 @@ import signal
 import tempfile
 import time
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, NamedTuple
 
 import psutil
 
 from tuitune.engine import children, codec
 from tuitune.engine.messages import Limits, Order, Reply, Setup
 
-# Drivers leak. A worker is replaced after this many orders, a builder also above this size.
-_MOST_ORDERS = 2000
-_MOST_BUILDER_BYTES = 2**30
+# A driver's leaks on the device cannot be seen, so age alone is a reason to replace a worker.
+_MOST_ORDERS = 6000
+_MOST_OUTPUT = 2**14
+# No kernel or compiler raises these. They come from a person, a scheduler or a want of memory.
+_FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP}
 
 
 class CannotStart(Exception):
     """A worker got no context on the device."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply.cause)
+        self.reply = reply
+
+
+class _Child(NamedTuple):
+    process: asyncio.subprocess.Process
+    stderr: IO[bytes]
 
 
 class Worker:
@@ -28,77 +39,89 @@ class Worker:
 
     def __init__(self, setup: Setup, limits: Limits) -> None:
         self._setup, self._limits = setup, limits
-        self._process: asyncio.subprocess.Process | None = None
-        self._stderr: IO[bytes] | None = None
-        self.orders = 0
+        self._child: _Child | None = None
+        self.orders = self._leaked_bytes = 0
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._child)
+
+    @property
+    def cpu_seconds(self) -> float:
+        with contextlib.suppress(psutil.Error):
+            return float(sum(psutil.Process(self._child.process.pid).cpu_times()[:4])) if self._child else 0.0
+        return 0.0
 
     async def start(self) -> None:
-        if self._process:
+        if self._child:
             return
+        try:
+            self._child = await self._spawn()
+        except OSError as error:
+            raise CannotStart(Reply("launch", f"cannot start a worker: {error.strerror}")) from None
+        if not (reply := await self._exchange(self._setup, self._limits.start)).ok:
+            await self.stop()
+            cause = f"cannot open the device: {reply.cause}"
+            raise CannotStart(Reply("launch", cause, reply.log, killed=reply.killed))
+
+    async def ask(self, order: Order, limit: float) -> Reply:
+        """After a failure the process is gone, since its context can no longer be trusted.
+
+        The exception is a compiler's plain refusal, after which nothing has run.
+        """
+        await self.start()
+        self.orders += 1
+        before = self._resident_bytes()
+        reply = await self._exchange(order, limit)
+        if reply.outcome not in ("ok", "build"):
+            await self.stop()
+        elif order.action != "prepare":  # operands are no leak
+            self._leaked_bytes += self._resident_bytes() - before
+        return reply
+
+    async def stop(self) -> None:
+        child, self._child, self.orders, self._leaked_bytes = self._child, None, 0, 0
+        if child:
+            children.kill_group(child.process.pid)
+            child.stderr.close()
+            with contextlib.suppress(TimeoutError):  # one that is stuck in the kernel cannot be waited for
+                async with asyncio.timeout(5):
+                    await child.process.wait()
+
+    async def retire_if_worn(self) -> None:
+        if self.orders > _MOST_ORDERS or self._leaked_bytes > self._limits.leak:
+            await self.stop()
+
+    async def _spawn(self) -> _Child:
         scratch = Path(os.fsdecode(self._setup.scratch))
+        scratch.mkdir(exist_ok=True)  # in case a cleaner of temporary folders has been round
         caches = {
             name: str(scratch / "cache" / name.lower())
             for name in ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME")
         }
         caches |= {"CUDA_CACHE_DISABLE": "0", "POCL_KERNEL_CACHE": "1", "TMPDIR": str(scratch)}
-        try:
-            self._stderr = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
-            self._process = await asyncio.create_subprocess_exec(
+        with contextlib.ExitStack() as unless_started:
+            stderr = unless_started.enter_context(tempfile.TemporaryFile(dir=scratch, buffering=0))
+            process = await asyncio.create_subprocess_exec(
                 *children.command("tuitune.engine.worker"),
                 env=children.environment(self._setup.listing.driver_file) | caches,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                stderr=self._stderr,
+                stderr=stderr,
                 cwd=scratch,
                 process_group=0,
             )
-        except OSError as error:
-            raise CannotStart(f"cannot start a worker: {error.strerror}") from None
-        if not (reply := await self._exchange(self._setup, self._limits.start)).ok:
-            await self.stop()
-            raise CannotStart(f"cannot open the device: {reply.cause}")
-
-    async def ask(self, order: Order, limit: float) -> Reply:
-        """After a failure the process is gone, since its context can no longer be trusted."""
-        await self.start()
-        self.orders += 1
-        if not (reply := await self._exchange(order, limit)).ok:
-            await self.stop()
-        return reply
-
-    async def stop(self) -> int | None:
-        process, self._process, self.orders = self._process, None, 0
-        if self._stderr:
-            self._stderr.close()
-        if not process:
-            return None
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)  # the group includes a linker that it may have started
-        with contextlib.suppress(TimeoutError):  # one that is stuck in the kernel cannot be waited for
-            async with asyncio.timeout(5):
-                await process.communicate()
-        return process.returncode
-
-    async def retire_if_worn(self, most_bytes: float = float("inf")) -> None:
-        if (
-            self.orders > _MOST_ORDERS
-            or self._measure(lambda process: process.memory_info().rss) > most_bytes
-        ):
-            await self.stop()
-
-    @property
-    def cpu_seconds(self) -> float:
-        return self._measure(lambda process: sum(process.cpu_times()[:4]))
-
-    def _measure(self, read: Any) -> float:
-        with contextlib.suppress(psutil.Error):
-            return float(read(psutil.Process(self._process.pid))) if self._process else 0.0
-        return 0.0
+            unless_started.pop_all()
+        return _Child(process, stderr)
 
     async def _exchange(self, question: Setup | Order, limit: float) -> Reply:
-        process = self._process
-        assert process and process.stdin and process.stdout and self._stderr
-        earlier_output = os.fstat(self._stderr.fileno()).st_size
+        """If this is cancelled, the worker is in the middle of an order and must be stopped."""
+        assert self._child
+        process, stderr = self._child
+        assert process.stdin and process.stdout
+        # The worker shares this file's position, so a talkative driver cannot fill the disk.
+        if stderr.tell():
+            stderr.truncate(stderr.seek(0))
         try:
             async with asyncio.timeout(limit):
                 process.stdin.write(codec.message(question))
@@ -106,18 +129,27 @@ class Worker:
                 length = codec.message_length(await process.stdout.readexactly(codec.LENGTH.size))
                 return codec.from_plain(Reply, codec.unpack(await process.stdout.readexactly(length)))
         except TimeoutError:
-            return Reply("timeout", f"no answer within {limit:.0f} s", self._output_since(earlier_output))
-        except (EOFError, OSError, codec.Malformed):
-            log = self._output_since(earlier_output)
+            return Reply("timeout", f"no answer within {limit:.0f} s", _last_output(stderr))
+        except codec.Malformed as error:
+            return Reply("crash", f"the worker's answer is garbled: {error}", _last_output(stderr))
+        except (EOFError, OSError):
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(1):
+                async with asyncio.timeout(5):
                     await process.wait()
-            return Reply("crash", f"the worker {children.describe_exit(await self.stop())}", log)
+            cause = f"the worker {children.describe_exit(process.returncode)}"
+            return Reply("crash", cause, _last_output(stderr), killed=process.returncode in _FROM_OUTSIDE)
 
-    def _output_since(self, offset: int) -> str:
-        assert self._stderr
-        size = os.fstat(self._stderr.fileno()).st_size
-        return os.pread(self._stderr.fileno(), 2**14, max(offset, size - 2**14)).decode(errors="replace")
+    def _resident_bytes(self) -> int:
+        with contextlib.suppress(psutil.Error):
+            return psutil.Process(self._child.process.pid).memory_info().rss if self._child else 0
+        return 0
+
+
+def _last_output(stderr: IO[bytes]) -> str:
+    if stderr.closed:
+        return ""
+    start = max(0, stderr.tell() - _MOST_OUTPUT)
+    return os.pread(stderr.fileno(), _MOST_OUTPUT, start).decode(errors="replace")
 
 
 class Builders:
@@ -125,48 +157,65 @@ class Builders:
 
     def __init__(self, setup: Setup, limits: Limits, count: int) -> None:
         self._workers = [Worker(setup, limits) for _ in range(count)]
-        self._idle: asyncio.LifoQueue[Worker] = asyncio.LifoQueue()
-        for worker in self._workers:
-            self._idle.put_nowait(worker)
+        self._refused: set[Worker] = set()  # by a device that allows no more contexts
+        self._one_finished = asyncio.Event()
         self._floor, self._slowest = limits.build, 0.0
-        self._unusable: set[Worker] = set()
         self.building: dict[Worker, Order] = {}
 
     @property
     def count(self) -> int:
-        return len(self._workers) - len(self._unusable)
+        return len(self._workers) - len(self._refused)
 
     @property
     def time_limit(self) -> float:
         return max(self._floor, 10 * self._slowest)
 
+    @property
+    def cpu_seconds(self) -> float:
+        return sum(worker.cpu_seconds for worker in self._workers)
+
     async def build(self, order: Order) -> bool:
         """False if the variant failed to build."""
-        if not self.count:
+        if not (worker := await self._idle_worker()):
             return True
-        worker = await self._idle.get()
+        self.building[worker] = order
         try:
-            if worker in self._unusable:
-                return True
-            self.building[worker] = order
-            await worker.retire_if_worn(_MOST_BUILDER_BYTES)
+            await worker.retire_if_worn()
             await worker.start()
             began = time.monotonic()
-            if built := (await worker.ask(order, self.time_limit)).ok:
+            reply = await worker.ask(order, self.time_limit)
+            if reply.ok:
                 self._slowest = max(self._slowest, time.monotonic() - began)
-            return built
-        except CannotStart:  # the device allows no more contexts
-            self._unusable.add(worker)
+            else:
+                await worker.stop()  # a compiler that has gone bad would cast doubt on every variant
+            return reply.ok or reply.killed
+        except CannotStart as error:
+            if not error.reply.killed:
+                self._refused.add(worker)
             return True
         finally:
-            self.building.pop(worker, None)
-            if worker not in self._unusable or not self.count:
-                self._idle.put_nowait(worker)
+            if worker in self._refused:
+                await worker.stop()
+            del self.building[worker]
+            self._one_finished.set()
 
     async def give_way(self) -> None:
         """Leaves all building to the runner, for a device that allows only one context."""
-        self._unusable.update(self._workers)
+        self._refused.update(self._workers)
         await self.stop()
+
+    def reinstate(self) -> None:
+        """For a device that has refused contexts only because it was out of order."""
+        self._refused.clear()
 
     async def stop(self) -> None:
         await asyncio.gather(*(worker.stop() for worker in self._workers))
+
+    async def _idle_worker(self) -> Worker | None:
+        while self.count:
+            idle = [one for one in self._workers if one not in self.building and one not in self._refused]
+            if idle:
+                return max(idle, key=lambda worker: worker.is_running)
+            self._one_finished.clear()
+            await self._one_finished.wait()
+        return None

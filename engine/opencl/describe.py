@@ -28,10 +28,15 @@ def devices_of(platform: Any) -> list[Any]:
         return []
 
 
-def all_devices() -> Iterator[tuple[str, Any]]:
-    """Every device with its id."""
+def all_devices(even_mute: bool = False) -> Iterator[tuple[str, Any]]:
+    """Every device with its id. A mute one refuses to say what it is."""
     for platform_index, platform in enumerate(platforms()):
         for index, device in enumerate(devices_of(platform)):
+            try:
+                describe(device)
+            except cl.Error:
+                if not even_mute:
+                    continue
             yield f"{platform_index}:{index}", device
 
 

@@ -17,6 +17,8 @@ _LIKELY_CAUSES = {
     "INVALID_WORK_GROUP_SIZE": "the work-group is too large for this kernel's registers",
     "INVALID_WORK_ITEM_SIZE": "the work-group is too large for the device",
     "INVALID_GLOBAL_WORK_SIZE": "there are too many work-items for the device",
+    "INVALID_KERNEL_ARGS": "the kernel does not take the arguments that it was given",
+    "INVALID_PROGRAM_EXECUTABLE": "the driver could not finish compiling the kernel",
     "INVALID_COMMAND_QUEUE": "a kernel faulted, or the driver reset the device",
     "EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST": "a kernel faulted",
     "DEVICE_NOT_AVAILABLE": "another program holds the device exclusively",
@@ -43,7 +45,7 @@ def as_failures(full_size: bool = False) -> Iterator[None]:
     except cl.Error as error:
         try:
             name = cl.status_code.to_string(error.code)
-        except (ValueError, AttributeError):
-            name = "ERROR"
-        cause = f"CL_{name}: {_LIKELY_CAUSES.get(name, error)}"
+            cause = f"CL_{name}: {_LIKELY_CAUSES.get(name, 'the driver refused a call; see its log')}"
+        except (ValueError, AttributeError):  # such as NVIDIA's -9999
+            name, cause = "", f"{str(error)[:200]}: the driver's own error, most often after a kernel faulted"
         raise Failure("launch", cause, str(error), too_large=full_size and name in _ABOUT_MEMORY) from None

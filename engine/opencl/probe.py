@@ -1,7 +1,10 @@
 """The child process that lists the devices."""
 
+import ctypes
 import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
@@ -9,6 +12,7 @@ import pyopencl as cl
 from tuitune.engine import children, codec
 from tuitune.engine.devices import Listing, Survey
 from tuitune.engine.opencl import describe
+from tuitune.engine.survey import driver_files
 
 
 def look() -> Survey:
@@ -18,12 +22,27 @@ def look() -> Survey:
         for one in describe.platforms()
         if not describe.devices_of(one)
     ]
-    for identifier, device in describe.all_devices():
+    for identifier, device in describe.all_devices(even_mute=True):
         try:
             listings.append(_with_compiler_tried(describe.listing(identifier, device), device))
         except cl.Error as error:
             troubles.append(f"device {identifier} does not answer: {error}")
-    return Survey(tuple(listings), tuple(troubles))
+    return Survey(tuple(listings), (*troubles, *_unloadable_drivers()))
+
+
+def _unloadable_drivers() -> Iterator[str]:
+    """The loader passes over these in silence, as after an upgrade that is half done."""
+    for path in map(Path, driver_files()):
+        if path.suffix != ".icd":
+            continue
+        try:
+            if library := path.read_text(errors="replace").strip().partition("\n")[0]:
+                beside = path.parent / library  # where pyopencl keeps its own
+                ctypes.CDLL(str(beside) if beside.is_file() else library)
+            else:
+                yield f"{path} names no driver"
+        except (OSError, ValueError) as error:
+            yield f"the driver in {path} cannot be loaded: {str(error)[:200]}"
 
 
 def _with_compiler_tried(listing: Listing, device: Any) -> Listing:

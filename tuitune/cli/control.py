@@ -9,7 +9,7 @@ from tuitune.cli.exits import Exit
 from tuitune.engine.client import Watch
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.folder import database_folder, databases_in
-from tuitune.engine.logfile import UnreadableDatabase
+from tuitune.engine.logfile import UnreadableDatabase, is_locked
 from tuitune.engine.messages import Command
 from tuitune.engine.plan import unfinished
 from tuitune.engine.starting import begin
@@ -26,10 +26,11 @@ def run(arguments: Namespace) -> int:
         for path in databases_in(folder):
             with contextlib.suppress(UnreadableDatabase):
                 watch = stack.enter_context(Watch(path))
-                watch.update()
+                # The first record names the device. The rest may take seconds, and a pause must not.
+                next(watch.database.catch_up(), None)
                 watches.append(watch)
         watches = _of_devices(watches, arguments.device)
-        if busy := [watch for watch in watches if watch.state != "idle"]:
+        if busy := [watch for watch in watches if is_locked(watch.database.path)]:
             _command(busy, Command(arguments.command))
         elif arguments.command != "resume" or not _restart(watches):
             what = "to resume" if arguments.command == "resume" else "running"
@@ -61,10 +62,19 @@ def _of_devices(watches: list[Watch], names: Sequence[str]) -> list[Watch]:
 def _command(watches: list[Watch], command: Command) -> None:
     state, word = _RESULTS[command.action]
     # Those in reach first, so that one on another host does not keep them from hearing.
-    for watch in sorted(watches, key=lambda watch: not watch.live):
-        watch.send(command)
+    unheard = []
+    for watch in watches:
+        try:
+            watch.send(command)
+        except TuituneError:
+            unheard.append(watch)
+    for watch in unheard:
+        watch.update()
+        if watch.reach() or is_locked(watch.database.path):
+            watch.send(command)
     deadline = time.monotonic() + _PATIENCE
     for watch in watches:
+        watch.update(wait=0.1)
         while watch.state not in (state, "idle"):
             if time.monotonic() > deadline:
                 reason = watch.live.reason if watch.live else ""
@@ -75,6 +85,8 @@ def _command(watches: list[Watch], command: Command) -> None:
 
 
 def _restart(watches: list[Watch]) -> bool:
+    for watch in watches:
+        watch.update()
     requests = {watch: request for watch in watches if (request := unfinished(watch.database))}
     present = {one.device.identity: one for one in reversed(survey().usable)} if requests else {}
     restarted = False

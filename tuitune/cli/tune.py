@@ -6,14 +6,14 @@ import signal
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Sequence
+from pathlib import Path
 
 from tuitune.cli.arguments import selection_of
 from tuitune.cli.exits import Exit
 from tuitune.cli.reporting import Reporter, reporter_for
 from tuitune.engine.client import Watch, logout_warning
 from tuitune.engine.database import Progress
-from tuitune.engine.errors import TuituneError
+from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.folder import database_folder, database_path
 from tuitune.engine.messages import Command
 from tuitune.engine.plan import Request
@@ -21,6 +21,28 @@ from tuitune.engine.starting import begin
 from tuitune.engine.survey import survey
 
 _LOOK_EVERY = 0.2
+_ENOUGH_SIGNALS = 3
+
+
+class _Stopper:
+    """Turns Ctrl-C and SIGTERM into a stop. It acts in the handler, since printing may be stuck."""
+
+    def __init__(self) -> None:
+        self.paths: list[Path] = []
+        self.signals = 0
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+
+    def stop_if_asked(self) -> None:
+        for path in self.paths if self.signals else ():
+            with Watch(path) as watch, contextlib.suppress(TuituneError):  # it has ended already
+                watch.send(Command("stop"))
+
+    def _on_signal(self, number: int, frame: object) -> None:
+        self.signals += 1
+        if self.signals >= _ENOUGH_SIGNALS:  # the engines do not answer
+            raise KeyboardInterrupt
+        self.stop_if_asked()
 
 
 def run(arguments: Namespace) -> int:
@@ -34,38 +56,46 @@ def run(arguments: Namespace) -> int:
     if warning := logout_warning():
         _warn(warning)
 
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, frame: signals.append(number))
+    stopper = _Stopper()
     with contextlib.ExitStack() as stack:
         reporter = stack.enter_context(reporter_for(arguments.json, several=len(requests) > 1, detach=detach))
-        statuses, following = [], {}
+        statuses, runs = [], []
+        # Nothing is printed until all have started, so that a closed output starts no fewer.
         for listing, request in requests:
+            if stopper.signals:
+                statuses.append(Exit.STOPPED)
+                break
             watch = stack.enter_context(Watch(database_path(folder, listing.device, selection.shard)))
             try:
-                beginning = begin(watch, listing, request, engines=len(requests))
+                runs.append((watch, listing, request, begin(watch, listing, request, engines=len(requests))))
+                stopper.paths.append(watch.database.path)
             except TuituneError as error:
                 if len(requests) == 1:
                     raise
                 _warn(str(error))
                 statuses.append(Exit.ERROR)
-                continue
-            reporter.began(watch, listing, request, beginning)
-            if beginning != "complete" and not detach:
-                following[watch] = request
-        statuses += _follow(following, reporter, signals)
+        stopper.stop_if_asked()
+        try:
+            for watch, listing, request, beginning in runs:
+                reporter.began(watch, listing, request, beginning)
+                if watch.state == "paused":
+                    _warn(f"the run on {listing.device.name} is paused; `tuitune resume` continues it")
+            if not detach or stopper.signals:
+                following = {watch: request for watch, _, request, how in runs if how != "complete"}
+                statuses += _follow(following, reporter)
+        except OSError as error:  # a closed pipe or terminal, or a full disk
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if stopper.signals:
+                return Exit.STOPPED
+            _warn(f"cannot print: {error.strerror}; the run goes on, and `tuitune` attaches to it")
+            return Exit.ERROR
     return Exit.ERROR if Exit.ERROR in statuses else max(statuses, default=Exit.DONE)
 
 
-def _follow(following: dict[Watch, Request], reporter: Reporter, signals: Sequence[int]) -> list[Exit]:
+def _follow(following: dict[Watch, Request], reporter: Reporter) -> list[Exit]:
     statuses = []
     while following:
-        if len(signals) > 2:
-            return [Exit.STOPPED]  # the engines do not answer, and the user has had enough
         for watch, request in list(following.items()):
-            if signals:
-                with contextlib.suppress(TuituneError):  # it has ended already
-                    watch.send(Command("stop"))
             for record in watch.news():
                 reporter.record(watch, record)
             reporter.tick(watch)
@@ -87,4 +117,5 @@ def _status(watch: Watch, request: Request) -> Exit:
 
 
 def _warn(text: str) -> None:
-    print(f"tuitune: {text}", file=sys.stderr)
+    with contextlib.suppress(OSError):
+        print(f"tuitune: {printable(text)}", file=sys.stderr)

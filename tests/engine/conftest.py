@@ -1,0 +1,1 @@
+from tests.engine.rigging import pocl, rig  # noqa: F401

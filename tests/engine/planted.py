@@ -1,0 +1,186 @@
+"""A GEMV family with planted faults, and the means to run a real engine on it. For PoCL only.
+
+A test lists each variant's traits; number 0 is the default. The engine and its workers find that
+list in the folder that $PLANTED names, and leave there a trace of what they ran.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import time
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from tuitune.engine.client import Watch, start_engine
+from tuitune.engine.database import Database
+from tuitune.engine.folder import database_path
+from tuitune.engine.messages import Command, Job, Limits
+from tuitune.engine.native import NativeKernels
+from tuitune.engine.plan import Request
+from tuitune.engine.records import Case, Note
+from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.family import Family, Variant
+from tuitune.kernels.launch import Launch, Program
+from tuitune.kernels.problem import Problem
+
+KERNEL_FAULTS = ("misspelt", "compiler_crash", "wrong", "endless", "wild", "stray")
+SLOW_SPINS = 60_000_000  # some tens of milliseconds, which no noise outweighs
+LIMITS = Limits(back_off=(0.1, 0.1))
+
+
+def folder():
+    return Path(os.environ["PLANTED"])
+
+
+@cache
+def script():
+    return json.loads((folder() / "script.json").read_text())
+
+
+def variant(number):
+    return f"planted number={number}"
+
+
+def number_of(text):
+    return Variant.parse(text).parameters["number"]
+
+
+def traits(number):
+    return script()["variants"][number].split()
+
+
+class PlantedFamily(Family):
+    name = "planted"
+    files = (str(Path(__file__).with_suffix(".cl")),)
+
+    def runs_on(self, target):
+        return target.device.is_cpu
+
+    def choices(self, target):
+        return {"number": tuple(range(len(script()["variants"])))}
+
+    def constraints(self, v, target):
+        yield v.number >= 0, "any will do"
+
+    def guesses(self, target, problem):
+        return ({"number": number} for number in self.choices(target)["number"])
+
+    def launches(self, v, target, call):
+        a, x, y, own = call.a, call.b, call.c, traits(v.number)
+        macros = {fault: fault in own for fault in KERNEL_FAULTS}
+        spins = SLOW_SPINS if "slow" in own and a.rows == a.columns > 1 else 0  # not on awkward shapes
+        integers = a.rows, a.columns, spins, a.offset, a.ld, x.offset, x.ld, y.offset, y.ld
+        program = Program.of("gemv", self.files, *target, macros)
+        group = 2 if "misshapen" in own else 1
+        return [Launch(program, (a.rows, 1), group, integers, (a.slot, x.slot, y.slot))]
+
+
+class PlantedCatalog(Catalog):
+    _family = PlantedFamily()
+
+    def families(self, problem):
+        return [self._family] if problem.routine == "gemv" else super().families(problem)
+
+    def one_launch_per_program(self, problem, variant):
+        launches = super().one_launch_per_program(problem, variant)
+        return launches[:1] if problem.routine == "gemv" else launches
+
+
+class PlantedKernels(NativeKernels):
+    bench = "tests.engine.planted_bench:PlantedBench"
+
+    def __init__(self, device):
+        super().__init__(device)
+        self.catalog = PlantedCatalog(device)
+
+
+def gemv(size=16, named=True):
+    return Case.of(Problem("gemv", "s", "N", (size, size)), named)
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Rig:
+    """A database, and engines on it. `cache` is a PoCL cache that outlives them, to save time."""
+
+    def __init__(self, home, databases, listing, cache=""):
+        self.home, self.listing, self._cache = home, listing, str(cache)
+        self.path = database_path(databases, listing.device)
+        self.watch = Watch(self.path)
+        home.mkdir(exist_ok=True)
+
+    def plant(self, *variants, **settings):
+        plot = {"variants": variants, "cache": self._cache, **settings}
+        (self.home / "script.json").write_text(json.dumps(plot))
+        script.cache_clear()
+
+    def start(self, *cases, variants=None, limits=LIMITS, **request):
+        request = Request(cases or (gemv(),), variants or len(script()["variants"]), **request)
+        tunable = "tests.engine.planted:PlantedKernels"
+        start_engine(Job(os.fsencode(self.path), self.listing, request, tunable, limits=limits))
+        self.watch.update()
+
+    def run(self, *cases, **options):
+        self.start(*cases, **options)
+        return self.finish()
+
+    def finish(self):
+        self.until(lambda: self.watch.state == "idle")
+        return Database.read(self.path)
+
+    def until(self, condition):
+        return wait_for(lambda: self.watch.update() or condition())
+
+    def command(self, action):
+        self.watch.send(Command(action))
+        state = {"pause": "paused", "resume": "running", "stop": "idle"}[action]
+        self.until(lambda: self.watch.state in (state, "idle"))
+
+    def switch(self, name, on=True):
+        """A state of the world that the planted bench acts on."""
+        (self.home / name).touch() if on else (self.home / name).unlink()
+
+    @property
+    def engine(self):
+        return psutil.Process(self.until(lambda: self.watch.live).pid)
+
+    @property
+    def trace(self):
+        """(pid, action, variant's number) for each step that a worker has begun."""
+        path = self.home / "trace"
+        return [tuple(json.loads(line)) for line in path.read_text().splitlines()] if path.exists() else []
+
+    @property
+    def notes(self):
+        return [event.text for _, event in self.watch.database.events if isinstance(event, Note)]
+
+    def outcomes(self, case=None):
+        trials = self.watch.database.cases[(case or gemv()).key].trials
+        return {number_of(text): trial.outcome for text, trial in trials.items()}
+
+    def kill_engine(self):
+        engine = self.engine
+        engine.send_signal(signal.SIGKILL)
+        wait_for(lambda: is_gone(engine))
+        self.finish()
+
+    def close(self):
+        with self.watch, contextlib.suppress(psutil.NoSuchProcess):
+            if self.watch.reach() and self.watch.live:
+                psutil.Process(self.watch.live.pid).terminate()

@@ -1,0 +1,99 @@
+"""The real bench on the planted family, with the faults that lie in a driver rather than a kernel."""
+
+import ctypes
+import fcntl
+import json
+import os
+import signal
+import time
+
+import pyopencl as cl
+
+from tests.engine.planted import PlantedCatalog, folder, number_of, script, traits
+from tuitune.engine.opencl.bench import NativeBench
+from tuitune.engine.opencl.failures import as_failures
+from tuitune.engine.tunable import Failure
+
+
+def is_on(switch):
+    return (folder() / switch).exists()
+
+
+class PlantedBench(NativeBench):
+    def __init__(self, listing, scratch):
+        if script()["cache"]:
+            os.environ["POCL_CACHE_DIR"] = script()["cache"]
+        if is_on("unplugged"):
+            raise Failure("launch", "the card has fallen off the bus")
+        if script().get("one_context"):
+            self._claim_the_only_context()
+        super().__init__(listing, scratch)
+        self.catalog = PlantedCatalog(listing.device)
+        self._poisoned, self._last_action, self._hoard = False, "", []
+
+    def build(self, case, variant):
+        self._begin("build", case, variant)
+        super().build(case, variant)
+
+    def prepare(self, case):
+        if is_on("no_compiler"):
+            raise Failure("build", "the compiler is missing", "no clang here")
+        super().prepare(case)
+
+    def load(self, case, variant):
+        if "stalls_compiler" in self._begin("load", case, variant):
+            signal.pause()
+        super().load(case, variant)
+
+    def check(self, case, variant):
+        own = self._begin("check", case, variant)
+        while "waits" in own and not is_on("go"):
+            time.sleep(0.01)
+        if "leaks" in own:
+            self._hoard.append(b"x" * 2**24)
+        if "fails_once" in own and not is_on(f"failed {variant}"):
+            (folder() / f"failed {variant}").touch()
+            ctypes.string_at(0)
+        seconds = super().check(case, variant)
+        self._poisoned |= "poisons" in own
+        return seconds
+
+    def time(self, case, variant):
+        own = self._begin("time", case, variant)
+        if self._poisoned or is_on("unplugged"):
+            raise Failure("launch", "CL_INVALID_COMMAND_QUEUE: a kernel faulted")
+        if "greedy" in own or case.shape[0] > script().get("largest", 2**31):
+            with as_failures(full_size=True):
+                cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, 2**50)
+        if case.shape[0] > script().get("killed_above", 2**31):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self._is_racing:
+            if "crashes_in_races" in own:
+                ctypes.string_at(0)
+            while "waits_in_races" in own and not is_on("go"):
+                time.sleep(0.01)
+        seconds = super().time(case, variant)
+        delay = script().get("seconds_per_flop", 0) * case.flops + 0.05 * is_on("throttled")
+        time.sleep(delay)
+        return seconds + delay
+
+    @property
+    def _is_racing(self):
+        """A trial checks a variant before it times it, and a rematch after."""
+        return self._last_action != "check"
+
+    def _begin(self, action, case, variant):
+        if case.routine != "gemv":
+            return []
+        if action != "time":
+            self._last_action = action
+            with (folder() / "trace").open("a") as trace:
+                print(json.dumps([os.getpid(), action, number_of(variant)]), file=trace)
+        return traits(number_of(variant))
+
+    def _claim_the_only_context(self):
+        self._claim = (folder() / "context").open("w")
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure("launch", "another program holds the device exclusively") from None
