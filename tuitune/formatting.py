@@ -1,6 +1,10 @@
 """Numbers and events in words, the same on every screen and command."""
 
+import time
+from pathlib import Path
+
 from tuitune.engine.database import Event
+from tuitune.engine.errors import printable
 from tuitune.engine.records import Closed, Disqualified, Ended, Note, Resized, Trial
 
 _ENDINGS = {
@@ -27,6 +31,35 @@ def duration(seconds: float) -> str:
     return (
         f"{hours} h {minutes:02} min" if hours else f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
     )
+
+
+def rough_duration(seconds: float) -> str:
+    """For an estimate, which should not claim more digits than it has."""
+    step = 5 if seconds < 120 else 60 if seconds < 3600 else 600
+    text = duration(max(1, round(seconds / step)) * step)
+    return text.removesuffix(" 00 s").removesuffix(" 00 min")
+
+
+def call_time(seconds: float | None) -> str:
+    if not seconds:
+        return "-"
+    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "us")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def moment(at: float) -> str:
+    """The time of day, or the date if it was not today."""
+    try:
+        then = time.localtime(at)
+    except (OverflowError, OSError, ValueError):
+        return "-"
+    return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%b %d", then)
+
+
+def path(where: Path) -> str:
+    home = Path.home()
+    short = f"~/{where.relative_to(home)}" if home.name and home in where.parents else str(where)
+    return printable(short).replace("\n", " ")
 
 
 def count(number: int, noun: str) -> str:

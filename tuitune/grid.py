@@ -1,0 +1,131 @@
+"""Completeness as a grid of routine by precision, for `tuitune status` and the inspector."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from rich.text import Text
+
+from tuitune import formatting
+from tuitune.drawing import fitted
+from tuitune.engine.database import CaseState
+from tuitune.engine.records import Stamp
+from tuitune.engine.tunable import LIBRARIES, Tunable, load_tunable
+from tuitune.kernels.device import Device
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES
+from tuitune.results import mean_gain
+
+Standing = Literal["done", "partial", "waiting", "not asked", "unsupported", "failed", "stale"]
+Place = tuple[str, str]  # routine and precision
+
+MARKS: dict[Standing, tuple[str, str]] = {
+    "done": ("✓", "green"),
+    "partial": ("◐", "yellow"),
+    "waiting": ("○", ""),
+    "not asked": ("·", "dim"),
+    "unsupported": ("-", "dim"),
+    "failed": ("✗", "red"),
+    "stale": ("!", "magenta"),
+}
+LABEL_WIDTH = 7
+_ROOM_FOR_GAIN = 22
+
+
+class Cell(NamedTuple):
+    standing: Standing
+    counted: int = 0  # cases that have failed or are stale, if it stands so; else those that are settled
+    cases: int = 0
+    gain: float | None = None
+
+
+class Judge:
+    """Says how cases stand against today's kernels, and the driver of the device given."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._tunables: dict[str, Tunable] = {}
+        self._stamps: dict[str, Stamp | None] = {}
+
+    def tunable(self, state: CaseState) -> Tunable | None:
+        """None for a case that this release does not know."""
+        case = state.case
+        if case.library not in LIBRARIES or not case.problem.is_real:
+            return None
+        if case.library not in self._tunables:
+            self._tunables[case.library] = load_tunable(LIBRARIES[case.library], self.device)
+        return self._tunables[case.library]
+
+    def stamp(self, state: CaseState) -> Stamp | None:
+        key = state.case.key
+        if key not in self._stamps:
+            tunable = self.tunable(state)
+            self._stamps[key] = tunable.stamp(state.case) if tunable else None
+        return self._stamps[key]
+
+    def default(self, state: CaseState) -> str | None:
+        tunable = self.tunable(state)
+        return next(iter(tunable.openings(state.case)), None) if tunable else None
+
+    def standing(self, state: CaseState) -> Standing:
+        stale = state.winner and not state.closed and self.stamp(state) not in (None, state.winner.stamp)
+        return "stale" if stale else state.standing
+
+    def cells(self, states: Iterable[CaseState]) -> dict[Place, Cell]:
+        groups = defaultdict(list)
+        for state in states:
+            groups[state.case.routine, state.case.precision].append(state)
+        return {
+            (routine, letter): self._cell(groups[routine, letter], self.device.supports(precision))
+            for routine in ROUTINES
+            for letter, precision in PRECISIONS.items()
+        }
+
+    def _cell(self, states: list[CaseState], supported: bool) -> Cell:
+        if not states:
+            return Cell("not asked" if supported else "unsupported")
+        counts, cases, gain = Counter(map(self.standing, states)), len(states), mean_gain(states)
+        if counts["unsupported"] == cases:
+            return Cell("unsupported")
+        if counts["failed"] or counts["stale"]:
+            worst: Standing = "failed" if counts["failed"] else "stale"
+            return Cell(worst, counts[worst], cases, gain)
+        settled = counts["done"] + counts["unsupported"]
+        standing: Standing = (
+            "done" if settled == cases else "waiting" if counts["waiting"] == cases else "partial"
+        )
+        return Cell(standing, settled, cases, gain)
+
+
+def marked(standing: Standing) -> Text:
+    mark, colour = MARKS[standing]
+    return Text.assemble((f"{mark} {standing}", colour))
+
+
+def column_width(width: int) -> int:
+    return max(4, min(26, (width - LABEL_WIDTH) // len(PRECISIONS)))
+
+
+def grid_lines(cells: Mapping[Place, Cell], width: int) -> list[Text]:
+    """A heading, then a line for each routine."""
+    room = column_width(width)
+    names = (fitted(f" {letter}  {precision.name}", room) for letter, precision in PRECISIONS.items())
+    if room < 18:
+        names = (fitted(f" {precision.name}", room) for precision in PRECISIONS.values())
+    lines = [Text.assemble(" " * LABEL_WIDTH, *names, style="dim")]
+    for routine in ROUTINES:
+        row = (_cell_text(cells.get((routine, letter), Cell("not asked")), room) for letter in PRECISIONS)
+        lines.append(Text.assemble((f"{routine:{LABEL_WIDTH}}", "bold"), *row))
+    return lines
+
+
+def _cell_text(cell: Cell, room: int) -> Text:
+    text = marked(cell.standing)
+    if cell.cases:
+        counts = f" {cell.counted}/{cell.cases}"
+        if text.cell_len + len(counts) >= room:
+            text = text[:1]
+        text.append(counts)
+    if cell.gain and room >= _ROOM_FOR_GAIN and text.cell_len <= room - 7:
+        text.append(f" {formatting.gain(cell.gain)}", "dim")
+    return fitted(Text.assemble(" ", text), room)

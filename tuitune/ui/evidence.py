@@ -1,0 +1,81 @@
+"""All that is known about one entry of the log."""
+
+import re
+from functools import cached_property
+
+from rich.text import Text
+
+from tuitune import formatting
+from tuitune.drawing import Row, labelled, wrapped
+from tuitune.engine.errors import TuituneError
+from tuitune.ui.logbook import Entry
+from tuitune.ui.tracker import Tracker
+
+_MOST_LOG_CHARACTERS = 30_000  # on screen; a reproducer gets them all
+# Clang and its kin write `file:12:5`; AMD's old compiler `"file", line 12`.
+_POSITION = re.compile(r":(\d{1,6}):\d+|, line (\d{1,6})")
+_ERROR = re.compile(r"\berror\b")
+_SCRATCH_FILE = re.compile(r"/\S+\.scratch/\S+?\.cl\b")  # long gone, and most of a line
+
+
+def kind_text(kind: str) -> Text:
+    return Text(kind, {"ok": "green", "note": "dim", "skipped": "dim", "timeout": "yellow"}.get(kind, "red"))
+
+
+class Evidence:
+    def __init__(self, tracker: Tracker, entry: Entry) -> None:
+        self.entry, self.device = entry, tracker.database.device
+        self.state = tracker.database.cases.get(entry.case)
+        self._tracker = tracker
+        self._report: tuple[int, list[Text]] = 0, []
+
+    @cached_property
+    def log(self) -> str:
+        try:
+            return self._tracker.database.log_at(self.entry.offset)
+        except TuituneError as error:
+            return str(error)
+
+    @cached_property
+    def programs(self) -> list[tuple[list[str], str]]:
+        """Options and source. The program that the log names comes first."""
+        judge = self._tracker.judge
+        tunable = judge.tunable(self.state) if judge and self.state else None
+        if not (tunable and self.state and tunable.accepts(self.state.case, self.entry.variant)):
+            return []
+        heading = self.log.partition("\n")[0]
+        programs = tunable.sources(self.state.case, self.entry.variant)
+        return sorted(programs, key=lambda program: not heading.endswith(" ".join(program[0])))
+
+    @property
+    def source_has_changed(self) -> bool:
+        judge, state = self._tracker.judge, self.state
+        today = judge.stamp(state) if judge and state else None
+        return bool(today and state and state.stamp and state.stamp.source != today.source)
+
+    @cached_property
+    def marked_lines(self) -> set[int]:
+        if self.entry.kind != "build" or self.source_has_changed:
+            return set()
+        positions = (_POSITION.search(line) for line in self.log.splitlines() if _ERROR.search(line))
+        return {int(found[1] or found[2]) for found in positions if found}
+
+    def report(self, width: int) -> list[Text]:
+        if self._report[0] != width:
+            log = Text(_SCRATCH_FILE.sub("<source>", self.log[:_MOST_LOG_CHARACTERS].strip()))
+            log.highlight_regex(_ERROR, "bold red")
+            log.highlight_regex(r"\bwarning\b", "yellow")
+            below = [Text(), *wrapped(log, width)] if log else []
+            self._report = width, labelled(self._facts(), width) + below
+        return self._report[1]
+
+    def _facts(self) -> list[Row]:
+        entry = self.entry
+        when = (f"  {formatting.moment(entry.at)}", "dim")
+        rows: list[Row] = [("Cause", Text.assemble(kind_text(entry.kind), ": ", (entry.cause, "bold")))]
+        rows.append(("Case", Text.assemble(entry.case, when)) if entry.case else ("When", when[0].strip()))
+        if entry.variant:
+            rows.append(("Variant", entry.variant))
+        if entry.variant and self.source_has_changed:
+            rows.append(("Source", Text("has changed since, so its lines may not match", "yellow")))
+        return rows

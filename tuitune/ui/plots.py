@@ -1,0 +1,96 @@
+"""Plots made of characters."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from rich.text import Text
+
+from tuitune import formatting
+from tuitune.drawing import fitted, spread
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_AXIS_WIDTH = 8
+_Canvas = list[list[tuple[str, str]]]  # characters and their styles, the lowest row first
+
+
+class Pair(NamedTuple):
+    label: str
+    tuned: float
+    default: float | None
+
+
+def round_up(value: float) -> float:
+    """To a round number. An axis that moves in steps leaves most of a plot as it was."""
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(
+        step * power for step in (1, 1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10, 12) if step * power >= value
+    )
+
+
+def best_over_time(points: Sequence[tuple[float, float]], width: int, height: int) -> list[Text]:
+    """A dot for each (seconds, rate), under a line for the best so far."""
+    rows, columns = max(2, height - 1), max(2, width - _AXIS_WIDTH)
+    start = min(points)[0]
+    span, top = _round_span(max(points)[0] - start), round_up(max(rate for _, rate in points))
+    canvas: _Canvas = [[(" ", "")] * columns for _ in range(rows)]
+    highest: dict[int, int] = {}
+    across, up = (columns - 1) / span, (rows - 1) / top
+    for x, y in {(int((at - start) * across), round(rate * up)) for at, rate in points}:
+        canvas[y][x] = ("•", "blue")
+        highest[x] = max(y, highest.get(x, 0))
+    level = highest[0]
+    for x in range(max(highest) + 1):
+        below, level = level, max(level, highest.get(x, 0))
+        for y in range(below, level + 1):
+            piece = "─" if below == level else "╯" if y == below else "╭" if y == level else "│"
+            canvas[y][x] = (piece, "green")
+    canvas[level][max(highest)] = ("●", "green")
+    times = spread(Text("0"), Text(formatting.rough_duration(span)), columns)
+    return [*_with_axis(canvas, top, rows - 1), Text.assemble(" " * _AXIS_WIDTH, times, style="dim")]
+
+
+def paired_bars(pairs: Sequence[Pair], width: int, height: int) -> list[Text]:
+    """For each label, the default's bar and the tuned one, with their rates above."""
+    rows, columns = max(2, height - 1), max(4, width - _AXIS_WIDTH)
+    room = min(24, columns // len(pairs))
+    thick = max(1, min(7, (room - 2) // 2))
+    top = max(max(pair.tuned, pair.default or 0) for pair in pairs)
+    canvas: _Canvas = [[(" ", "")] * columns for _ in range(rows)]
+    for index, pair in enumerate(pairs):
+        left = index * room + max(0, room - 2 * thick - 1) // 2
+        for x, rate, tuned in ((left, pair.default, False), (left + thick + (room > 4), pair.tuned, True)):
+            if rate and x + thick <= columns:
+                _draw_bar(canvas, x, thick, rate / top * (rows - 1), formatting.rate(rate), tuned)
+    labels = Text().join(fitted(pair.label.center(room - 1), room) for pair in pairs)
+    return [*_with_axis(canvas, top, rows - 1), Text.assemble(" " * _AXIS_WIDTH, labels)]
+
+
+def sparkline(shares: Sequence[float], width: int) -> Text:
+    marks = "".join(_EIGHTHS[max(1, min(8, round(share * 8)))] for share in list(shares)[-max(1, width) :])
+    return Text(marks.ljust(width), "blue")
+
+
+def _draw_bar(canvas: _Canvas, x: int, thick: int, rows: float, label: str, tuned: bool) -> None:
+    # Shade has no eighths, so both bars are drawn in whole rows: equal rates then look equal.
+    filled = max(1, round(rows))
+    for y in range(filled):
+        canvas[y][x : x + thick] = [("█", "green") if tuned else ("▒", "dim")] * thick
+    if len(label) <= thick and filled < len(canvas):
+        canvas[filled][x : x + thick] = [(c, "bold" if tuned else "dim") for c in label.center(thick)]
+
+
+def _with_axis(canvas: _Canvas, top: float, top_row: int) -> list[Text]:
+    ticks = {0, top_row, *(round(top_row * share) for share in (0.25, 0.5, 0.75) if top_row >= 8)}
+    lines = []
+    for y, row in reversed(list(enumerate(canvas))):
+        tick = f"{formatting.rate(top * y / top_row)} ┤" if y in ticks else "│"
+        runs = [("".join(c for c, _ in run), style) for style, run in groupby(row, lambda cell: cell[1])]
+        lines.append(Text.assemble((f"{tick:>{_AXIS_WIDTH}}"[-_AXIS_WIDTH:], "dim"), *runs))
+    return lines
+
+
+def _round_span(seconds: float) -> float:
+    steps = (10, 20, 30, 45, 60, 90, 120, 180, 240, 300, 420, 600, 900, 1200, 1800, 2700)
+    return next((step for step in steps if step >= seconds), math.ceil(seconds / 1800) * 1800)

@@ -1,0 +1,81 @@
+"""A script that shows a failure again, away from the tuner."""
+
+import re
+from pathlib import Path
+
+from tuitune.ui.evidence import Evidence
+from tuitune.ui.logbook import Entry
+
+_HEAD = '''"""Reproduces a failure that tuitune logged. It exits with status 1 if the failure is still there.
+
+Building needs only pyopencl. Running the variant, for a failure at launch or later, needs tuitune.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import pyopencl as cl
+
+'''
+_TAIL = """
+devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+device = next((one for one in devices if one.name.strip() == DEVICE), devices[0])
+print("On", device.name, "with driver", device.driver_version)
+context = cl.Context([device])
+for options, lines in PROGRAMS:
+    try:
+        cl.Program(context, "\\n".join(lines)).build(options, cache_dir=False)
+    except cl.Error as error:
+        sys.exit(str(error))
+print("It builds.")
+
+if KIND != "build":
+    from tuitune.engine.opencl.bench import NativeBench
+    from tuitune.engine.opencl.describe import all_devices, listing
+    from tuitune.engine.records import Case
+    from tuitune.engine.tunable import Failure
+
+    found = next(listing(*pair) for pair in all_devices() if pair[1] == device)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = NativeBench(found, Path(scratch))
+        case = Case(*CASE)
+        try:
+            bench.prepare(case)
+            bench.load(case, VARIANT)
+            print("It runs, and its result is right:", bench.check(case, VARIANT), "s a call.")
+        except Failure as failure:
+            sys.exit(f"{failure.outcome}: {failure.cause}\\n{failure.log}")
+"""
+
+
+def file_name(entry: Entry) -> str:
+    return re.sub(r"\W+", "_", f"reproduce {entry.case[:40]} {entry.offset}", flags=re.ASCII) + ".py"
+
+
+def save(evidence: Evidence, path: Path) -> None:
+    """Never over another file."""
+    text = script(evidence)
+    with path.open("x", encoding="ascii") as file:
+        file.write(text)
+
+
+def script(evidence: Evidence) -> str:
+    """A database is data from anywhere, so all that comes from it is written as a literal."""
+    assert evidence.state and evidence.device
+    entry = evidence.entry
+    facts = {
+        "DEVICE": evidence.device.name,
+        "DRIVER": evidence.device.driver,
+        "CASE": tuple(evidence.state.case),
+        "VARIANT": entry.variant,
+        "KIND": entry.kind,
+        "CAUSE": entry.cause,
+    }
+    programs = "".join(f"({options!a}, {_lines(source)}),\n" for options, source in evidence.programs)
+    constants = "".join(f"{name} = {value!a}\n" for name, value in facts.items())
+    return f"{_HEAD}{constants}LOG = {_lines(evidence.log)}\nPROGRAMS = [\n{programs}]\n{_TAIL}"
+
+
+def _lines(text: str) -> str:
+    return "[\n" + "".join(f"    {line!a},\n" for line in text.split("\n")) + "]"

@@ -1,0 +1,55 @@
+"""Fitting the app to the terminal that it finds: its colours, its characters and its hangups."""
+
+import os
+
+from rich.segment import Segment
+from rich.terminal_theme import TerminalTheme
+from textual.color import Color
+from textual.drivers.linux_driver import LinuxDriver
+from textual.filter import LineFilter
+from textual.theme import Theme
+
+from tuitune.drawing import to_ascii
+
+# The greys are nearly neutral, so that they stay grey when rounded to 256 colours.
+CURSOR_BACKGROUND = "#33353f"
+THEME = Theme(
+    name="tuitune",
+    primary="#6fc3df",
+    warning="#e9c46a",
+    error="#f2777a",
+    success="#8fd67f",
+    foreground="#d8dae0",
+    background="#17181c",
+    surface="#17181c",
+    panel="#24252b",
+    variables={"border-blurred": "#4a4d59"},
+)
+_COLOURS = ["#17181c", "#f2777a", "#8fd67f", "#e9c46a", "#7aa2f7", "#c9a0f0", "#6fc3df", "#d8dae0"]
+PALETTE = TerminalTheme(
+    Color.parse(_COLOURS[0]).rgb, Color.parse(_COLOURS[-1]).rgb, [Color.parse(name).rgb for name in _COLOURS]
+)
+
+
+def has_few_colours() -> bool:
+    """Then the terminal's own colours are used, since rounding ours would lose their contrast."""
+    many = os.environ.get("COLORTERM") in ("truecolor", "24bit") or os.environ.get("TERM", "").endswith(
+        ("256color", "direct", "kitty", "alacritty", "ghostty", "foot")
+    )
+    return "NO_COLOR" in os.environ or not many
+
+
+class AsciiOnly(LineFilter):
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(to_ascii(text), style, control) for text, style, control in segments]
+
+
+class TolerantDriver(LinuxDriver):
+    def run_input_thread(self) -> None:
+        while True:
+            try:
+                return super().run_input_thread()
+            except UnicodeDecodeError:  # a key from a terminal that does not speak UTF-8
+                continue
+            except OSError:  # the terminal is gone, which the app notices for itself
+                return None

@@ -1,0 +1,158 @@
+"""One database as the app follows it, and the figures that screens draw from it."""
+
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from tuitune import results
+from tuitune.engine.client import Watch
+from tuitune.engine.database import CaseState, Database, Progress
+from tuitune.engine.devices import Listing
+from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.records import Ended, Record, Started, Trial
+from tuitune.grid import Cell, Judge, Place
+from tuitune.kernels.device import Device
+from tuitune.ui.logbook import Logbook
+
+_LONGEST_TRIAL = 15.0  # a longer gap between two trials was a pause
+
+
+class Figures:
+    """Worked out at most once for each length of the database."""
+
+    def __init__(self, database: Database, judge: Judge | None) -> None:
+        self.length, self.judge, self._database = database.length, judge, database
+
+    @cached_property
+    def plan(self) -> Progress:
+        return self._database.progress()
+
+    @cached_property
+    def run(self) -> Progress:
+        return self._database.run_progress()
+
+    @cached_property
+    def run_states(self) -> list[CaseState]:
+        return [state for tally in self.tallies for state in tally.states]
+
+    @cached_property
+    def tallies(self) -> list[results.Tally]:
+        return results.run_tallies(self._database)
+
+    @cached_property
+    def cells(self) -> dict[Place, Cell]:
+        return self.judge.cells(self._database.cases.values()) if self.judge else {}
+
+
+class Tracker:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.listing: Listing | None = None  # the device, if this machine has it
+        self.starting = False
+        self.wish = ""  # a command that has been sent, and not yet obeyed
+        self._begin_reading()
+
+    def _begin_reading(self) -> None:
+        self.watch = Watch(self.path)
+        self.database = self.watch.database
+        self.logbook = Logbook()
+        self.error = ""  # why the file cannot be read
+        self.loaded = False
+        self.clock: dict[float, float] = {}  # seconds of work, by a trial's time of day
+        self._worked = self._last_at = 0.0
+        self._timed_seconds, self._timed_trials = 0.0, 0
+        self._trials_at_start = 0
+        self._unread: Iterator[Record] | None = None
+        self._judge: Judge | None = None
+        self._figures = Figures(self.database, None)
+
+    @property
+    def device(self) -> Device | None:
+        return self.listing.device if self.listing else self.database.device
+
+    @property
+    def name(self) -> str:
+        return self.device.name if self.device else printable(self.path.name)
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.database.length or self.error or self.starting)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.starting or self.watch.state != "idle"
+
+    @property
+    def state(self) -> str:
+        """In a word or two."""
+        ended, state = self.database.ended, self.watch.state
+        if self.error or not self.loaded:
+            return "unreadable" if self.error else "reading"
+        if self.starting:
+            return "starting"
+        if state != "idle":
+            return {"pause": "pausing", "stop": "stopping"}.get(self.wish, state)
+        if not self.database.started:
+            return "idle" if self.database.cases else "not tuned"
+        if self.figures.run.complete:
+            return "finished"
+        reasons = {"budget": "budget spent", "fault": "fault"}
+        return reasons.get(ended.reason, "stopped") if ended else "interrupted"
+
+    @property
+    def judge(self) -> Judge | None:
+        if (device := self.device) and (not self._judge or self._judge.device != device):
+            self._judge = Judge(device)
+        return self._judge
+
+    @property
+    def figures(self) -> Figures:
+        if self._figures.length != self.database.length or self._figures.judge is not self.judge:
+            self._figures = Figures(self.database, self.judge)
+        return self._figures
+
+    @property
+    def seconds_per_trial(self) -> float | None:
+        """In the runs that have ended."""
+        return self._timed_seconds / self._timed_trials if self._timed_trials >= 3 else None
+
+    def read(self, deadline: float) -> bool:
+        """Takes in what is new until the deadline, so that keys never wait. Returns whether that was all."""
+        if not self._unread and self._was_replaced():
+            self.close()
+            self._begin_reading()
+        try:
+            self._unread = self._unread or self.watch.news()
+            for number, record in enumerate(self._unread, 1):
+                self._take(record)
+                if number % 256 == 0 and time.monotonic() > deadline:
+                    return False
+            self.error = ""
+        except TuituneError as error:
+            self.error = printable(str(error))
+        self._unread, self.loaded = None, True
+        self.logbook.catch_up(self.database)
+        if self.watch.state == "idle" or (self.wish, self.watch.state) == ("pause", "paused"):
+            self.wish = ""
+        return True
+
+    def close(self) -> None:
+        self._unread = None
+        self.watch.close()
+
+    def _was_replaced(self) -> bool:
+        try:
+            return self.path.stat().st_size < self.database.length
+        except OSError:
+            return self.database.length > 0
+
+    def _take(self, record: Record) -> None:
+        if type(record) is Trial:
+            self._worked += min(_LONGEST_TRIAL, max(0.0, record.at - self._last_at))
+            self.clock[record.at], self._last_at = self._worked, record.at
+        elif type(record) is Started:
+            self._last_at, self._trials_at_start = record.at, self.database.outcomes.total()
+        elif type(record) is Ended and record.reason != "fault":
+            self._timed_seconds += record.seconds
+            self._timed_trials += self.database.outcomes.total() - self._trials_at_start

@@ -1,0 +1,62 @@
+"""The table of cases, which the plan, the run and the inspector all show."""
+
+from rich.text import Text
+
+from tuitune import formatting
+from tuitune.engine.database import CaseState
+from tuitune.grid import marked
+from tuitune.kernels.problem import format_shape
+from tuitune.results import best_rate, gain_of, gain_text
+from tuitune.ui.table import Column, Table
+from tuitune.ui.views.view import View
+
+
+def case_table(view: View, id: str, title: str = "", brief: bool = False) -> Table[CaseState]:
+    def standing(state: CaseState, room: int) -> Text:
+        judge = view.tracker and view.tracker.judge
+        return marked(judge.standing(state) if judge else state.standing)
+
+    columns: list[Column[CaseState]] = [
+        Column("case", 24, lambda state, _: _name(state), order=lambda state: state.case.flops),
+        Column("state", 9, standing, order=lambda state: state.standing),
+        Column("trials", 7, lambda state, _: f"{len(state.trials)}/{state.goal()}", right=True, needs=72),
+        Column("default", 7, lambda state, _: formatting.rate(default_rate(state)), right=True, needs=63),
+        Column(
+            "GFLOP/s",
+            8,
+            lambda state, _: Text(formatting.rate(best_rate(state)), "bold"),
+            right=True,
+            order=lambda state: -(best_rate(state) or 0),
+        ),
+        Column(
+            "gain",
+            6,
+            lambda state, _: gain_text(gain_of(state)),
+            right=True,
+            order=lambda s: -(gain_of(s) or 0),
+        ),
+        Column("winner", 8, lambda state, _: _winner(state), grows=1, needs=90),
+    ]
+    return Table(columns[:-1] if brief else columns, lambda state: state.case.key, id=id, title=title)
+
+
+def default_rate(state: CaseState) -> float | None:
+    return state.winner.case.gflops(state.winner.default_seconds) if state.winner else None
+
+
+def variant_text(variant: str) -> Text:
+    family, _, parameters = variant.partition(" ")
+    return Text.assemble((family, "magenta"), " ", parameters)
+
+
+def _name(state: CaseState) -> str:
+    case = state.case
+    return (
+        f"{case.precision}{case.routine} {case.form} {format_shape(case.shape)}" if case.shape else case.key
+    )
+
+
+def _winner(state: CaseState) -> Text:
+    if state.closed:
+        return Text(state.closed.reason, "dim")
+    return variant_text(state.winner.variant) if state.winner else Text()

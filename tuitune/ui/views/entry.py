@@ -1,0 +1,110 @@
+"""One entry of the log in full: the variant, the compiler's words, and the source."""
+
+import re
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import Screen
+
+from tuitune import formatting
+from tuitune.drawing import fitted, wrapped
+from tuitune.engine.errors import TuituneError
+from tuitune.ui import reproducer
+from tuitune.ui.chrome import KeyBar
+from tuitune.ui.dialogs import Prompt
+from tuitune.ui.evidence import Evidence
+from tuitune.ui.logbook import Group
+from tuitune.ui.panes import Reader, app_of
+from tuitune.ui.tracker import Tracker
+
+_KEYWORDS = (
+    "if|else|for|while|return|break|continue|const|static|inline|typedef|struct|void|kernel|global|local"
+)
+_SYNTAX = {
+    re.compile(rf"\b(?:__)?(?:{_KEYWORDS})\b"): "blue",
+    re.compile(r"^\s*#\s*\w+"): "magenta",
+    re.compile(r"//.*"): "dim italic default",
+}
+
+
+class EntryScreen(Screen[None]):
+    HEADING = "A log entry"
+    AUTO_FOCUS = "#entry-report"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "back"),
+        Binding("tab", "app.focus_next", "log / source", tooltip="scroll the other pane"),
+        Binding("w", "save", "save reproducer", tooltip="write a script that shows the failure again"),
+        Binding("left,h", "repeat(-1)", "earlier", key_display="←", tooltip="the repeat before this one"),
+        Binding("right,l", "repeat(1)", "later", key_display="→", tooltip="the repeat after this one"),
+    ]
+
+    def __init__(self, tracker: Tracker, group: Group) -> None:
+        super().__init__()
+        self._tracker, self._group = tracker, group
+        self._report = Reader(lambda width, height: self._evidence.report(width), id="entry-report")
+        self._source = Reader(self._draw_source, id="entry-source")
+        self._open(len(group) - 1)
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="entry-body"):
+            yield self._report
+            yield self._source
+        yield KeyBar()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "repeat":
+            return self._index > 0 if parameters == (-1,) else self._index < len(self._group) - 1
+        return action != "save" or bool(self._evidence.programs)
+
+    def action_repeat(self, step: int) -> None:
+        self._open(self._index + step)
+        app_of(self).repaint()
+
+    def action_save(self) -> None:
+        def save(name: str) -> None:
+            path = Path(name.strip() or suggestion)
+            try:
+                reproducer.save(self._evidence, path.expanduser())
+            except (OSError, RuntimeError, ValueError) as error:
+                cause = getattr(error, "strerror", None) or error
+                raise TuituneError(f"cannot write {path}: {cause}; choose another name") from None
+            app_of(self).say(f"Saved {formatting.path(path)}. Run it with python.")
+
+        suggestion = reproducer.file_name(self._evidence.entry)
+        hint = "A script with the source, the options and the log, which builds and runs the variant."
+        self.app.push_screen(Prompt("Save a reproducer", hint, suggestion, save))
+
+    def _open(self, index: int) -> None:
+        self._index, self._evidence = index, Evidence(self._tracker, self._group[index])
+        self._source_lines: tuple[int, list[Text]] = 0, []
+        self._report.top = 0
+        count = len(self._group)
+        self._report.caption(f"Repeat {index + 1:,} of {count:,}" if count > 1 else "Log entry")
+        self._source.display = bool(self._evidence.programs)
+        marked = min(self._evidence.marked_lines, default=None)
+        self._source.caption(f"Source, error at line {marked}" if marked else "Source")
+
+    def _draw_source(self, width: int, height: int) -> list[Text]:
+        if self._source_lines[0] == width or not self._evidence.programs:
+            return self._source_lines[1]
+        lines: list[Text] = []
+        marked = self._evidence.marked_lines
+        for number, code in enumerate(self._evidence.programs[0][1].splitlines(), 1):
+            if number == min(marked, default=None):
+                self._source.top = max(0, len(lines) - height // 2)
+            text = Text(code)
+            for pattern, style in _SYNTAX.items():
+                text.highlight_regex(pattern, style)
+            for index, piece in enumerate(wrapped(text, width - 7) if len(code) > width - 7 else [text]):
+                margin = f"{'' if index else number:>4} "
+                if number in marked:
+                    lines.append(fitted(Text(f"▶ {margin}{piece.plain}"), width))
+                    lines[-1].stylize("bold reverse red")
+                else:
+                    lines.append(Text.assemble((f"  {margin}", "dim"), piece))
+        self._source_lines = width, lines
+        return lines

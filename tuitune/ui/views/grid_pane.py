@@ -1,0 +1,61 @@
+"""The inspector's grid, with a cursor."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+
+from tuitune.drawing import wrapped
+from tuitune.grid import LABEL_WIDTH, Cell, Place, column_width, grid_lines
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES
+from tuitune.ui.panes import Pane, app_of
+
+
+class GridPane(Pane, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "step(-1, 0)", show=False),
+        Binding("down,j", "step(1, 0)", show=False),
+        Binding("left,h", "step(0, -1)", show=False),
+        Binding("right,l", "step(0, 1)", show=False),
+    ]
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self.cells: Mapping[Place, Cell] = {}
+        self.notes: list[Text] = []  # below the grid, or in place of an empty one
+        self.place: Place = ("gemm", "s")
+        self._first_line = 0
+
+    def action_step(self, down: int, right: int) -> None:
+        routines, precisions = list(ROUTINES), list(PRECISIONS)
+        self._go(routines.index(self.place[0]) + down, precisions.index(self.place[1]) + right)
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            self._go(
+                self._first_line + offset.y - 1, (offset.x - LABEL_WIDTH) // column_width(self.size.width)
+            )
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        lines = grid_lines(self.cells, width) if self.cells else []
+        y = list(ROUTINES).index(self.place[0]) + 1
+        if lines:
+            start = LABEL_WIDTH + list(PRECISIONS).index(self.place[1]) * column_width(width)
+            end = start + column_width(width)
+            cell = self.highlighted(Text.assemble(("▸", "cyan"), lines[y][start + 1 : end]))
+            lines[y] = Text.assemble(lines[y][:start], cell, lines[y][end:])
+        lines += [line for note in self.notes for line in wrapped(note, width)]
+        self.want_lines(len(lines))
+        self._first_line = max(0, y - height + 1) if self.cells else 0
+        return lines[self._first_line :]
+
+    def _go(self, row: int, column: int) -> None:
+        routines, precisions = list(ROUTINES), list(PRECISIONS)
+        self.place = (
+            routines[max(0, min(row, len(routines) - 1))],
+            precisions[max(0, min(column, len(precisions) - 1))],
+        )
+        app_of(self).repaint()

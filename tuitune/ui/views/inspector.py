@@ -1,0 +1,219 @@
+"""The fifth screen: a database from its grid down to single trials. It needs no device."""
+
+import math
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+
+from tuitune import formatting
+from tuitune.engine.database import CaseState
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.plan import Request
+from tuitune.engine.records import Case
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES, format_shape
+from tuitune.results import best_rate
+from tuitune.ui import plots
+from tuitune.ui.dialogs import Question
+from tuitune.ui.model import Model
+from tuitune.ui.panes import Pane, centred
+from tuitune.ui.tracker import Tracker
+from tuitune.ui.views.cases import case_table, default_rate
+from tuitune.ui.views.entry import EntryScreen
+from tuitune.ui.views.grid_pane import GridPane
+from tuitune.ui.views.trials import TrialTable
+from tuitune.ui.views.view import View
+
+_GRID, _CASES, _TRIALS = range(3)
+
+
+class InspectorView(View):
+    TITLE, HEADING = "Inspect", "Inspector"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "level(1)", "open", tooltip="down to the cases, then to a case's trials"),
+        Binding("enter", "open_failure", "log", tooltip="on a trial that failed, its log and source"),
+        Binding("escape,backspace", "level(-1)", "back", key_display="esc", tooltip="up a level"),
+        Binding("s", "sort", "sort", tooltip="sort by the next column"),
+        Binding("S", "reverse", "reverse the order", show=False),
+        Binding("m", "tune_missing", "tune missing", tooltip="tune what is unfinished, stale or failed"),
+        Binding("r", "retune", "retune", tooltip="tune this cell, or this case, from the start"),
+    ]
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model, "inspector")
+        self.add_class("-level")
+        self._grid = GridPane(id="inspector-grid")
+        self._cases = case_table(self, id="inspector-cases")
+        self._trials = TrialTable(id="inspector-trials")
+        self._plot = Pane(self._draw_plot, id="inspector-plot")
+        self._levels: list[Pane] = [self._grid, self._cases, self._trials]
+        self._level = _GRID
+        self._opened: Tracker | None = None
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="inspector-left"):
+            yield self._grid
+            yield self._cases
+        with Vertical(id="inspector-right"):
+            yield self._plot
+            yield self._trials
+            yield Pane(self._trials.details, id="inspector-trial", title="Trial")
+
+    def open_case(self, case: Case) -> None:
+        if case.routine in ROUTINES and case.precision in PRECISIONS:
+            self._opened, self._grid.place, self._level = self.tracker, (case.routine, case.precision), _CASES
+            self.prepare()
+            self._cases.select(case.key)
+
+    def enter(self) -> None:
+        self.set_class(self._level == _CASES, "-cases")
+        self.set_class(self._level == _TRIALS, "-trials")
+        self.screen.set_focus(self._levels[self._level])
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        focused = self.screen.focused
+        if isinstance(focused, Pane) and focused in self._levels and focused is not self._levels[self._level]:
+            self._level = self._levels.index(focused)
+            self.enter()
+
+    def prepare(self) -> None:
+        tracker, grid = self.tracker, self._grid
+        grid.cells = tracker.figures.cells if tracker and tracker.database.cases else {}
+        if grid.cells and tracker is not self._opened:
+            self._opened = tracker
+            if not grid.cells[grid.place].cases:
+                grid.place = next((place for place, cell in grid.cells.items() if cell.cases), grid.place)
+        grid.notes = _notes(tracker) if tracker and grid.cells else [Text(self.why_empty, "dim")]
+        grid.caption(
+            tracker.name if tracker else "Database", _totals(tracker) if tracker and grid.cells else ""
+        )
+        routine, precision = grid.place
+        states = tracker.database.cases.values() if tracker else ()
+        here = [state for state in states if (state.case.routine, state.case.precision) == grid.place]
+        self._cases.show(sorted(here, key=lambda state: (state.case.form, state.case.flops)))
+        self._cases.caption(f"Cases of {precision}{routine}")
+        unsupported = grid.cells and grid.cells[grid.place].standing == "unsupported"
+        self._cases.empty = (
+            "The device has no double precision."
+            if unsupported
+            else "Not asked for. r tunes it." * bool(grid.cells)
+        )
+        selected = self._cases.selected
+        self._trials.show_case(selected, tracker.judge if tracker else None)
+        form = f" of {precision}{routine} {selected.case.form}" if selected else ""
+        self._plot.caption(f"GFLOP/s{form} by size", "▒ default  █ tuned")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        trial = self._trials.selected
+        if action == "level":
+            return (
+                self._level > _GRID
+                if parameters == (-1,)
+                else self._level < _TRIALS and bool(self._cases.items)
+            )
+        if action == "open_failure":
+            return self._level == _TRIALS and bool(trial and trial.outcome != "ok")
+        if action in ("sort", "reverse"):
+            return self._level > _GRID
+        return action not in ("tune_missing", "retune") or bool(self._grid.cells)
+
+    def action_level(self, step: int) -> None:
+        self._level += step
+        self.enter()
+        self.tuitune.repaint()
+
+    def action_sort(self) -> None:
+        (self._cases if self._level == _CASES else self._trials).sort_by_next()
+        self.tuitune.repaint()
+
+    def action_reverse(self) -> None:
+        (self._cases if self._level == _CASES else self._trials).reverse()
+        self.tuitune.repaint()
+
+    def action_open_failure(self) -> None:
+        if (tracker := self.tracker) and (trial := self._trials.selected):
+            same = [e for e in tracker.logbook.entries if (e.case, e.variant) == (trial.case, trial.variant)]
+            if same:
+                self.app.push_screen(EntryScreen(tracker, same))
+
+    def action_tune_missing(self) -> None:
+        if not (tracker := self.tracker) or not self.can_tune(tracker) or not (judge := tracker.judge):
+            return
+        states = [
+            s for s in tracker.database.cases.values() if judge.standing(s) not in ("done", "unsupported")
+        ]
+        if cases := _tunable_cases(tracker, states):
+            run = tracker.database.started
+            self.tune(tracker, Request(cases, store_kernels=bool(run and run.store_kernels)))
+        else:
+            self.tuitune.say("Nothing in the plan is missing. r tunes a cell that was not asked for.")
+
+    def action_retune(self) -> None:
+        if not (tracker := self.tracker) or not self.can_tune(tracker):
+            return None
+        selected = self._cases.selected
+        cases = _tunable_cases(
+            tracker, [selected] if selected and self._level > _GRID else list(self._cases.items)
+        )
+        if not cases:
+            return self._tune_new_cell(tracker)
+        what = cases[0].key if len(cases) == 1 else f"{len(cases)} cases of {cases[0].key.partition(' ')[0]}"
+        text = f"Tune {what} from the start? The trials so far are set aside; the winners serve until beaten."
+        request = Request(cases, rebuild=True)
+        question = Question("Retune", text, {"r": "retune"})
+        self.app.push_screen(question, lambda answer: self.tune(tracker, request) if answer else None)
+        return None
+
+    def _tune_new_cell(self, tracker: Tracker) -> None:
+        """With the effort and sizes on the plan's screen."""
+        assert tracker.device
+        routine, precision = self._grid.place
+        selection = self.model.draft.selection._replace(
+            routines=(routine,), precisions=(precision,), forms=()
+        )
+        try:
+            self.tune(tracker, selection.request(tracker.device))
+        except TuituneError as error:
+            self.tuitune.say(str(error), error=True)
+
+    def _draw_plot(self, width: int, height: int) -> list[Text]:
+        selected = self._cases.selected
+        alike = [s for s in self._cases.items if selected and s.case.form == selected.case.form and s.winner]
+        pairs = [
+            plots.Pair(_size_label(state.case), rate, _finite(default_rate(state)))
+            for state in sorted(alike, key=lambda state: state.case.flops)
+            if (rate := _finite(best_rate(state)))
+        ]
+        return plots.paired_bars(pairs, width, height) if pairs else centred("No winner yet.", width, height)
+
+
+def _finite(rate: float | None) -> float | None:
+    return rate if rate and 0 < rate < math.inf else None
+
+
+def _size_label(case: Case) -> str:
+    return format_shape(case.shape[:1] if len(set(case.shape)) == 1 else case.shape)
+
+
+def _tunable_cases(tracker: Tracker, states: list[CaseState]) -> tuple[Case, ...]:
+    return tuple(state.case for state in states if tracker.judge and tracker.judge.tunable(state))
+
+
+def _totals(tracker: Tracker) -> str:
+    plan, trials = tracker.figures.plan, formatting.count(tracker.database.outcomes.total(), "trial")
+    return f"{plan.percent:g}% · {plan.done:,} of {formatting.count(plan.cases, 'case')} · {trials}"
+
+
+def _notes(tracker: Tracker) -> list[Text]:
+    notes = []
+    if any(cell.standing == "stale" for cell in tracker.figures.cells.values()):
+        notes.append(Text("! stale: tuned with another driver or older kernels. m renews it.", "magenta"))
+    if damage := tracker.database.damage:
+        notes.append(
+            Text(f"{formatting.count(len(damage), 'damaged place')} skipped; the rest is intact.", "yellow")
+        )
+    return notes

@@ -1,0 +1,211 @@
+"""The third screen: a run as it goes, and what came of it."""
+
+import math
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+
+from tuitune import formatting, results
+from tuitune.drawing import bar, labelled
+from tuitune.engine.messages import Command
+from tuitune.engine.plan import unfinished
+from tuitune.results import Tally, gain_text
+from tuitune.ui import plots
+from tuitune.ui.logbook import Filter
+from tuitune.ui.model import Model
+from tuitune.ui.panes import Pane, Reader, centred
+from tuitune.ui.table import Column, Table
+from tuitune.ui.views import progress
+from tuitune.ui.views.cases import case_table
+from tuitune.ui.views.log import log_line
+from tuitune.ui.views.view import View
+
+
+class RunView(View):
+    TITLE = HEADING = "Run"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p,space", "pause", "pause", key_display="p", tooltip="pause, which frees the device"),
+        Binding("p,space,r", "resume", "resume", key_display="p", tooltip="resume a paused run"),
+        Binding("p,space,c,r", "go_on", "continue", key_display="p", tooltip="continue a stopped run"),
+        Binding("s", "stop", "stop", tooltip="stop; nothing is lost"),
+        Binding("f", "skip", "do this first", tooltip="skip ahead to this routine; again, back to all"),
+        Binding("enter", "winners", "winners", tooltip="this routine's cases and winners"),
+        Binding("p,s,f", "explain", show=False),
+    ]
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model, "run")
+        columns: list[Column[Tally]] = [
+            Column("routine", 7, lambda tally, _: self._routine_name(tally)),
+            Column("", 10, _routine_bar, grows=1),
+            Column("cases", 7, lambda t, _: f"{t.progress.done}/{t.progress.cases}", right=True),
+            Column("GFLOP/s", 7, lambda t, _: Text(formatting.rate(t.gflops), "bold"), right=True),
+            Column("gain", 6, lambda tally, _: gain_text(tally.gain), right=True),
+            Column(
+                "failed",
+                6,
+                lambda t, _: Text(f"{t.failures:,}", "red" if t.failures else "dim"),
+                right=True,
+                needs=56,
+            ),
+        ]
+        self._routines = Table(
+            columns, lambda t: t.routine, id="run-routines", title="Routines", on_move=self._moved
+        )
+        self._cases = case_table(self, id="run-cases")
+        self._progress = Pane(self._draw_progress, id="run-progress", fit=True)
+        self._plot = Pane(self._draw_plot, id="run-plot")
+        self._summary = Reader(self._draw_summary, id="run-summary", title="Summary")
+        self._following = True  # the cursor goes with the engine, until the user moves it
+        self._plotted: tuple[object, list[Text]] = None, []
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="run-head"):
+            yield self._progress
+            yield Pane(self._draw_machine, id="run-machine", title="Machine")
+        with Vertical(id="run-body"):
+            with Vertical(id="run-tables"):
+                yield self._routines
+                yield self._cases
+            with Vertical(id="run-lower"):
+                yield self._plot
+                yield Pane(self._draw_log, id="run-log", title="Log")
+        yield self._summary
+
+    def enter(self) -> None:
+        self.screen.set_focus(self._routines)
+
+    def prepare(self) -> None:
+        tracker = self.tracker
+        tallies = tracker.figures.tallies if tracker and not tracker.starting else []
+        self._routines.empty = self.why_empty
+        self._routines.show(tallies)
+        self._routines.want_lines(max(2, len(tallies) + 1))
+        if tracker and self._following and (routine := progress.routine_being_timed(tracker)):
+            self._routines.select(routine)
+        selected = self._routines.selected
+        self._cases.show(selected.states if selected else [])
+        self._cases.caption(f"Cases of {selected.routine}" if selected else "Cases")
+        self._plot.caption(f"Best GFLOP/s of {selected.routine} over time" if selected else "Best rate")
+        self._progress.caption(tracker.name if tracker else "Run")
+        self.set_class(bool(tallies and tracker and not tracker.is_busy), "-ended")
+        self.set_class(bool(tracker and tracker.is_busy), "-live")
+        self.set_class(len(tallies) <= 2, "-roomy")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        tracker = self.tracker
+        state = tracker.state if tracker else ""
+        in_reach = bool(tracker and tracker.watch.live) and state != "stopping"
+        return {
+            "pause": in_reach and state == "running",
+            "resume": in_reach and state in ("paused", "pausing"),
+            "go_on": bool(
+                tracker
+                and not tracker.is_busy
+                and tracker.database.cases
+                and not tracker.figures.plan.complete
+            ),
+            "stop": in_reach,
+            "skip": in_reach and len(self._routines.items) > 1,
+            "winners": bool(self._routines.items),
+        }.get(action, True)
+
+    def action_pause(self) -> None:
+        self._command(Command("pause"))
+
+    def action_resume(self) -> None:
+        self._command(Command("resume"))
+
+    def action_stop(self) -> None:
+        self._command(Command("stop"))
+
+    def action_skip(self) -> None:
+        if not (tally := self._routines.selected):
+            return
+        if tally.routine == self._focus():
+            self._command(Command("focus", ""))
+        elif tally.progress.complete:
+            self.tuitune.say(f"{tally.routine} is done already.")
+        else:
+            self._command(Command("focus", tally.routine))
+
+    def action_go_on(self) -> None:
+        if (tracker := self.tracker) and self.can_tune(tracker) and (request := unfinished(tracker.database)):
+            self.tune(tracker, request._replace(budget=self.model.draft.selection.budget))
+
+    def action_winners(self) -> None:
+        if tally := self._routines.selected:
+            state = (self._cases.has_focus and self._cases.selected) or tally.states[0]
+            self.tuitune.inspector.open_case(state.case)
+            self.tuitune.action_show("inspector")
+
+    def action_explain(self) -> None:
+        tracker = self.tracker
+        if not tracker or not tracker.is_busy:
+            self.tuitune.say("Nothing is running. Press 2 to plan a run.")
+        elif tracker.state in ("starting", "stopping"):
+            self.tuitune.say(f"The run is {tracker.state}; wait a moment.")
+        elif not tracker.watch.live:
+            self.tuitune.say(f"The run belongs to {tracker.watch.holder}; give the command there.")
+        else:
+            self.tuitune.say("This run has one routine, so there is none to skip to.")
+
+    def _command(self, command: Command) -> None:
+        if self.tracker:
+            self.tuitune.command(self.tracker, command)
+
+    def _moved(self) -> None:
+        self._following = False
+
+    def _focus(self) -> str:
+        return self.tracker.watch.live.focus if self.tracker and self.tracker.watch.live else ""
+
+    def _routine_name(self, tally: Tally) -> Text:
+        return Text.assemble((tally.routine, "bold"), (" ★" * (tally.routine == self._focus()), "yellow"))
+
+    def _draw_progress(self, width: int, height: int) -> list[Text]:
+        if not self.tracker or not self.tracker.exists:
+            return [Text("No run", "dim")]
+        machine = None if self.screen.has_class("-wide") else self.model.machine
+        return progress.progress_lines(self.tracker, machine, width)
+
+    def _draw_machine(self, width: int, height: int) -> list[Text]:
+        return progress.machine_lines(self.model.machine, width)
+
+    def _draw_plot(self, width: int, height: int) -> list[Text]:
+        tracker, tally = self.tracker, self._routines.selected
+        if not tracker or not tally or not tally.gflops:
+            return centred("No variant has been timed yet.", width, height)
+        wanted = tracker.figures, tally.routine, width, height
+        if self._plotted[0] != wanted:
+            points = [
+                (tracker.clock.get(trial.at, 0.0), rate)
+                for state in tally.states
+                for trial in state.trials.values()
+                if (rate := state.case.gflops(trial.seconds)) and 0 < rate < math.inf
+            ]
+            self._plotted = wanted, plots.best_over_time(points, width, height) if points else []
+        return self._plotted[1]
+
+    def _draw_log(self, width: int, height: int) -> list[Text]:
+        groups = self.tracker.logbook.groups(Filter()) if self.tracker else []
+        if not groups:
+            return centred("Nothing has gone wrong.", width, height)
+        return [log_line(group, width) for group in groups[-max(1, height) :]]
+
+    def _draw_summary(self, width: int, height: int) -> list[Text]:
+        tracker = self.tracker
+        if not tracker or not (run := tracker.database.started):
+            return []
+        lines = labelled(results.summary(tracker.database, tracker.figures.run_states, run.variants), width)
+        self._summary.want_lines(len(lines))
+        return lines
+
+
+def _routine_bar(tally: Tally, room: int) -> Text:
+    done = tally.progress
+    colour = "red" if done.failed else "green" if done.complete else "cyan"
+    return Text.assemble(bar(done.percent / 100, room - 5, colour), f"{int(done.percent):4}%")

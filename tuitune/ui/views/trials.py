@@ -1,0 +1,90 @@
+"""A case's trials as a table, and one of them in full."""
+
+import math
+
+from rich.text import Text
+
+from tuitune import formatting
+from tuitune.drawing import Row, bar, labelled
+from tuitune.engine.database import CaseState
+from tuitune.engine.records import Trial
+from tuitune.grid import Judge
+from tuitune.ui.evidence import kind_text
+from tuitune.ui.table import Column, Table
+
+
+class TrialTable(Table[Trial]):
+    def __init__(self, id: str) -> None:
+        columns: list[Column[Trial]] = [
+            Column("#", 4, lambda t, _: str(self._numbers[t.variant]), right=True, order=self._number),
+            Column("outcome", 8, lambda trial, _: kind_text(self._outcome(trial)), order=self._outcome),
+            Column("GFLOP/s", 8, self._rate, right=True, order=lambda trial: trial.seconds or math.inf),
+            Column("", 12, self._bar, needs=92),
+            Column("", 7, lambda trial, _: self._role(trial)),
+        ]
+        parameters: Column[Trial] = Column(
+            "changed from the default",
+            10,
+            lambda t, _: self._parameters(t),
+            grows=1,
+            order=lambda t: t.variant,
+        )
+        super().__init__([*columns, parameters], lambda trial: trial.variant, id=id)
+        self.sorted_by = "GFLOP/s"
+        self.state: CaseState | None = None
+        self._default: str | None = None
+        self._numbers: dict[str, int] = {}
+        self._fastest = 0.0
+        self._shown: object = None
+
+    def show_case(self, state: CaseState | None, judge: Judge | None) -> None:
+        wanted = state and (id(state.trials), len(state.trials), self.sorted_by, self.reversed)
+        if state is not self.state:
+            self.items = ()
+        if state is not self.state or wanted != self._shown or not self.items:
+            trials = list(state.trials.values()) if state else []
+            self.state, self._shown = state, wanted
+            self._default = judge.default(state) if judge and state else None
+            self._numbers = {trial.variant: number for number, trial in enumerate(trials, 1)}
+            self._fastest = min((trial.seconds for trial in trials if trial.seconds), default=0.0)
+            self.show(trials)
+        self.caption(f"Trials of {state.case.key}" if state else "Trials")
+        self.empty = state.closed.reason if state and state.closed else "No variant has been tried."
+
+    def details(self, width: int, height: int) -> list[Text]:
+        if not (trial := self.selected) or not self.state:
+            return []
+        outcome = Text.assemble(kind_text(self._outcome(trial)))
+        if trial.seconds:
+            outcome.append(f", {formatting.call_time(trial.seconds)} a call")
+        if self._outcome(trial) != trial.outcome:
+            outcome.append(", but disqualified since")
+        rows: list[Row] = [("Outcome", outcome.append(f": {trial.cause}" if trial.cause else ""))]
+        return labelled([*rows, ("Variant", self._parameters(trial, everything=True))], width)
+
+    def _number(self, trial: Trial) -> int:
+        return self._numbers[trial.variant]
+
+    def _outcome(self, trial: Trial) -> str:
+        return self.state.banned.get(trial.variant, trial.outcome) if self.state else trial.outcome
+
+    def _rate(self, trial: Trial, room: int) -> Text:
+        return Text(formatting.rate(self.state.case.gflops(trial.seconds) if self.state else None), "bold")
+
+    def _bar(self, trial: Trial, room: int) -> Text:
+        return bar(self._fastest / trial.seconds, room) if trial.seconds else Text()
+
+    def _role(self, trial: Trial) -> Text:
+        if self.state and self.state.winner and self.state.winner.variant == trial.variant:
+            return Text("winner", "bold green")
+        return Text("default" if trial.variant == self._default else "", "yellow")
+
+    def _parameters(self, trial: Trial, everything: bool = False) -> Text:
+        """A line has room only for what differs from the default."""
+        usual = set((self._default or "").split(" "))
+        words = trial.variant.split(" ")
+        if everything:
+            return Text(" ").join(Text(word, "" if word in usual else "bold cyan") for word in words)
+        if trial.variant == self._default:
+            return Text(trial.variant, "dim")
+        return Text(" ".join(word for word in words if word not in usual or words[0] not in usual))
