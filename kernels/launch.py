@@ -72,7 +72,7 @@ class Program(NamedTuple):
 
     @property
     def source(self) -> str:
-        return "".join(map(_read, self.files))
+        return "".join(map(read_source, self.files))
 
     @property
     def options(self) -> list[str]:
@@ -108,9 +108,9 @@ def ceil_div(count: int, step: int) -> int:
 
 @cache
 def sources_hash(files: tuple[str, ...]) -> str:
-    return hashlib.sha256("".join(map(_read, files)).encode()).hexdigest()[:12]
+    return hashlib.sha256("".join(map(read_source, files)).encode()).hexdigest()[:12]
 
 
 @cache
-def _read(name: str) -> str:
+def read_source(name: str) -> str:
     return (SOURCES / name).read_text(encoding="utf-8")

@@ -48,6 +48,7 @@ class MatrixUnits(Core):
             "mma_k": (4, 8),
             "stages": (2, 3, 4, 5),
             "read_ahead": (0, 1),
+            "l2": (0, 1, 2),
             "fill": (1, 2, 4),
         }
 
@@ -69,4 +70,4 @@ class MatrixUnits(Core):
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         tiles = [settings(_NAMES, *values) for values in _GUESSES[problem.precision]]
         for tile in by_suitability(tiles, target, problem):
-            yield tile | {"fill": 1}
+            yield tile | {"fill": 1, "l2": 0}

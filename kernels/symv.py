@@ -37,8 +37,8 @@ class Symv(Family):
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         (n,) = problem.shape
         if target.device.is_cpu:
-            band = 128 if n > 1024 else 32
-            rows = [(1, band, 4, 256), (1, band, 2, 512), (1, 2 * band, 8, 128)]
+            band = 256 if n > 2048 else 64 if n > 512 else 32
+            rows = [(1, band, 8, 512), (1, band, 4, 256), (1, 2 * band, 4, 512)]
         else:
             band = 64 if n > 2048 else 16
             rows = [

@@ -19,9 +19,8 @@ INLINE int local_index(Factor f, int tile, int x, int k) {
   return f.k_contiguous ? x * PITCH(true, tile) + k : k * PITCH(false, tile) + x;
 }
 
-INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share, int tile) {
-  EACH_LOAD(LOADS(tile))
-    start_vec_copy(to + i * local_index(f, tile, share.x_step, share.k_step), from + i * share_stride(f, share));
+INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share, int tile, int i) {
+  start_vec_copy(to + i * local_index(f, tile, share.x_step, share.k_step), from + i * share_stride(f, share));
 }
 
 INLINE void copy_guarded(__local scalar *to, __global const scalar *from, Factor f, Share share,
@@ -71,20 +70,19 @@ INLINE void read_fragments(Fragments *to, __local const scalar *own_a, __local c
 // On the integer units: the fp64 units are the bottleneck.
 INLINE double negate_if(bool flip, double x) { return as_double(as_ulong(x) ^ (ulong)flip << 63); }
 
-// Since A conj(B) = conj(conj(A) B), only A is ever conjugated here.
-INLINE void multiply_fragments(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], const Fragments *f, bool conjugate_a) {
-  UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
-    UNROLLED for (int part = 0; part < PARTS; part++) {
-      UNROLLED for (int j = 0; j < BLOCKS_N; j++) warp_multiply(sums[part][i][j], f->a[0][i], f->b[part][j]);
-    }
-#if COMPLEX
-    UNROLLED for (int part = 0; part < 2; part++) {
-      double imaginary[MMA_K / 2];
-      UNROLLED for (int e = 0; e < MMA_K / 2; e++) imaginary[e] = negate_if(conjugate_a == part, f->a[1][i][e]);
-      UNROLLED for (int j = 0; j < BLOCKS_N; j++) warp_multiply(sums[part][i][j], imaginary, f->b[1 - part][j]);
-    }
-#endif
+// Block row i. Since A conj(B) = conj(conj(A) B), only A is ever conjugated here.
+INLINE void multiply_row(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], const Fragments *f, int i,
+                         bool conjugate_a) {
+  UNROLLED for (int part = 0; part < PARTS; part++) {
+    UNROLLED for (int j = 0; j < BLOCKS_N; j++) warp_multiply(sums[part][i][j], f->a[0][i], f->b[part][j]);
   }
+#if COMPLEX
+  UNROLLED for (int part = 0; part < 2; part++) {
+    double imaginary[MMA_K / 2];
+    UNROLLED for (int e = 0; e < MMA_K / 2; e++) imaginary[e] = negate_if(conjugate_a == part, f->a[1][i][e]);
+    UNROLLED for (int j = 0; j < BLOCKS_N; j++) warp_multiply(sums[part][i][j], imaginary, f->b[1 - part][j]);
+  }
+#endif
 }
 
 __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
@@ -110,17 +108,23 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   __local scalar *to_a = ring + local_index(fa, TILE_M, share_a.x, share_a.k);
   __local scalar *to_b = ring + EXTENT_A + local_index(fb, TILE_N, share_b.x, share_b.k);
 
-#define START_STEP(stage, k0)                                                       \
-  if (contains(plain, k0)) {                                                        \
-    copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M);                        \
-    copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N);                        \
-  } else if ((k0) < sum.end) {                                                      \
+#define COPIES (LOADS(TILE_M) + LOADS(TILE_N))
+#define COPY_PLAIN(stage, turn, turns)                                                              \
+  UNROLLED for (int copy = 0; copy < COPIES; copy++) {                                              \
+    if (copy * (turns) / COPIES != (turn)) continue;                                                \
+    if (copy < LOADS(TILE_M)) copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M, copy);        \
+    else copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N, copy - LOADS(TILE_M));             \
+  }
+#define COPY_GUARDED(stage)                                                         \
+  if (k0 < sum.end) {                                                               \
     copy_guarded(to_a + (stage), next_a, fa, share_a, TILE_M, tile.x, k0, sum.end); \
     copy_guarded(to_b + (stage), next_b, fb, share_b, TILE_N, tile.y, k0, sum.end); \
-  }                                                                                 \
-  end_batch_of_copies();                                                            \
-  next_a += step_stride(fa);                                                        \
-  next_b += step_stride(fb);
+  }
+#define END_COPIES           \
+  end_batch_of_copies();     \
+  next_a += step_stride(fa); \
+  next_b += step_stride(fb); \
+  k0 += TILE_K;
 #define TURN_RING                                       \
   AWAIT_ALL_BUT(STAGES - 2);                            \
   barrier(CLK_LOCAL_MEM_FENCE);                         \
@@ -129,23 +133,33 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
 #define READ(slice) \
   read_fragments(&fragments[(slice) % 2], own_a + current, own_b + current, fa, fb, (slice) * MMA_K);
 
+// The copies are spread among the multiplications. Made all at once, they would leave the matrix
+// units idle, since the warps of a group reach them together.
+#define STEP(is_plain)                                                                    \
+  UNROLLED for (int slice = 0; slice < SLICES; slice++) {                                 \
+    if (READ_AHEAD && slice == SLICES - 1) { END_COPIES TURN_RING }                       \
+    READ((slice + READ_AHEAD) % SLICES)                                                   \
+    UNROLLED for (int i = 0; i < BLOCKS_M; i++) {                                         \
+      multiply_row(sums, &fragments[slice % 2], i, fa.conjugated != fb.conjugated);       \
+      if (is_plain) { COPY_PLAIN(spent, slice * BLOCKS_M + i, (SLICES - READ_AHEAD) * BLOCKS_M) } \
+    }                                                                                     \
+    if (!is_plain && slice == 0) { COPY_GUARDED(spent) }                                  \
+  }                                                                                       \
+  if (!READ_AHEAD) { END_COPIES TURN_RING }
+
   double sums[PARTS][BLOCKS_M][BLOCKS_N][4] = {0};
   Fragments fragments[2];
-  int spent, current = (STAGES - 1) * STAGE;
-  _Pragma("unroll 1") for (int step = 0; step < STAGES - 1; step++) {
-    START_STEP(step * STAGE, sum.begin + step * TILE_K)
+  // k0 is the step being copied, STAGES - 1 ahead of the step being multiplied.
+  int k0 = sum.begin, spent, current = (STAGES - 1) * STAGE;
+  _Pragma("unroll 1") for (int stage = 0; stage < current; stage += STAGE) {
+    if (contains(plain, k0)) { COPY_PLAIN(stage, 0, 1) } else { COPY_GUARDED(stage) }
+    END_COPIES
   }
   TURN_RING
   if (READ_AHEAD) { READ(0) }
-  for (int k0 = sum.begin; k0 < sum.end; k0 += TILE_K) {
-    UNROLLED for (int slice = 0; slice < SLICES; slice++) {
-      if (READ_AHEAD && slice == SLICES - 1) { TURN_RING }
-      READ((slice + READ_AHEAD) % SLICES)
-      multiply_fragments(sums, &fragments[slice % 2], fa.conjugated != fb.conjugated);
-      // Started behind the first multiplications, so that the matrix units do not wait for it.
-      if (slice == 0) { START_STEP(spent, k0 + (STAGES - 1) * TILE_K) }
-    }
-    if (!READ_AHEAD) { TURN_RING }
+  while (k0 < sum.end + (STAGES - 1) * TILE_K) {
+    while (contains(plain, k0)) { STEP(true) }
+    STEP(false)
   }
 
 #if COMPLEX

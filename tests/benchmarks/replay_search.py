@@ -27,14 +27,17 @@ def read_table(path):
     names = [f"p{index}" for index in range(len(names))]
     values = np.array([row[:-1] for row in rows], dtype=int)
     times = {
-        str(Variant.of("table", dict(zip(names, map(int, row[:-1]), strict=True)))): float(row[-1] or 0) or None
+        str(Variant.of("table", dict(zip(names, map(int, row[:-1]), strict=True)))): float(row[-1] or 0)
+        or None
         for row in rows
     }
     choices = {name: sorted(set(column.tolist())) for name, column in zip(names, values.T, strict=True)}
     listed = set(map(tuple, values.tolist()))
 
     def accepts(columns):
-        return np.array([row in listed for row in zip(*(columns[n].tolist() for n in names), strict=True)], bool)
+        return np.array(
+            [row in listed for row in zip(*(columns[n].tolist() for n in names), strict=True)], bool
+        )
 
     return Space("table", choices, accepts), times
 
@@ -43,7 +46,9 @@ def replay(space, times, variants, seed, batch=1):
     """The variants tried, with their times. `batch` are under way at once, as with that many builders."""
     tried, pending = {}, []
     while len(tried) < variants:
-        while len(pending) < min(batch, variants - len(tried)) and (one := propose([space], tried, pending, seed)):
+        while len(pending) < min(batch, variants - len(tried)) and (
+            one := propose([space], tried, pending, seed)
+        ):
             pending.append(one)
         if not pending:
             break
@@ -68,7 +73,9 @@ def main():
     count, everything = min(arguments.variants, len(times)), list(times.values())
     draws = (np.random.default_rng(seed).choice(len(times), count, replace=False) for seed in range(1000))
     by_chance = mean(share(everything[index] for index in draw) for draw in draws)
-    found = [share(replay(space, times, count, seed, arguments.batch).values()) for seed in range(arguments.seeds)]
+    found = [
+        share(replay(space, times, count, seed, arguments.batch).values()) for seed in range(arguments.seeds)
+    ]
     print(f"{len(times)} variants, of which {count} are tried. Random search reaches {by_chance:.3f}.")
     print(f"Worst seed {min(found):.3f}. Mean share of the optimum: {mean(found):.4f}")
 

@@ -109,7 +109,9 @@ def main():
     names = arguments.peers or ("openblas" if device.is_cpu else "cublas")
     contestants = (Tuitune(queue), *(makers[name]() for name in names.split(",")))
     named = {"pairs": every_pair(device.is_cpu), "shapes": [Problem.parse(f"sgemm NN {s}") for s in SHAPES]}
-    problems = [problem for word in arguments.problems for problem in named.get(word) or [Problem.parse(word)]]
+    problems = [
+        problem for word in arguments.problems for problem in named.get(word) or [Problem.parse(word)]
+    ]
 
     print(f"{device.name}, driver {device.driver}. GFLOP/s, and tuitune's ratio to each peer.")
     rates = {}
@@ -127,7 +129,9 @@ def main():
             print_pairs({problem: rates[problem] for problem in named["pairs"]}, peer.name)
     if arguments.against:
         earlier = json.loads(arguments.against.read_text())
-        both = {p: row | {"saved": earlier[str(p)]["tuitune"]} for p, row in rates.items() if str(p) in earlier}
+        both = {
+            p: row | {"saved": earlier[str(p)]["tuitune"]} for p, row in rates.items() if str(p) in earlier
+        }
         print_pairs(both, "saved")
     if arguments.save:
         arguments.save.write_text(json.dumps({str(problem): row for problem, row in rates.items()}))

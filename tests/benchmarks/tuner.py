@@ -43,13 +43,23 @@ def watched_run(folder, words):
                 elif isinstance(record, Trial):
                     trials.append(record.at - began)
             if live := watch.live:
-                runner["waiting for a build" if not live.timing else "trials" if live.timing.variant else "rematches"] += 1
+                runner[
+                    "waiting for a build"
+                    if not live.timing
+                    else "trials"
+                    if live.timing.variant
+                    else "rematches"
+                ] += 1
                 builders.append(len(live.building))
             time.sleep(0.05)
     seconds, database = time.time() - began, watch.database
     shares = ", ".join(f"{name} {count / runner.total():.0%}" for name, count in runner.most_common())
-    print(f"tune {' '.join(words)}: status {tune.returncode}, {database.progress().percent:g}% in {seconds:.0f} s")
-    print(f"  {dict(database.outcomes)}, {len(trials) / seconds:.1f} trials a second, the first after {trials[0]:.1f} s")
+    print(
+        f"tune {' '.join(words)}: status {tune.returncode}, {database.progress().percent:g}% in {seconds:.0f} s"
+    )
+    print(
+        f"  {dict(database.outcomes)}, {len(trials) / seconds:.1f} trials a second, the first after {trials[0]:.1f} s"
+    )
     print(f"  the runner: {shares}; builders at work: {mean(builders):.1f} of {max(builders)}", flush=True)
     return winners, database.path
 

@@ -19,5 +19,5 @@ void emulated_multiply(__local double *lanes, double *d, const double *a, const 
   barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// OpenCL C has no local memory outside a kernel, so it is declared beside the ring and passed down.
-#define ring lanes[GROUP / 32 * 24 * MMA_K], ring
+// OpenCL C has no local memory outside a kernel, so sweep.py declares `lanes` and passes it down.
+#define warp_multiply(d, a, b) emulated_multiply(lanes, d, a, b)

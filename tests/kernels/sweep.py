@@ -1,0 +1,133 @@
+"""Builds seeded variants of every family, and checks them on awkward shapes.
+
+    python tests/kernels/sweep.py --count 200                  the device's own families
+    python tests/kernels/sweep.py --count 200 --like cypress   the GPU families, on any device
+    oclgrind --data-races --max-wgsize 256 --local-mem-size 32768 --build-options -cl-std=CL1.1 \\
+        python tests/kernels/sweep.py --count 50 --like cypress --small
+
+`--like h100` takes the matrix-instruction family, with the instructions emulated.
+"""
+
+import argparse
+import os
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from tests.kernels.known_devices import CYPRESS, H100
+from tuitune.engine.awkward import exercise, exercises
+from tuitune.engine.native import family_space
+from tuitune.engine.opencl.bench import NativeBench
+from tuitune.engine.opencl.failures import as_failures
+from tuitune.engine.reference import Expectation
+from tuitune.engine.survey import survey
+from tuitune.engine.tunable import Failure
+from tuitune.kernels import launch
+from tuitune.kernels.family import Variant
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES, Problem
+
+
+def rewrite_source(name, *replacements):
+    read = launch.read_source
+    text = read(name)
+    for old, new in replacements:
+        assert old in text, old
+        text = text.replace(old, new)
+    launch.read_source = lambda asked: text if asked == name else read(asked)
+
+
+def emulate_matrix_instructions():
+    emulation = Path(__file__).with_name("emulated_ptx.cl").read_text()
+    rewrite_source("ptx.cl", (launch.read_source("ptx.cl"), emulation))
+    rewrite_source(
+        "mma.cl",
+        ("multiply_row(double", "multiply_row(__local double *lanes, double"),
+        ("multiply_row(sums", "multiply_row(lanes, sums"),
+        (
+            "  __local scalar ring[",
+            "  __local double lanes[GROUP / 32 * 24 * MMA_K];\n  __local scalar ring[",
+        ),
+    )
+
+
+def is_small(v):
+    """Whether a simulator gets through a tile of it in a second or two."""
+    outputs = v.get("tile_m", 1) * v.get("tile_n", 1)
+    return outputs <= 1024 and v.get("tile_k", 0) <= 16 and v.get("leaf", 0) <= 32 and v.get("band", 0) <= 32
+
+
+def small_exercises(problem, v):
+    """Just over a tile, so that both the plain and the guarded paths are taken."""
+    m, n, k = v.get("tile_m", 32) + 8, v.get("tile_n", 128) + 8, 2 * v.get("tile_k", 0) + 8
+    if problem.routine in ("trmm", "trsm", "syrk", "syr2k"):
+        m = n = max(m, n)
+    shapes = {True: (35, 37, 21), False: (m, n, k)}
+    routine = ROUTINES[problem.routine]
+    return [exercise(problem._replace(shape=routine.shape_from(shape)), odd) for odd, shape in shapes.items()]
+
+
+def draws(catalog, routines, count, seed, small):
+    """Goes round the routines, so that any count from seven up has them all."""
+    rng = random.Random(seed)
+    letters = [letter for letter, precision in PRECISIONS.items() if catalog.device.supports(precision)]
+    if catalog.device is H100:
+        letters = ["d", "z"]
+    for index in range(count):
+        routine = ROUTINES[routines[index % len(routines)]]
+        form = routine.forms[index // len(routines) % 2] if routine.level == 2 else rng.choice(routine.forms)
+        problem = Problem(
+            routine.name, letters[(index + seed) % len(letters)], form, routine.shape_from((64,))
+        )
+        family = catalog.families(problem)[0 if catalog.device is H100 else rng.randrange(-1, 1)]
+        space = family_space(family, catalog.target(problem.precision))
+        variant = Variant.parse(space.variant(rng.choice(space.sample)))
+        while small and not is_small(variant.parameters):
+            variant = Variant.parse(space.variant(rng.choice(space.sample)))
+        yield problem, variant
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--like", choices=("cypress", "h100"), help="take this device's families and limits")
+    parser.add_argument("--small", action="store_true", help="small tiles and shapes, for a simulator")
+    parser.add_argument("--routines", nargs="+", choices=ROUTINES, default=list(ROUTINES))
+    parser.add_argument("--without-barriers", metavar="FILE", help="break a kernel, to see that it is caught")
+    arguments = parser.parse_args()
+    if arguments.like == "h100":
+        emulate_matrix_instructions()
+    if arguments.without_barriers:
+        rewrite_source(arguments.without_barriers, ("barrier(CLK_LOCAL_MEM_FENCE);", ""))
+
+    listing = survey().choose(os.environ.get("TUITUNE_DEVICE", "").split())[0]
+    like = {"cypress": CYPRESS, "h100": H100, None: listing.device}[arguments.like]
+    failures = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = NativeBench(listing, Path(scratch))
+        bench.catalog.device = like
+        for problem, variant in draws(
+            bench.catalog, arguments.routines, arguments.count, arguments.seed, arguments.small
+        ):
+            verdict = "ok"
+            try:
+                with as_failures():
+                    for one in (
+                        small_exercises(problem, variant.parameters)
+                        if arguments.small
+                        else exercises(problem)
+                    ):
+                        bench.check_exercise(one, Expectation(*one), variant)
+            except Failure as failure:
+                verdict, failures = f"{failure.outcome}: {failure.cause}\n{failure.log}", failures + 1
+            print(f"{problem.precision}{problem.routine} {problem.form} {variant}: {verdict}", flush=True)
+    print(f"{arguments.count} variants, {failures} failed")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

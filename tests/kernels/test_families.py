@@ -1,0 +1,166 @@
+import random
+from types import SimpleNamespace
+
+import pytest
+
+from tests.kernels.known_devices import CYPRESS, DEVICES, H100, ZEN_3
+from tuitune.engine.native import family_space
+from tuitune.engine.opencl.describe import describe
+from tuitune.kernels.call import dense_call
+from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.family import Variant
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES, Problem, default_shapes
+
+every_device = pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.name)
+
+# Macros that are switches or bit sets. Every other is a size, and something divides by it.
+MAY_BE_ZERO = {"DOUBLE", "COMPLEX", "SIMD", "FIXED_MODE", "READ_AHEAD", "PEEL", "SNAKE"}
+
+
+def problems(size):
+    for routine in ROUTINES.values():
+        for precision in PRECISIONS:
+            for form in routine.forms:
+                yield Problem(routine.name, precision, form, routine.shape_from(size))
+
+
+def declared_local_bytes(program):
+    """The sizes of the __local arrays, as the kernels declare them."""
+    m = SimpleNamespace(**dict(program.macros))
+    scalar, vec = (4 << m.DOUBLE) << m.COMPLEX, m.WIDTH * (4 << m.DOUBLE)
+    match program.files[-1]:
+        case "tiled.cl":
+            return 2 * m.TILE_K * ((m.TILE_M + m.TILE_N) * scalar + 2 * vec)
+        case "packed.cl":
+            return scalar * (m.TILE_N * m.TILE_K << m.COMPLEX) + m.PANELS * m.ITEM_M * (
+                m.TILE_K * scalar + vec
+            )
+        case "leaf_gpu.cl":
+            return scalar * (3 * m.LEAF * m.LEAF_ROWS + 2 * m.LEAF_ROWS * m.LEAF_EACH * m.LEAF_LANES + m.LEAF)
+        case "leaf_cpu.cl":
+            return m.LEAF * (m.LEAF * scalar + m.LEAF_VECTORS * vec)
+        case "gemv_rows.cl":
+            return scalar * m.ROWS * m.GROUP * (m.LANES > 1)
+        case "gemv_columns.cl":
+            return vec * m.VECTORS * m.GROUP * (m.GROUP > m.LANES)
+        case "symv.cl" if m.GROUP > 1:
+            team = m.GROUP // m.ROWS
+            return scalar * (2 * m.ROWS * (m.GROUP + team % 32) + m.BAND * (team + 1))
+        case "combine.cl":
+            return scalar * m.TEAMS * m.LANES
+    return 0  # mma.cl is offered only on a chip that is known to have more than its driver reports
+
+
+def assert_fits(device, launches):
+    assert launches
+    for launch in launches:
+        assert 1 <= launch.group_size <= device.max_work_group
+        assert min(launch.groups) >= 1 and launch.groups[1] < 2**16
+        assert declared_local_bytes(launch.program) <= device.local_memory
+        assert all(value > 0 for name, value in launch.program.macros if name not in MAY_BE_ZERO)
+
+
+@every_device
+def test_drawn_variants_fit_the_device(device):
+    catalog, rng = Catalog(device), random.Random(0)
+    for problem in problems((300, 700, 2000)):
+        if problem.form not in ROUTINES[problem.routine].forms[:2]:
+            continue
+        for family in catalog.families(problem):
+            space = family_space(family, catalog.target(problem.precision))
+            for point in rng.choices(space.sample, k=6):
+                assert_fits(
+                    device, catalog.launches(dense_call(problem), Variant.parse(space.variant(point)))
+                )
+
+
+@every_device
+@pytest.mark.parametrize("size", [(1,), (100, 3000, 7), (2048,)])
+def test_every_family_has_a_default_for_every_problem(device, size):
+    catalog = Catalog(device)
+    for problem in problems(size):
+        defaults = catalog.defaults(problem)
+        assert [one.family for one in defaults] == [family.name for family in catalog.families(problem)] != []
+        assert_fits(device, catalog.launches(dense_call(problem), catalog.default(problem)))
+
+
+@every_device
+def test_default_shapes_are_distinct_and_fit_the_memory(device):
+    for problem in problems((1,)):
+        shapes = default_shapes(device, problem.routine, problem.precision, 5)
+        assert len(set(shapes)) == 5
+        assert shapes[:3] == default_shapes(device, problem.routine, problem.precision, 3)
+        for shape in shapes:
+            sizes = problem._replace(shape=shape).operand_bytes
+            assert max(sizes) < device.max_buffer and sum(sizes) < device.global_memory
+
+
+@pytest.mark.parametrize(("device", "least"), [(H100, 2000), (CYPRESS, 2000), (ZEN_3, 200)])
+def test_gemm_has_a_real_space(device, least):
+    catalog = Catalog(device)
+    for precision in "sd":
+        portable = catalog.families(Problem("gemm", precision, "NN", (1, 1, 1)))[-1]
+        assert len(family_space(portable, catalog.target(precision)).sample) >= least
+
+
+def test_matrix_instructions_are_offered_only_where_they_exist():
+    def names(device, precision):
+        return [family.name for family in Catalog(device).families(Problem("syrk", precision, "LN", (9, 9)))]
+
+    assert names(H100, "z") == ["mma", "tiled"]
+    assert (
+        names(H100, "s")
+        == names(CYPRESS, "d")
+        == names(H100._replace(nvidia_capability=86), "d")
+        == ["tiled"]
+    )
+    assert names(CYPRESS._replace(has_double=False), "d") == []
+
+
+@pytest.mark.parametrize(("extensions", "has_double"), [("cl_amd_fp64", True), ("cl_khr_fp16", False)])
+def test_amds_own_extension_counts_as_double_support(extensions, has_double):
+    reported = SimpleNamespace(
+        platform=SimpleNamespace(name="AMD"),
+        name="Cayman",
+        type=4,
+        extensions=extensions,
+        max_compute_units=24,
+        global_mem_size=2**30,
+        max_mem_alloc_size=2**28,
+        local_mem_size=2**15,
+        max_work_group_size=256,
+        max_work_item_sizes=[256] * 3,
+        preferred_vector_width_float=0,
+        driver_version="CAL 1.4",
+    )
+    assert describe(reported).has_double == has_double
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text.replace("tiled", "tiles"), "no family 'tiles'"),
+        (lambda text: text.replace("tile_k=", "tile_k=-D"), "not a whole number"),
+        (lambda text: text + " vector=0", "vector is unknown"),
+        (lambda text: text.replace(" fill=2", ""), "fill is missing"),
+        (lambda text: text + " tile_k=0", "tile_k is 0"),
+        (lambda text: text + " tile_m=256 tile_n=256", "work-group"),
+    ],
+)
+def test_a_variant_from_outside_is_refused_with_the_cause(change, cause):
+    catalog, problem = Catalog(CYPRESS), Problem.parse("sgemm NN 512x512x512")
+    with pytest.raises(ValueError, match=cause):
+        catalog.launches(dense_call(problem), Variant.parse(change(str(catalog.default(problem)))))
+
+
+def test_a_call_is_of_the_problem_that_it_was_made_from():
+    for problem in problems((3, 5, 7)):
+        assert dense_call(problem).problem == problem == Problem.parse(str(problem))
+
+
+def test_a_winner_is_not_carried_to_a_shape_that_its_tiles_would_waste():
+    large, near, small = (Problem("gemm", "s", "NN", (n,) * 3) for n in (4096, 3000, 256))
+    assert Catalog(H100).carries_over(large, near)
+    assert not Catalog(H100).carries_over(large, small)
+    assert Catalog(ZEN_3).carries_over(large, small)

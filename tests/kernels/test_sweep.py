@@ -1,0 +1,42 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tuitune.engine import children
+
+OCLGRIND = ["oclgrind", "--data-races", "--check-api", "--max-wgsize", "256", "--local-mem-size", "32768"]
+needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
+
+
+def sweep(words, under=()):
+    command = [*under, sys.executable, str(Path(__file__).with_name("sweep.py")), *words.split()]
+    return subprocess.run(command, env=children.environment(), capture_output=True, text=True, timeout=900)
+
+
+@pytest.mark.parametrize("words", ["--count 9 --seed 1", "--count 7 --seed 2 --like cypress --small"])
+def test_drawn_variants_build_and_are_right_on_awkward_shapes(words):
+    result = sweep(words)
+    assert result.stdout.endswith(" variants, 0 failed\n"), result.stdout + result.stderr
+
+
+@needs_oclgrind
+def test_the_gpu_families_are_opencl_c_1_1_without_races_within_cypress_limits():
+    result = sweep("--count 9 --like cypress --small", [*OCLGRIND, "--build-options", "-cl-std=CL1.1"])
+    assert (result.stdout.splitlines()[-1], result.stderr) == ("9 variants, 0 failed", "")
+
+
+@needs_oclgrind
+def test_the_matrix_instruction_family_is_right_and_without_races_when_emulated():
+    under = [*OCLGRIND[:-1], "300000"]
+    result = sweep("--count 2 --like h100 --small --routines gemm trmm", under)
+    assert (result.stdout.splitlines()[-1], result.stderr) == ("2 variants, 0 failed", "")
+
+
+@needs_oclgrind
+def test_a_missing_barrier_is_caught():
+    under = [*OCLGRIND, "--max-errors", "1"]
+    result = sweep("--count 1 --like cypress --small --routines symv --without-barriers symv.cl", under)
+    assert "data race" in result.stderr
