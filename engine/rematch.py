@@ -32,9 +32,11 @@ def decide(times: Mapping[str, Sequence[float]], default: str) -> str:
 
 
 def _clearly_faster(challenger: Sequence[float], holder: Sequence[float]) -> bool:
-    """By more than 2.5 standard errors of the median gain. Pairing the rounds cancels drift."""
+    """By several standard errors of the median gain. Pairing the rounds cancels drift."""
     gains = [math.log(theirs / ours) for ours, theirs in zip(challenger, holder, strict=True)]
     gain = median(gains)
     # For normal noise, the median's standard error is 1.86 median absolute deviations over root n.
     error = 1.86 * median(abs(one - gain) for one in gains) / math.sqrt(len(gains))
-    return gain > max(_LEAST_GAIN, 2.5 * error) and median(challenger) < median(holder)
+    # From few rounds the error is itself uncertain, as with Student's t.
+    errors = 2.5 + 15 / len(gains)
+    return gain > max(_LEAST_GAIN, errors * error) and median(challenger) < median(holder)

@@ -21,6 +21,7 @@ from tuitune.engine.messages import Command, Job, Limits
 from tuitune.engine.native import NativeKernels
 from tuitune.engine.plan import Request
 from tuitune.engine.records import Case, Note
+from tuitune.engine.survey import survey
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.family import Family, Variant
 from tuitune.kernels.launch import Launch, Program
@@ -97,6 +98,12 @@ class PlantedKernels(NativeKernels):
         self.catalog = PlantedCatalog(device)
 
 
+def find_pocl():
+    """Hangs and wild writes are for PoCL alone: on a GPU they would harm whoever shares it."""
+    cpus = (one for one in survey().usable if one.device.is_cpu)
+    return next((one for one in cpus if one.device.platform == "Portable Computing Language"), None)
+
+
 def gemv(size=16, named=True):
     return Case.of(Problem("gemv", "s", "N", (size, size)), named)
 
@@ -130,10 +137,11 @@ class Rig:
         (self.home / "script.json").write_text(json.dumps(plot))
         script.cache_clear()
 
-    def start(self, *cases, variants=None, limits=LIMITS, **request):
+    def start(self, *cases, variants=None, limits=LIMITS, engines=1000, **request):
+        """So many `engines` leave this one a single builder, which is the cheapest."""
         request = Request(cases or (gemv(),), variants or len(script()["variants"]), **request)
         tunable = "tests.engine.planted:PlantedKernels"
-        start_engine(Job(os.fsencode(self.path), self.listing, request, tunable, limits=limits))
+        start_engine(Job(os.fsencode(self.path), self.listing, request, tunable, engines, limits))
         self.watch.update()
 
     def run(self, *cases, **options):
@@ -169,6 +177,13 @@ class Rig:
     @property
     def notes(self):
         return [event.text for _, event in self.watch.database.events if isinstance(event, Note)]
+
+    def until_checking(self, number, times=1):
+        """Returns the worker that has begun to check a variant for that time."""
+        pids = self.until(
+            lambda: [pid for pid, *step in self.trace if step == ["check", number]][times - 1 :]
+        )
+        return psutil.Process(pids[0])
 
     def outcomes(self, case=None):
         trials = self.watch.database.cases[(case or gemv()).key].trials

@@ -47,7 +47,7 @@ class PlantedBench(NativeBench):
 
     def check(self, case, variant):
         own = self._begin("check", case, variant)
-        while "waits" in own and not is_on("go"):
+        while ("waits" in own or case.key == script().get("waits_at")) and not is_on("go"):
             time.sleep(0.01)
         if "leaks" in own:
             self._hoard.append(b"x" * 2**24)
@@ -71,6 +71,7 @@ class PlantedBench(NativeBench):
             if "crashes_in_races" in own:
                 ctypes.string_at(0)
             while "waits_in_races" in own and not is_on("go"):
+                (folder() / "racing").touch()
                 time.sleep(0.01)
         seconds = super().time(case, variant)
         delay = script().get("seconds_per_flop", 0) * case.flops + 0.05 * is_on("throttled")

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from tuitune.engine.rematch import decide
+
+
+def crowned(gain, noise, rounds):
+    """How often a holder loses to one of three challengers, of which the first is `gain` times as fast."""
+    rng, losses = np.random.default_rng(0), 0
+    for _ in range(1000):
+        times = np.exp(noise * rng.standard_normal((4, rounds)))
+        times *= np.where(rng.random((4, rounds)) < 0.05, 3, 1)  # another job takes a turn
+        times *= np.linspace(1, 1.05, rounds)  # the device heats up
+        times[1] /= gain
+        losses += decide(dict(zip("abcd", times.tolist(), strict=True)), default="a") != "a"
+    return losses / 1000
+
+
+@pytest.mark.parametrize("rounds", [7, 20, 105])
+def test_noise_seldom_crowns_a_winner(rounds):
+    assert crowned(gain=1, noise=0.05, rounds=rounds) < 0.03
+
+
+@pytest.mark.parametrize(("gain", "noise", "rounds"), [(1.5, 0.05, 7), (1.05, 0.005, 7), (1.02, 0.005, 20)])
+def test_a_gain_well_above_the_noise_wins(gain, noise, rounds):
+    assert crowned(gain, noise, rounds) > 0.95
+
+
+def test_a_holder_that_has_become_slower_than_the_default_gives_way_to_it():
+    assert decide({"holder": [2.0] * 7, "default": [1.0] * 7}, "default") == "default"
