@@ -1,15 +1,21 @@
 """What to do next. Work goes breadth first: every case gets a good variant early, then depth."""
 
+import heapq
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
 from tuitune.engine.database import CaseState, Database
+from tuitune.engine.records import Case
 from tuitune.engine.search import propose
 from tuitune.engine.tunable import Tunable
 
 # After this many trials a case holds a rematch, and waits for the other cases to catch up.
 _MILESTONES = (6, 20, 40, 100, 200)
-_SEEDS = 3  # winners of the nearest other cases that a case tries
+_IMPORTS = 2  # imported winners that a case tries
+_NEIGHBOURS = 3  # winners of the nearest other cases that a case tries
+_MOST_NEIGHBOURS = 200  # that are looked through for those
+_OPENING_TRIALS = 10  # after these, a neighbour's winner gets only the first trial past each milestone
 _BUILD_FAILURES = 5  # with no variant built after so many, a case has failed
 
 
@@ -26,6 +32,8 @@ class Agenda:
         self._states = database.select(keys)
         self._exhausted: set[str] = set()
         self._openings: dict[object, list[str]] = {}
+        self._imports: dict[str, list[str]] = {}
+        self._neighbours: dict[tuple[str, int], list[str]] = {}
         self.focus = ""  # a routine that goes before the others
 
     @property
@@ -76,7 +84,7 @@ class Agenda:
 
     def _next_variant(self, state: CaseState, waiting: Collection[str]) -> str | None:
         case = state.case
-        for variant in self._known_variants(state):
+        for variant in self._known_variants(state, len(state.trials) + len(waiting)):
             taken = variant in state.trials or variant in waiting or variant in state.banned
             if not taken and self._tunable.accepts(case, variant):
                 return variant
@@ -85,37 +93,59 @@ class Agenda:
         )
         return propose(self._tunable.spaces(case), times, waiting, zlib.crc32(case.key.encode()))
 
-    def _known_variants(self, state: CaseState) -> Iterator[str]:
+    def _known_variants(self, state: CaseState, begun: int) -> Iterator[str]:
         default, *others = self._opening_variants(state)
         yield default
         if state.winner:
             yield state.winner.variant
+        yield from self._imported(state)
         yield from others[:1]
-        yield from self._neighbours_winners(state)
+        # Neighbours keep finding new winners. Trying them all would leave no trials for the search.
+        if begun < _OPENING_TRIALS or next_milestone(begun - 1) == begun:
+            yield from self._neighbours_winners(state, next_milestone(begun))
         yield from others[1:7]
 
-    def _neighbours_winners(self, state: CaseState) -> list[str]:
+    def _imported(self, state: CaseState) -> list[str]:
+        """Nothing is imported during a run, so these are the same for all of it."""
         case = state.case
+        if case.key not in self._imports:
+            seeds = self._database.seeds.get(case.problem[:3], ())
+            nearest = heapq.nsmallest(
+                _MOST_NEIGHBOURS, seeds, lambda seed: (_distance(case, seed.case), seed)
+            )
+            variants = [*(offer.variant for offer in state.standing_offers()), *(s.variant for s in nearest)]
+            self._imports[case.key] = self._first_fitting(case, variants, _IMPORTS)
+        return self._imports[case.key]
 
-        def distance(other: CaseState) -> float:
-            size = abs(max(other.case.shape).bit_length() - max(case.shape).bit_length())
-            return size + (other.case.form != case.form) / 2 + (other.case.routine != case.routine)
+    def _neighbours_winners(self, state: CaseState, milestone: int) -> list[str]:
+        """Looked for once between two milestones, since it takes a pass over all the cases."""
+        case = state.case
+        if not self._neighbours.get((case.key, milestone)):
+            winners = (
+                other.winner
+                for other in self._database.cases.values()
+                if other.winner and other.case.precision == case.precision and other is not state
+            )
+            nearest = heapq.nsmallest(_MOST_NEIGHBOURS, winners, lambda winner: _distance(case, winner.case))
+            variants = (winner.variant for winner in nearest)
+            self._neighbours[case.key, milestone] = self._first_fitting(case, variants, _NEIGHBOURS)
+        return self._neighbours[case.key, milestone]
 
-        neighbours = [
-            other
-            for other in self._database.cases.values()
-            if other.winner
-            and other.case.precision == case.precision
-            and other.case.shape
-            and other is not state
-        ]
-        variants = dict.fromkeys(
-            other.winner.variant for other in sorted(neighbours, key=distance) if other.winner
-        )
-        fitting = (variant for variant in variants if self._tunable.accepts(case, variant))
-        return [variant for _, variant in zip(range(_SEEDS), fitting, strict=False)]
+    def _first_fitting(self, case: Case, variants: Iterable[str], count: int) -> list[str]:
+        fitting = (variant for variant in dict.fromkeys(variants) if self._tunable.accepts(case, variant))
+        return list(islice(fitting, count))
 
     def _opening_variants(self, state: CaseState) -> list[str]:
         if state.case not in self._openings:
             self._openings[state.case] = self._tunable.openings(state.case)
         return self._openings[state.case]
+
+
+def _distance(case: Case, other: Case) -> float:
+    """In doublings of size. Another form counts for half of one, and another routine for one."""
+    if other.routine == case.routine:
+        pairs = list(zip(case.shape, other.shape, strict=False))
+    else:
+        pairs = [(max(case.shape, default=1), max(other.shape, default=1))]
+    size = max((abs(a.bit_length() - b.bit_length()) for a, b in pairs), default=0)
+    return size + (other.form != case.form) / 2 + (other.routine != case.routine)

@@ -14,15 +14,18 @@ from tuitune.engine.records import (
     Binary,
     Case,
     Closed,
+    Demoted,
     Disqualified,
     Ended,
     Header,
     Mark,
     Note,
+    Offer,
     Outcome,
     Planned,
     Record,
     Resized,
+    Seed,
     Stamp,
     Started,
     Stored,
@@ -49,6 +52,8 @@ class CaseState:
     banned: dict[str, Outcome] = field(default_factory=dict)  # never run again, and never win
     machine_crashes: Counter[str] = field(default_factory=Counter)
     stored: str = ""  # the variant whose binaries are in the file
+    offers: set[Offer] = field(default_factory=set)
+    demoted: dict[str, Demoted] = field(default_factory=dict)  # winners and offers no more, by variant
 
     def goal(self, variants: int = 0) -> int:
         """How many trials a run makes that asks for `variants`; 0 asks for the plan's."""
@@ -71,6 +76,25 @@ class CaseState:
             if t.outcome == "ok" and t.seconds and t.variant not in self.banned
         )
         return sorted(good, key=lambda trial: trial.seconds or 0)
+
+    def standing_offers(self) -> list[Offer]:
+        """Those not rejected here, fastest first by their own word. The order of import plays no part."""
+        standing = (o for o in self.offers if o.variant not in self.banned and o.variant not in self.demoted)
+        return sorted(standing, key=lambda offer: (offer.seconds / (offer.case.flops or 1), offer))
+
+    @property
+    def has_own_winner(self) -> bool:
+        return bool(self.winner and not self.winner.imported)
+
+    def demote(self, record: Demoted) -> None:
+        self.demoted[record.variant] = record
+        if self.winner and self.winner.variant == record.variant:
+            self.winner, self.confirmed, self.exhausted = None, 0, False
+
+    def ban(self, failure: Trial | Disqualified) -> None:
+        self.banned[failure.variant] = failure.outcome
+        if any(held and held.variant == failure.variant for held in (self.winner, *self.offers)):
+            self.demote(Demoted(failure.at, failure.case, failure.variant, failure.cause or failure.outcome))
 
     def start_afresh(self) -> None:
         self.trials, self.confirmed, self.exhausted, self.closed = {}, 0, False, None
@@ -117,6 +141,7 @@ class Database:
         self.outcomes: Counter[Outcome] = Counter()  # of every trial ever made
         self.events: list[tuple[int, Event]] = []  # failures and notices, with their offsets
         self.binaries: dict[str, int] = {}  # offsets by fingerprint
+        self.seeds: dict[tuple[str, ...], set[Seed]] = {}  # by routine, precision and form
         self.damage: list[tuple[int, int]] = []  # offsets and lengths
         self.started: Started | None = None  # the latest run
         self.ended: Ended | None = None  # its end; None while it runs, or if it was killed
@@ -184,6 +209,16 @@ class Database:
             case Winner(case=case):
                 state = self.cases.setdefault(case.key, CaseState(case, record.trials))
                 state.winner, state.confirmed, state.exhausted = record, record.trials, record.exhausted
+                state.demoted.pop(record.variant, None)
+                if record.imported:
+                    state.closed = None
+            case Demoted():
+                self._state(record.case).demote(record)
+                self.events.append((offset, Note(record.at, f"{record.case}: demoted: {record.cause}")))
+            case Offer(case=case):
+                self.cases.setdefault(case.key, CaseState(case, record.trials)).offers.add(record)
+            case Seed(case=case):
+                self.seeds.setdefault(case.problem[:3], set()).add(record)
             case Stored():
                 self._state(record.case).stored = record.variant
             case Binary():
@@ -194,7 +229,7 @@ class Database:
     def _plan(self, record: Planned) -> None:
         state = self.cases.setdefault(record.case.key, CaseState(record.case))
         if state.stamp not in (None, record.stamp):
-            state.banned, state.machine_crashes, state.stored = {}, Counter(), ""
+            state.banned, state.machine_crashes, state.demoted, state.stored = {}, Counter(), {}, ""
         if record.afresh:
             state.start_afresh()
         state.case = state.case._replace(calls=record.case.calls) if state.trials else record.case
@@ -209,16 +244,14 @@ class Database:
         self.outcomes[kept.outcome] += 1
         if kept.outcome != "ok":
             self.events.append((offset, kept))
-        if kept.outcome in ("crash", "timeout"):
-            state.banned[kept.variant] = kept.outcome
+        is_wrong_winner = kept.outcome == "wrong" and state.winner and state.winner.variant == kept.variant
+        if kept.outcome in ("crash", "timeout") or is_wrong_winner:
+            state.ban(kept)
 
     def _add_event(self, event: Event, offset: int) -> None:
         match event:
             case Disqualified():
-                state = self._state(event.case)
-                state.banned[event.variant] = event.outcome
-                if state.winner and state.winner.variant == event.variant:
-                    state.winner, state.confirmed, state.exhausted = None, 0, False
+                self._state(event.case).ban(event)
             case Resized(case=case):
                 state = self._state(case.key)
                 state.case = case

@@ -116,10 +116,41 @@ class Winner(NamedTuple):
     stamp: Stamp
     trials: int  # how many had been made
     exhausted: bool = False  # no variant is left to try
+    imported: bool = False  # searched for elsewhere and checked here, so a better import may replace it
 
     @property
     def gain(self) -> float | None:
         return self.default_seconds / self.seconds if self.default_seconds and self.seconds else None
+
+
+class Demoted(NamedTuple):
+    """A winner or an offer has lost to the default in a check. A later search may try it again."""
+
+    at: float
+    case: str
+    variant: str
+    cause: str
+
+
+class Offer(NamedTuple):
+    """An imported winner for this device model. No call gets it until it has been checked here.
+
+    It has no time of arrival, so that importing it again gives an equal record.
+    """
+
+    case: Case
+    variant: str
+    seconds: float
+    stamp: Stamp
+    trials: int
+    exhausted: bool = False
+
+
+class Seed(NamedTuple):
+    """An imported winner for another device model, for searches to try early."""
+
+    case: Case
+    variant: str
 
 
 class Closed(NamedTuple):
@@ -173,6 +204,9 @@ Record = (
     | Trial
     | Disqualified
     | Winner
+    | Demoted
+    | Offer
+    | Seed
     | Closed
     | Binary
     | Stored

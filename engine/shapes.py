@@ -22,7 +22,8 @@ _MOST_BYTES = 2**24
 _MOST_TITLE_LINES = 100
 _MOST_CALLS = 10**15
 _FLOPS_PER_BYTE = 5  # a call that does fewer waits for memory
-_BLANKS = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "none", "null")
+_BLANKS = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "nan", "none", "null")
+_COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$)")  # not a row's number, nor a spreadsheet's error
 _GROUPED = re.compile(
     r"(?P<digits>[1-9]\d{0,2}(?P<mark>[ '\u2019_.,])\d{3}((?P=mark)\d{3})*)((?!(?P=mark))[.,]0+)?"
 )
@@ -117,6 +118,8 @@ class _Row:
 
     def _routine_and_precision(self) -> tuple[Routine, str]:
         name, prefix = self["routine"].lower(), ""
+        if not name:
+            raise ValueError(f"the routine is missing; choose from {', '.join(ROUTINES)}")
         if name not in ROUTINES and name[:1] in PRECISIONS:
             name, prefix = name[1:], name[0]
         if name not in ROUTINES:
@@ -167,7 +170,7 @@ def _rows(path: Path) -> Iterator[_Row]:
         for raw in reader:
             line, end = end + 1, header_line + reader.line_num
             cells = list(map(_clean, raw))
-            if not any(cells) or (cells[0].startswith("#") and header[0] != "#") or _names(cells) == header:
+            if not any(cells) or _COMMENT.match(cells[0]) or _names(cells) == header:
                 continue
             if any(cells[len(header) :]):
                 raise TuituneError(
@@ -185,7 +188,9 @@ def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]
             names = _names(next(csv.reader([line[:10_000]], delimiter=delimiter), []))
             if "routine" in names and len(set(names) & set(COLUMNS)) > 1:
                 return number, delimiter, names
-    raise TuituneError(f"{path} has no header; begin it with the line {','.join(COLUMNS)}")
+    raise TuituneError(
+        f"{path} has no header with a routine column; begin it with the line {','.join(COLUMNS)}"
+    )
 
 
 def _names(cells: list[str]) -> list[str]:

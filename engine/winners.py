@@ -2,11 +2,12 @@
 
 import contextlib
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from tuitune.engine import logfile
-from tuitune.engine.database import Database
+from tuitune.engine.database import CaseState, Database
 from tuitune.engine.logfile import UnreadableDatabase
 from tuitune.engine.records import Checkpoint, Header, Record
 
@@ -23,8 +24,8 @@ def write_winners(database: Database) -> None:
     try:
         with logfile.open_log(database.path) as log:
             checkpoint = Checkpoint(database.length, _tail_checksum(log, database.length), database.binaries)
-        winners = (state.winner for state in database.cases.values() if state.winner)
-        records: list[Record] = [Header(database.device), *winners, checkpoint]
+        cases = (record for state in database.cases.values() for record in _summary(state))
+        records: list[Record] = [Header(database.device), *cases, checkpoint]
         draft.write_bytes(logfile.SIGNATURE + b"".join(map(logfile.frame, records)))
         draft.replace(winners_path(database.path))
     except (OSError, UnreadableDatabase):
@@ -33,8 +34,8 @@ def write_winners(database: Database) -> None:
 
 
 def read_winners(log: Path) -> tuple[Database, list[str]]:
-    """A database of which only the device, winners and binaries can be relied on, and what is
-    wrong with its files. Raises UnreadableDatabase for a log that cannot be read at all."""
+    """A database of which only the device, the binaries and each case's summary can be relied on, and
+    what is wrong with its files. Raises UnreadableDatabase for a log that cannot be read at all."""
     database, faults = Database(winners_path(log)), []
     with logfile.open_log(log) as file:
         last: Record | None = None
@@ -57,6 +58,16 @@ def read_winners(log: Path) -> tuple[Database, list[str]]:
     if database.damage or (not database.device and log.stat().st_size):
         faults.append(f"{log} is damaged")
     return database, faults
+
+
+def _summary(state: CaseState) -> Iterator[Record]:
+    """The winner, and whatever explains why a call gets the default."""
+    yield from state.demoted.values()
+    if state.winner:
+        yield state.winner
+    else:
+        yield from state.standing_offers()[:1]
+        yield from filter(None, [state.closed])
 
 
 def _tail_checksum(log: BinaryIO, length: int) -> int:
