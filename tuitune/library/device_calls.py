@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tuitune.engine.folder import database_folder
-from tuitune.engine.lookup import Lookup
+from tuitune.engine.lookup import Choice, Lookup
 from tuitune.engine.opencl import arrays
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, scalar_packer
 from tuitune.kernels.call import Call
+from tuitune.library import tracing
 from tuitune.library.signature import (
     Options,
     Signature,
@@ -33,6 +34,7 @@ class _Prepared(NamedTuple):
     signature: Signature
     executable: Executable
     pack: Callable[[Any], bytes]
+    record: Callable[[], None] | None  # counts the call for TUITUNE_RECORD
 
 
 class _Kernels:
@@ -50,15 +52,21 @@ class _Kernels:
         catalog, precision = self.lookup.catalog, signature.precision
         if (launches := catalog.trivial_launches(call)) is not None:
             return self.compiler.prepare(launches, precision)
-        *preferred, last_resort = dict.fromkeys(
-            [self.lookup.choose(call.problem).variant, *catalog.defaults(call.problem)]
-        )
-        for variant in preferred:
+        choice = self.lookup.choose(call.problem)
+        for fallback in [variant for variant in catalog.defaults(call.problem) if variant != choice.variant]:
             try:
-                return self.compiler.prepare(catalog.launches(call, variant), precision)
+                return self._build(call, signature, choice)
             except BuildError:
-                _warn_once(f"the variant `{variant}` does not build with this driver; run tuitune again")
-        return self.compiler.prepare(catalog.launches(call, last_resort), precision)
+                cause = f"the variant `{choice.variant}` does not build with this driver"
+                _warn_once(f"{cause}; run tuitune again")
+                choice = Choice(fallback, "default", cause)
+        return self._build(call, signature, choice)
+
+    def _build(self, call: Call, signature: Signature, choice: Choice) -> Executable:
+        launches = self.lookup.catalog.launches(call, choice.variant)
+        executable = self.compiler.prepare(launches, signature.precision)
+        tracing.log_choice(call.problem, choice, self.lookup)
+        return executable
 
 
 _registry_lock = threading.Lock()
@@ -72,6 +80,7 @@ def forget_everything() -> None:
         _kernels.clear()
         _lanes.clear()
         _warned.clear()
+        tracing.forget()
 
 
 def kernels_for(queue: Any) -> tuple[_Kernels, arrays.Lane]:
@@ -120,6 +129,8 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
                 (alpha, beta) if prepared.signature.precision.is_complex else (alpha.real, beta.real)
             )
         lane.run(prepared.executable, a, b, c, prepared.pack(alpha), prepared.pack(beta))
+    if prepared.record:
+        prepared.record()
     return c
 
 
@@ -154,7 +165,11 @@ def _prepare(
     for index, (operand, distance) in enumerate(zip((a,) if in_place else (a, b), distances, strict=False)):
         if distance is not None and overlap(operand, c, distance):
             raise overlap_error(options, index)
-    return _Prepared(signature, kernels.executable(call, signature), scalar_packer(signature.precision))
+    multiplies = kernels.lookup.catalog.trivial_launches(call) is None
+    record = tracing.recorder(call.problem) if multiplies else None
+    return _Prepared(
+        signature, kernels.executable(call, signature), scalar_packer(signature.precision), record
+    )
 
 
 def require_precision(kernels: _Kernels, signature: Signature) -> None:
