@@ -24,6 +24,10 @@ _COMMANDS = {
     "resume": ("control", "resume a paused or stopped run"),
     "stop": ("control", "stop the running engines; a run can be resumed"),
     "explain": ("explain", "show which variant a call gets, and why"),
+    "check": ("check", "verify and re-time the winners; demote any that are wrong or slower"),
+    "export": ("export", "write the winners to a small file, to share or to read"),
+    "import": ("importing", "merge exports, databases or shards, and check them on this device"),
+    "report": ("report", "write what a bug report needs to one file"),
 }
 _PRECISION_HELP = {
     "s": "single precision, real (float32)",
@@ -113,7 +117,7 @@ def _parser(command: str) -> _Parser:
         type=values.folder,
         help="the databases' folder (default: $TUITUNE_DB, else your data folder)",
     )
-    if command in ("tune", "devices", "status", "explain"):
+    if command in ("tune", "devices", "status", "explain", "check"):
         parser.add_argument("--json", action="store_true", help="print JSON")
     match command:
         case "":
@@ -124,14 +128,32 @@ def _parser(command: str) -> _Parser:
             _add_selection(parser)
         case "inspect":
             parser.add_argument(
-                "file", metavar="FILE", nargs="?", help="a database (default: those in the folder)"
+                "file",
+                metavar="FILE",
+                nargs="?",
+                help="a database, or an old .kdb file (default: those in the folder)",
             )
         case "status":
             parser.add_argument(
-                "files", metavar="FILE", nargs="*", help="databases (default: those in the folder)"
+                "files",
+                metavar="FILE",
+                nargs="*",
+                help="databases, or old .kdb files (default: those in the folder)",
             )
         case "pause" | "resume" | "stop":
             _add_device(parser, "only this device's run")
+        case "check":
+            _add_device(parser, "repeatable; default: each that has a database")
+        case "export":
+            text = "JSON for .json, CSV for .csv, else compact msgpack; all three can be imported"
+            parser.add_argument("file", metavar="FILE", type=values.file, help=text)
+            _add_device(parser, "repeatable; default: each that has a database")
+        case "import":
+            text = "exports, databases, shards, or folders of databases"
+            parser.add_argument("files", metavar="FILE", type=values.file, nargs="+", help=text)
+            _add_device(parser, "whose search another model's winners seed; default: the best")
+        case "report":
+            parser.add_argument("file", metavar="FILE", type=values.file, help="JSON for .json, else text")
         case "explain":
             parser.add_argument(
                 "routine", metavar="ROUTINE", type=str.lower, help=f"{', '.join(ROUTINES)}; or as in dgemm"

@@ -1,0 +1,90 @@
+"""`tuitune check`."""
+
+import contextlib
+import json
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from tuitune import formatting
+from tuitune.cli.exits import Exit
+from tuitune.engine.devices import Listing
+from tuitune.engine.errors import printable
+from tuitune.engine.folder import database_folder, database_path, ensure_writable
+from tuitune.engine.journal import Journal
+from tuitune.engine.logfile import Busy
+from tuitune.engine.survey import survey
+from tuitune.engine.winner_check import Finding, check
+from tuitune.kernels.device import Device
+
+
+def run(arguments: Namespace) -> int:
+    folder, found = database_folder(arguments.db), survey()
+    named = found.choose(arguments.device)
+    models = {one.device.identity: one for one in reversed(named if arguments.device else found.usable)}
+    statuses = []
+    for listing in reversed(models.values()):
+        if database_path(folder, listing.device).exists():
+            with held_database(folder, listing.device) as journal:
+                statuses.append(check_and_tell(journal, listing, as_json=arguments.json))
+    if not statuses and not arguments.json:
+        print(
+            f"There is nothing to check: {printable(str(folder))} has no database for {named[0].device.name}."
+        )
+    return max(statuses, default=Exit.DONE)
+
+
+@contextlib.contextmanager
+def held_database(folder: Path, device: Device) -> Iterator[Journal]:
+    """The device's database, with this process as its only writer."""
+    ensure_writable(folder)
+    try:
+        journal = Journal(database_path(folder, device), device)
+    except Busy as error:
+        raise Busy(f"{error}; wait for the run to end, or end it with `tuitune stop`") from None
+    with contextlib.closing(journal):
+        yield journal
+
+
+def check_and_tell(
+    journal: Journal, listing: Listing, offers_only: bool = False, as_json: bool = False
+) -> Exit:
+    name, verdicts = listing.device.name, Counter[str]()
+
+    def tell(finding: Finding) -> None:
+        verdicts[finding.verdict] += 1
+        print(json.dumps({"device": name} | _facts(finding)) if as_json else _line(finding))
+
+    check(journal, listing, tell, offers_only)
+    if not as_json and (verdicts or not offers_only):
+        demoted, skipped = verdicts["slower"] + verdicts["wrong"], verdicts["skipped"]
+        tally = f"{verdicts['confirmed']} confirmed, {demoted} demoted" + f", {skipped} skipped" * bool(
+            skipped
+        )
+        print(f"{name}: checked {formatting.count(verdicts.total(), 'winner')}: {tally}.")
+        if verdicts["wrong"]:
+            print("`tuitune resume` finds other winners for the cases that have lost theirs.")
+    return Exit.ERROR if verdicts["wrong"] or verdicts["skipped"] else Exit.DONE
+
+
+def _gain(finding: Finding) -> float | None:
+    return finding.default_seconds / finding.seconds if finding.default_seconds and finding.seconds else None
+
+
+def _line(finding: Finding) -> str:
+    if finding.verdict == "confirmed":
+        rate, gain = formatting.rate(finding.case.gflops(finding.seconds)), formatting.gain(_gain(finding))
+        return f"{finding.case.key}: confirmed, {rate} GFLOP/s, {gain} the default"
+    return f"{finding.case.key}: {'skipped' if finding.verdict == 'skipped' else 'demoted'}: {finding.cause}"
+
+
+def _facts(finding: Finding) -> dict[str, object]:
+    return {
+        "case": finding.case.key,
+        "variant": finding.variant,
+        "verdict": finding.verdict,
+        "gflops": finding.case.gflops(finding.seconds),
+        "gain": _gain(finding),
+        "cause": finding.cause or None,
+    }

@@ -1,0 +1,43 @@
+"""`tuitune report`."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterator
+
+from tuitune.cli.exits import Exit
+from tuitune.cli.saving import save
+from tuitune.engine.errors import printable
+from tuitune.engine.folder import database_folder
+from tuitune.engine.report import gather
+from tuitune.engine.survey import survey
+from tuitune.kernels.problem import format_bytes
+
+
+def run(arguments: Namespace) -> int:
+    folder, path = database_folder(arguments.db), arguments.file
+    facts = gather(folder, survey())
+    text = json.dumps(facts, indent=2) if path.suffix.lower() == ".json" else "\n".join(_outline(facts))
+    data = f"{text}\n".encode(errors="replace")
+    save(path, data, folder)
+    if path.is_file():
+        print(f"Wrote {printable(str(path))} ({format_bytes(len(data))}). Read it before you send it.")
+    return Exit.DONE
+
+
+def _outline(value: object) -> Iterator[str]:
+    """Nested facts as indented lines, with logs and sources left as they are."""
+    if isinstance(value, dict) and value:
+        for name, item in value.items():
+            lines = list(_outline(item))
+            if len(lines) > 1 or (item and isinstance(item, dict | list)):
+                yield f"{name}:"
+                yield from (f"  {line}".rstrip() for line in lines)
+            else:
+                yield f"{name}: {lines[0]}"
+    elif isinstance(value, list) and value:
+        for item in value:
+            first, *rest = _outline(item)
+            yield f"- {first}"
+            yield from (f"  {line}".rstrip() for line in rest)
+    else:
+        yield from (str(value).splitlines() if value or value == 0 else ["none"])
