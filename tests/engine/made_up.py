@@ -1,0 +1,52 @@
+"""Devices and databases that need no driver."""
+
+import contextlib
+from itertools import islice
+
+from tuitune.engine.database import Database
+from tuitune.engine.folder import database_path
+from tuitune.engine.journal import Journal
+from tuitune.engine.native import NativeKernels
+from tuitune.engine.records import Case, Planned, Trial, Winner
+from tuitune.kernels.device import Device
+from tuitune.kernels.problem import Problem
+
+GPU = Device("Some platform", "Tahiti", "gpu", 32, 3 * 2**30, 2**30, 2**15, 256, True, driver="1.0")
+OTHER_GPU = GPU._replace(name="Cayman", compute_units=24)
+KERNELS = NativeKernels(GPU)
+
+
+def case(key="sgemm NN 1024x1024x1024", **fields):
+    return Case.of(Problem.parse(key))._replace(**fields)
+
+
+def variants(of, count=4, device=GPU):
+    """The default, then valid variants that no search starts with."""
+    kernels = NativeKernels(device)
+    space, openings = kernels.spaces(of)[0], kernels.openings(of)
+    others = (variant for variant in map(space.variant, space.sample) if variant not in openings)
+    return [openings[0], *islice(others, count - 1)]
+
+
+def tuned(of, variant=None, seconds=1.0, device=GPU, **winner_fields):
+    """The records of a settled case, whose default takes 2 seconds."""
+    default, other = variants(of, 2, device)
+    variant, stamp = variant or other, NativeKernels(device).stamp(of)
+    return [
+        Planned(of, 2, stamp),
+        Trial(1.0, of.key, default, "ok", 2.0),
+        Trial(2.0, of.key, variant, "ok", seconds),
+        Winner(3.0, of, variant, seconds, 2.0, stamp, 2)._replace(**winner_fields),
+    ]
+
+
+def journal_in(folder, device=GPU, shard=None):
+    folder.mkdir(parents=True, exist_ok=True)
+    return contextlib.closing(Journal(database_path(folder, device, shard), device))
+
+
+def write(folder, *records, device=GPU, shard=None):
+    """Adds to the device's database, and returns it as a reader finds it."""
+    with journal_in(folder, device, shard) as journal:
+        journal.write(*records)
+    return Database.read(journal.database.path)
