@@ -168,7 +168,7 @@ class Watch:
         self._socket.settimeout(1)
         try:
             self._socket.connect(str(socket_path(self.database.path)))
-        except OSError:
+        except (OSError, TuituneError):  # the file can be read without a socket folder
             self.close()
             return False
         self._listen(1)

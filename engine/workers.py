@@ -17,6 +17,7 @@ from tuitune.engine.messages import Limits, Order, Reply, Setup
 # A driver's leaks on the device cannot be seen, so age alone is a reason to replace a worker.
 _MOST_ORDERS = 6000
 _MOST_OUTPUT = 2**14
+_REFUSAL_SECONDS = 300  # after which builders ask for a context again: the cause may have passed
 # No kernel or compiler raises these. They come from a person, a scheduler or a want of memory.
 _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP}
 
@@ -158,6 +159,7 @@ class Builders:
     def __init__(self, setup: Setup, limits: Limits, count: int) -> None:
         self._workers = [Worker(setup, limits) for _ in range(count)]
         self._refused: set[Worker] = set()  # by a device that allows no more contexts
+        self._refused_at = 0.0
         self._one_finished = asyncio.Event()
         self._floor, self._slowest = limits.build, 0.0
         self.building: dict[Worker, Order] = {}
@@ -191,7 +193,7 @@ class Builders:
             return reply.ok or reply.killed
         except CannotStart as error:
             if not error.reply.killed:
-                self._refused.add(worker)
+                self._refuse(worker)
             return True
         finally:
             if worker in self._refused:
@@ -201,7 +203,7 @@ class Builders:
 
     async def give_way(self) -> None:
         """Leaves all building to the runner, for a device that allows only one context."""
-        self._refused.update(self._workers)
+        self._refuse(*self._workers)
         await self.stop()
 
     def reinstate(self) -> None:
@@ -211,7 +213,13 @@ class Builders:
     async def stop(self) -> None:
         await asyncio.gather(*(worker.stop() for worker in self._workers))
 
+    def _refuse(self, *workers: Worker) -> None:
+        self._refused.update(workers)
+        self._refused_at = time.monotonic()
+
     async def _idle_worker(self) -> Worker | None:
+        if time.monotonic() > self._refused_at + _REFUSAL_SECONDS:
+            self.reinstate()
         while self.count:
             idle = [one for one in self._workers if one not in self.building and one not in self._refused]
             if idle:

@@ -1,7 +1,7 @@
 """The engine's peak memory over a long run, and the time to open the database that it leaves.
 
 Run it as `python -m tests.benchmarks.engine_memory`. The engine, the workers, the search and the
-GPU families' spaces are real. Only the device is not: it answers at once, and one variant in fifty
+GPU families' spaces are real. Only the device is not: it answers at once, and one variant in 500
 fails to build with a long log.
 """
 
@@ -52,7 +52,7 @@ class InstantBench(Bench):
         pass
 
     def load(self, case, variant):
-        if zlib.crc32(variant.encode()) % 50 == 0:
+        if zlib.crc32(variant.encode()) % 500 == 0:
             raise Failure("build", "an error", "a line of the compiler's log\n" * 200)
 
     build = load

@@ -19,6 +19,7 @@ import pytest
 from tests.engine.planted import is_gone, wait_for
 from tests.engine.rigging import pocl, rig  # noqa: F401
 from tuitune.engine import children
+from tuitune.engine.client import logout_warning
 from tuitune.engine.database import Database
 from tuitune.engine.folder import databases_in
 from tuitune.engine.records import Trial
@@ -118,6 +119,24 @@ def test_a_closed_pipe_leaves_the_run_going_and_says_so(rig):
         [line] = process.stderr.read().splitlines()
     assert "the run goes on" in line
     assert rig.engine.is_running()
+
+
+def test_under_slurm_it_stays_in_the_foreground(rig, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
+    with running(tune(rig, "--detach", "--json")) as process:
+        assert "stays in the foreground" in process.stderr.readline()
+        rig.until(lambda: rig.watch.live)
+        rig.command("stop")
+        assert process.wait() == 3
+
+
+@pytest.mark.parametrize("kills", ["true", "false"])
+def test_a_system_that_kills_processes_at_logout_gets_a_warning(tmp_path, monkeypatch, kills):
+    (tmp_path / "busctl").write_text(f"#!/bin/sh\necho b {kills}\n")
+    (tmp_path / "busctl").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_SESSION_ID", "1")
+    assert ("enable-linger" in (logout_warning() or "")) == (kills == "true")
 
 
 def test_several_viewers_follow_one_run(rig):
