@@ -6,10 +6,11 @@ import json
 import os
 import signal
 import time
+from pathlib import Path
 
 import pyopencl as cl
 
-from tests.engine.planted import PlantedCatalog, folder, number_of, script, traits
+from tests.engine.planted import THROTTLE, PlantedCatalog, folder, number_of, script, traits
 from tuitune.engine.opencl.bench import NativeBench
 from tuitune.engine.opencl.failures import as_failures
 from tuitune.engine.tunable import Failure
@@ -17,6 +18,10 @@ from tuitune.engine.tunable import Failure
 
 def is_on(switch):
     return (folder() / switch).exists()
+
+
+def is_throttled():
+    return is_on("throttled") and b"slower now" not in Path(script()["throttled_until_noticed"]).read_bytes()
 
 
 class PlantedBench(NativeBench):
@@ -74,7 +79,7 @@ class PlantedBench(NativeBench):
                 (folder() / "racing").touch()
                 time.sleep(0.01)
         seconds = super().time(case, variant)
-        delay = script().get("seconds_per_flop", 0) * case.flops + 0.05 * is_on("throttled")
+        delay = script().get("seconds_per_flop", 0) * case.flops + THROTTLE * is_throttled()
         time.sleep(delay)
         return seconds + delay
 

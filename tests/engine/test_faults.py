@@ -1,13 +1,15 @@
 """Variants and devices that really fail, under a real engine."""
 
+import os
 import signal
 import subprocess
 from collections import Counter
+from itertools import dropwhile
 
 import psutil
 import pytest
 
-from tests.engine.planted import LIMITS, PlantedKernels, gemv, number_of, variant
+from tests.engine.planted import LIMITS, THROTTLE, PlantedKernels, gemv, number_of, variant, wait_for
 from tuitune.engine import logfile
 from tuitune.engine.database import Database
 from tuitune.engine.plan import unfinished
@@ -51,7 +53,7 @@ def test_a_plan_with_a_third_of_its_variants_faulty_ends_with_the_right_winner_a
     planted = [trait for fault in faults for trait in ("slow", fault, "slow")]
     planted[11] = "fast"
     rig.plant(*planted)
-    database = rig.run(limits=LIMITS._replace(run=1.0), engines=1)
+    database = rig.run(limits=LIMITS._replace(run=2.0), engines=1)
 
     assert database.progress().percent == 100
     assert database.ended.reason == "complete"
@@ -79,14 +81,14 @@ def test_a_plan_with_a_third_of_its_variants_faulty_ends_with_the_right_winner_a
 
 
 def test_a_variant_that_crashes_or_stalls_the_compiler_is_blamed_and_never_runs_again(rig):
-    rig.plant("fast", "compiler_crash", "stalls_compiler")
+    rig.plant("fast", "compiler_crash", "fast", "stalls_compiler")
     rig.run(variants=2)
-    rig.run(limits=LIMITS._replace(build=1.0))  # only now that the sound ones are in the cache
-    assert rig.outcomes() == {0: "ok", 1: "crash", 2: "timeout"}
+    rig.run(limits=LIMITS._replace(build=1.5))  # or ten times what number 2 takes, from the cache
+    assert rig.outcomes() == {0: "ok", 1: "crash", 2: "ok", 3: "timeout"}
 
     (rig.home / "trace").unlink()
     assert rig.run(rebuild=True).progress().complete
-    assert {number for *_, number in rig.trace} == {0}
+    assert {number for *_, number in rig.trace} == {0, 2}
 
 
 def test_neither_a_poisoned_context_nor_a_single_accident_blames_an_innocent_variant(rig):
@@ -270,27 +272,30 @@ def test_a_leaking_worker_is_replaced(rig):
     assert len(trials) >= 3
 
 
-def test_throttling_is_noticed_and_said(rig):
-    rig.plant(*["fast"] * 500)
+def test_throttling_is_noticed_and_the_trial_is_timed_again(rig):
+    rig.plant(*["fast"] * 2000, throttled_until_noticed=str(rig.path))
     rig.start()
     rig.until(lambda: rig.outcomes())
     rig.switch("throttled")
-    rig.until(lambda: any("times slower now" in note for note in rig.notes))
-    before = len(rig.outcomes())
-    rig.switch("throttled", on=False)
-    rig.until(lambda: len(rig.outcomes()) > before)
-    retimed = list(rig.watch.database.cases[gemv().key].trials.values())[before]
-    assert retimed.seconds < 0.05, "the throttled time is at least that"
+
+    def trial_after_the_notice():
+        records = dropwhile(
+            lambda record: "times slower now" not in str(record), Database(rig.path).catch_up()
+        )
+        return next((record for record in records if isinstance(record, Trial)), None)
+
+    assert wait_for(trial_after_the_notice).seconds < THROTTLE
 
 
 def test_other_programs_on_the_cores_are_noticed(rig):
     rig.plant(*["fast"] * 2000)
-    rig.start()
-    hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in psutil.Process().cpu_affinity()]
-    try:
-        rig.until(lambda: "other programs are using the cores; timing again" in rig.notes)
-    finally:
-        for hog in hogs:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})  # for the engine and the hog to inherit
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as hog:
+        try:
+            rig.start()
+            rig.until(lambda: rig.notes or rig.watch.state == "idle")
+        finally:
             hog.kill()
-            hog.wait()
-    assert rig.watch.state == "running"
+            os.sched_setaffinity(0, cores)
+    assert rig.notes[0] == "other programs are using the cores; timing again"

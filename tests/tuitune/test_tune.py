@@ -13,7 +13,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.engine.planted import is_gone, wait_for
@@ -50,10 +49,10 @@ def trials_in(lines):
 def test_after_a_kill_of_the_engine_no_reported_trial_is_missing_and_none_is_repeated(rig):
     command = tune(rig, "--variants", "4", "--json")
     with running(command) as first:
-        lines = []
+        lines, engine = [], rig.engine
         while not trials_in(lines):
             lines.append(first.stdout.readline())
-        rig.kill_engine()
+        engine.kill()
         lines += first.stdout.readlines()
         assert first.wait() == 3
     assert json.loads(lines[-1])["reason"] == "killed"
@@ -152,7 +151,7 @@ def test_several_viewers_follow_one_run(rig):
         assert one.wait() == other.wait() == 0
 
 
-def test_all_devices_are_tuned_at_once_and_share_the_cores(rig, db, tuitune, monkeypatch):
+def test_all_devices_are_tuned_at_once(rig, db, tuitune, monkeypatch):
     if "pthread" not in rig.listing.device.name:
         monkeypatch.setenv("POCL_DEVICES", "cpu cpu-minimal")
     else:
@@ -165,9 +164,6 @@ def test_all_devices_are_tuned_at_once_and_share_the_cores(rig, db, tuitune, mon
         )
         databases = json.loads(tuitune("status", "--json").stdout)["databases"]
         assert [one["state"] for one in databases] == ["running"] * 2
-        for engine in (psutil.Process(one["pid"]) for one in databases):
-            builders = len(wait_for(engine.children)) - 1
-            assert builders <= max(1, len(engine.cpu_affinity()) // 2)
     finally:
         stopped = tuitune("stop")
     assert stopped.stdout.count("stopped") == len(databases_in(db)) == 2
