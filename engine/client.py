@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
+import psutil
+
 from tuitune.engine import children, codec, logfile
 from tuitune.engine.database import Database
 from tuitune.engine.errors import TuituneError, printable
@@ -71,6 +73,10 @@ def logout_warning() -> str | None:
     return None
 
 
+def _is_alive(pid: int) -> bool:
+    return 0 < pid < 2**31 and psutil.pid_exists(pid)
+
+
 class Watch:
     """A database and the engine on it, if any. Call `update` to see what has changed.
 
@@ -99,13 +105,19 @@ class Watch:
 
     @property
     def pid(self) -> int | None:
+        if self.live:
+            return self.live.pid
         started = self.database.started
-        return self.live.pid if self.live else started.pid if self._locked and started else None
+        if not self._locked or not started or self.database.ended:
+            return None
+        # A killed run has no end either, and the lock may be a new engine's or a check's.
+        is_dead = started.host == socket.gethostname() and not _is_alive(started.pid)
+        return None if is_dead else started.pid
 
     @property
     def holder(self) -> str:
         started = self.database.started
-        return f"process {self.pid} on {started.host}" if started else "another process"
+        return f"process {self.pid} on {started.host}" if started and self.pid else "another tuitune command"
 
     def update(self, wait: float = 0, must_exist: bool = False) -> None:
         for _ in self.news(wait, must_exist):

@@ -91,6 +91,12 @@ def test_a_variant_that_crashes_or_stalls_the_compiler_is_blamed_and_never_runs_
     assert {number for *_, number in rig.trace} == {0, 2}
 
 
+def test_time_limits_follow_the_measured_speed(rig):
+    rig.plant("fast", "fast", seconds_per_flop=0.05 / gemv().flops)
+    rig.run(variants=1)
+    assert rig.run(limits=LIMITS._replace(run=0.001)).outcomes == {"ok": 2}
+
+
 def test_neither_a_poisoned_context_nor_a_single_accident_blames_an_innocent_variant(rig):
     rig.plant("slow", "poisons", "slow", "slow fails_once", "slow")
     database = rig.run()

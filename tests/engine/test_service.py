@@ -147,6 +147,17 @@ def test_a_second_start_attaches_or_says_who_holds_the_database(rig):
     assert rig.finish().ended.reason == "stopped"
 
 
+def test_a_killed_engine_is_not_named_as_the_holder_of_a_lock_taken_since(rig):
+    rig.plant("waits")
+    rig.start()
+    pid = rig.engine.pid
+    rig.kill_engine()
+    wait_for(lambda: not psutil.pid_exists(pid))
+    with contextlib.closing(logfile.Writer(rig.path)):
+        rig.watch.update()
+        assert (rig.watch.state, rig.watch.pid) == ("running", None)
+
+
 def test_a_start_waits_for_an_engine_that_is_just_ending(rig, monkeypatch):
     rig.plant("fast")
     rig.path.parent.mkdir()
