@@ -2,7 +2,9 @@
 
 import heapq
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import islice
 
 from tuitune.engine.database import CaseState, Database
@@ -19,6 +21,7 @@ _OPENING_TRIALS = 10  # after these, a neighbour's winner gets only the first tr
 _BUILD_FAILURES = 5  # with no variant built after so many, a case has failed
 
 
+@cache
 def next_milestone(trials: int) -> int:
     last = _MILESTONES[-1]
     return next((milestone for milestone in _MILESTONES if milestone > trials), (trials // last + 1) * last)
@@ -55,28 +58,32 @@ class Agenda:
         return len(state.trials) >= state.goal(self._variants) or self.is_exhausted(state)
 
     def due_for_rematch(self) -> CaseState | None:
-        for state in self.open:
-            if self.is_finished(state) or (
-                len(state.trials) >= next_milestone(state.confirmed) and state.ranking()
+        for state in self._states:
+            # Most of a large plan is level with its last rematch, and this runs before every trial.
+            if len(state.trials) == state.confirmed and state.case.key not in self._exhausted:
+                continue
+            at_milestone = len(state.trials) >= next_milestone(state.confirmed)
+            if not state.is_settled(self._variants) and (
+                self.is_finished(state) or (at_milestone and state.ranking())
             ):
                 return state
         return None
 
     def next_trial(self, pending: Mapping[str, Collection[str]], room: int) -> tuple[CaseState, str] | None:
         """`pending` holds the variants already under way for each case, out of `room` in all."""
-
-        def begun(state: CaseState) -> int:
-            return len(state.trials) + len(pending.get(state.case.key, ()))
-
-        states = [s for s in self.open if begun(s) < s.goal(self._variants) and not self.is_exhausted(s)]
-        states.sort(key=lambda state: (state.case.routine != self.focus, next_milestone(begun(state))))
+        rounds: dict[tuple[bool, int], list[CaseState]] = defaultdict(list)
+        for state in self.open:
+            begun = len(state.trials) + len(pending.get(state.case.key, ()))
+            if begun < state.goal(self._variants):
+                rounds[state.case.routine != self.focus, next_milestone(begun)].append(state)
+        states = [state for turn in sorted(rounds) for state in rounds[turn]]
         # The fewer variants of one case are under way, the more each proposal has learnt from.
         most = max(3, -(-room // max(1, len(states))))
         for state in states:
             waiting = pending.get(state.case.key, ())
             if len(waiting) >= most:
                 continue
-            if variant := self._next_variant(state, waiting):
+            if not self.is_exhausted(state) and (variant := self._next_variant(state, waiting)):
                 return state, variant
             if not waiting:
                 self._exhausted.add(state.case.key)
