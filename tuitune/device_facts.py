@@ -30,7 +30,7 @@ def facts(listing: Listing) -> list[Row]:
     device, details = listing.device, listing.details
     rows: list[Row] = []
     if listing.problem:
-        rows.append(("Unusable", Text(listing.problem, "red")))
+        rows.append(("Problem", Text(f"cannot be used: {listing.problem}", "red")))
     if board := details.get("board"):
         rows.append(("Board", str(board)))
     rows += _compute(listing)
@@ -84,7 +84,10 @@ def _memory(listing: Listing) -> list[Row]:
         True: "real: fast memory on the chip, shared by a work-group",
         False: "emulated in ordinary memory, so no faster than it",
     }
-    ecc = {True: ("on", "memory errors are corrected"), False: ("off", "or not reported by this driver")}
+    ecc = {
+        True: ("on", "memory errors are corrected"),
+        False: ("off", "memory errors are not corrected, as far as the driver says"),
+    }
     cache, real, corrects = (details.get(name) for name in ("cache", "real_local_memory", "ecc"))
     shared = "shared with the host" if device.shares_host_memory else "as much as the driver offers to OpenCL"
     return [
@@ -109,4 +112,4 @@ def _queue(listing: Listing) -> Text:
 
 
 def _explained(value: str, explanation: str) -> Text:
-    return Text.assemble(value, (f" - {explanation}" if explanation else "", "dim"))
+    return Text.assemble(value, (f"  {explanation}" if explanation else "", "dim"))

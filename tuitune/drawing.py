@@ -53,7 +53,9 @@ def show(lines: Iterable[Text], console: Console) -> None:
     """Prints lines as they are: with colour on a terminal, and in ASCII where it must."""
     for line in lines:
         line.rstrip()
-        console.print(for_terminal(line), soft_wrap=True)
+        with console.capture() as styled:  # a closed pipe is then the caller's to handle
+            console.print(for_terminal(line), soft_wrap=True)
+        print(styled.get(), end="")
 
 
 def for_terminal(line: Text) -> Text:

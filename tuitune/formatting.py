@@ -22,7 +22,7 @@ def rate(gflops: float | None) -> str:
 
 
 def gain(factor: float | None) -> str:
-    return "-" if factor is None else f"{factor:.2f}x"
+    return "-" if factor is None else f"{factor:.2f}x" if factor < 9.995 else f"{factor:.3g}x"
 
 
 def duration(seconds: float) -> str:
@@ -40,9 +40,15 @@ def rough_duration(seconds: float) -> str:
     return text.removesuffix(" 00 s").removesuffix(" 00 min")
 
 
+def time_left(seconds: float | None) -> str:
+    return "estimating the time left" if seconds is None else f"about {rough_duration(seconds)} left"
+
+
 def call_time(seconds: float | None) -> str:
     if not seconds:
         return "-"
+    if seconds >= 100:
+        return duration(seconds)
     scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "us")
     return f"{seconds * scale:.3g} {unit}"
 

@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Literal, NamedTuple
 
 from rich.text import Text
 
 from tuitune import formatting
 from tuitune.drawing import fitted
-from tuitune.engine.database import CaseState
+from tuitune.engine.database import CaseState, Progress
+from tuitune.engine.legacy import LegacyDatabase
 from tuitune.engine.records import Stamp
 from tuitune.engine.tunable import LIBRARIES, Tunable, load_tunable
 from tuitune.kernels.device import Device
@@ -28,6 +30,7 @@ MARKS: dict[Standing, tuple[str, str]] = {
     "failed": ("✗", "red"),
     "stale": ("!", "magenta"),
 }
+LEGACY_NOTE = "A .kdb file of the clBLAS tuner: read-only, and its results are for other kernels."
 LABEL_WIDTH = 7
 _ROOM_FOR_GAIN = 22
 
@@ -95,6 +98,20 @@ class Judge:
             "done" if settled == cases else "waiting" if counts["waiting"] == cases else "partial"
         )
         return Cell(standing, settled, cases, gain)
+
+
+def legacy_cells(legacy: LegacyDatabase) -> dict[Place, Cell]:
+    cells = dict.fromkeys(product(ROUTINES, PRECISIONS), Cell("unsupported"))
+    for place, (done, cases) in legacy.cells.items():
+        cells[place] = Cell("done" if done == cases else "partial" if done else "waiting", done, cases)
+    return cells
+
+
+def legacy_progress(legacy: LegacyDatabase, routine: str = "") -> Progress:
+    """Of one routine, or of all."""
+    counts = [pair for place, pair in legacy.cells.items() if routine in ("", place[0])]
+    done, cases = sum(done for done, _ in counts), sum(cases for _, cases in counts)
+    return Progress(cases, done, failed=0, unsupported=0, work=cases, work_done=done)
 
 
 def marked(standing: Standing) -> Text:

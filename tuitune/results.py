@@ -13,6 +13,8 @@ from tuitune import formatting
 from tuitune.drawing import Row
 from tuitune.engine.database import CaseState, Database, Progress
 from tuitune.engine.folder import database_folder
+from tuitune.engine.plan import Request
+from tuitune.engine.workload import untimed_cases, workload_times
 
 _MOST_REASONS = 2
 _CALLS = {
@@ -76,13 +78,21 @@ def gain_text(gain: float | None) -> Text:
     return Text(formatting.gain(gain), "green" if gain and gain >= 1.005 else "dim")
 
 
-def summary(database: Database, states: Sequence[CaseState], variants: int) -> list[Row]:
+def latest_request(database: Database) -> Request:
+    run = database.started
+    return Request(tuple(s.case for s in database.select(run.cases)), run.variants) if run else Request(())
+
+
+def summary(database: Database, request: Request) -> list[Row]:
     """What was tuned and gained, what was not and why, and how to use the result."""
+    states = database.select(case.key for case in request.cases)
     tuned = [state for state in states if state.winner and not state.closed]
-    progress = Progress.of(states, variants)
+    progress = Progress.of(states, request.variants)
     rows: list[Row] = [("Tuned", _what_was_tuned(tuned, states))]
     if gains := _gains(tuned):
         rows.append(("Gained", gains))
+    if times := workload_times(database, request):
+        rows.append(("Workload", _workload(*times, untimed_cases(database, request))))
     if left := progress.cases - progress.done:
         rows.append(("Left", f"{formatting.count(left, 'case')} to finish; nothing is lost"))
     if database.ended and database.ended.message:
@@ -102,10 +112,11 @@ def summary(database: Database, states: Sequence[CaseState], variants: int) -> l
 
 def python_lines(database: Database, tuned: Sequence[CaseState]) -> list[str]:
     routines = {state.case.routine for state in tuned}
-    lines = ["from tuitune import blas", *[call for name, call in _CALLS.items() if name in routines][:1]]
+    calls = [f"{call}  # NumPy or pyopencl arrays" for name, call in _CALLS.items() if name in routines]
+    lines = ["from tuitune import blas", *calls[:1]]
     folder = database.path.parent
     if folder != database_folder():
-        lines.insert(0, f'import os; os.environ["TUITUNE_DB"] = {os.fspath(folder)!r}')
+        lines.insert(0, f"import os; os.environ['TUITUNE_DB'] = {os.fspath(folder)!r}")
     return lines
 
 
@@ -128,6 +139,11 @@ def _gains(tuned: Sequence[CaseState]) -> Text | None:
         return Text.assemble(gain_text(mean), f" the default, at {formatting.rate(best_rate(best))} GFLOP/s")
     most = gain_text(gain_of(best))
     return Text.assemble(gain_text(mean), " the default on average, ", most, f" on {best.case.key}")
+
+
+def _workload(before: float, after: float, untimed: int) -> str:
+    text = f"{formatting.call_time(before)} with the defaults, {formatting.call_time(after)} now"
+    return text + f", without {formatting.count(untimed, 'case')} not yet timed" * bool(untimed)
 
 
 def _reasons(label: str, verdict: str, states: Sequence[CaseState]) -> list[Row]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tuitune.cli.arguments import selection_of
 from tuitune.cli.exits import Exit
+from tuitune.drawing import terminal_has_unicode
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.folder import database_folder, ensure_writable
 from tuitune.engine.plan import Selection
@@ -20,7 +21,7 @@ def run(arguments: Namespace) -> int:
     if not (os.isatty(0) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
         instead = "status" if model.inspecting else "tune"
         raise TuituneError(f"the app needs a terminal; use `ssh -t`, or `tuitune {instead}` without one")
-    app = TuituneApp(model)
+    app = TuituneApp(model, unicode=terminal_has_unicode())
     try:
         outcome = app.run()
     finally:

@@ -1,13 +1,25 @@
 """`tuitune devices`."""
 
 import json
+import os
 import sys
 from argparse import Namespace
+from pathlib import Path
 
+from rich.console import Console
+from rich.text import Text
+
+from tuitune import formatting
 from tuitune.cli.exits import Exit
-from tuitune.engine.errors import TuituneError
+from tuitune.device_facts import facts
+from tuitune.drawing import labelled, show
+from tuitune.engine.database import Database
+from tuitune.engine.devices import Listing
+from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.folder import database_folder, database_path
 from tuitune.engine.survey import survey
-from tuitune.kernels.problem import format_bytes
+
+_WIDEST = 110
 
 
 def run(arguments: Namespace) -> int:
@@ -22,14 +34,32 @@ def run(arguments: Namespace) -> int:
         ]
         print(json.dumps(rows, indent=2))
     else:
+        console = Console()
         for one in found.listings:
-            device = one.device
-            print(f"{one.id}  {device.name}{'  (default)' * (one is best)}")
-            print(f"     {device.type.upper()}, {format_bytes(device.global_memory)}, {device.platform}")
-            if one.problem:
-                print(f"     cannot be used: {one.problem}")
+            show(
+                _described(one, one is best, database_folder(arguments.db), min(console.width, _WIDEST)),
+                console,
+            )
     if not best:
         raise TuituneError(found.why_none_usable)
     for trouble in found.troubles:
         print(f"tuitune: {trouble}", file=sys.stderr)
     return Exit.DONE
+
+
+def _described(listing: Listing, is_default: bool, folder: Path, width: int) -> list[Text]:
+    device = listing.device
+    name = f"{listing.id}  {device.name}"
+    heading = Text.assemble((name, "bold"), f"  {device.type.upper()}", ("  (default)" * is_default, "green"))
+    rows = [*facts(listing), ("Database", _completeness(database_path(folder, device)))]
+    return [heading, *(Text.assemble("     ", line) for line in labelled(rows, width - 5)), Text()]
+
+
+def _completeness(path: Path) -> str:
+    if not os.path.lexists(path):
+        return "none yet"
+    try:
+        progress = Database.read(path).progress()
+    except TuituneError as error:
+        return printable(str(error))
+    return f"{progress.percent:g}% tuned, {progress.done:,} of {formatting.count(progress.cases, 'case')}"

@@ -1,12 +1,20 @@
-"""What `tuitune tune` prints: plain lines, or one JSON object a line."""
+"""What `tuitune tune` prints: bars on a terminal, plain lines in a pipe, or one JSON object a line."""
 
+import contextlib
 import json
 import sys
+import time
 from abc import ABC, abstractmethod
 from typing import Self
 
-from tuitune import formatting
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from tuitune import formatting, results
+from tuitune.cli.bars import bar_lines
 from tuitune.cli.exits import Exit
+from tuitune.drawing import for_terminal, labelled, show
 from tuitune.engine.client import Watch
 from tuitune.engine.database import Progress
 from tuitune.engine.devices import Listing
@@ -15,6 +23,9 @@ from tuitune.engine.plan import Request
 from tuitune.engine.records import Case, Closed, Disqualified, Note, Record, Resized, Trial, Winner
 from tuitune.engine.starting import Beginning
 from tuitune.kernels.family import Variant
+
+_DRAW_EVERY = 1.0
+_UNWRAPPED = 1000  # so that a path can be copied in one piece
 
 
 class Reporter(ABC):
@@ -91,11 +102,64 @@ class Lines(Reporter):
             )
         if not progress.complete:
             print("Nothing is lost: the same command goes on from here.")
-        print(f"Database: {printable(str(database.path))}")
+        self._sum_up(watch, request)
+
+    def _sum_up(self, watch: Watch, request: Request) -> None:
+        for label, text in results.summary(watch.database, request):
+            if label not in ("Left", "Stopped", "Database"):
+                print(f"{label}: " + str(text).replace("\n", "\n" + " " * (len(label) + 2)))
+        print(f"Database: {printable(str(watch.database.path))}")
 
     def _say(self, watch: Watch, text: str) -> None:
         device = f"{watch.database.device.name}: " if self._several and watch.database.device else ""
         print(f"{int(watch.database.run_progress().percent):3}%  {device}{text}")
+
+
+class Bars(Lines):
+    """Winners and failures scroll by, above bars that stay."""
+
+    def __init__(self, several: bool, console: Console) -> None:
+        super().__init__(several, detach=False)
+        self._console = console
+        self._display = Live(console=console, auto_refresh=False, transient=True)
+        self._bars: dict[Watch, list[Text]] = {}
+        self._drawn_at: dict[Watch, float] = {}
+
+    def __exit__(self, *error: object) -> None:
+        with contextlib.suppress(OSError):  # the terminal is gone
+            self._display.stop()
+
+    def record(self, watch: Watch, record: Record) -> None:
+        if not (isinstance(record, Trial) and record.outcome == "ok"):
+            super().record(watch, record)
+
+    def tick(self, watch: Watch) -> None:
+        super().tick(watch)
+        if watch.state != "idle" and time.monotonic() - self._drawn_at.get(watch, 0) >= _DRAW_EVERY:
+            self._drawn_at[watch] = time.monotonic()
+            if (lines := self._lines(watch)) != self._bars.get(watch):
+                self._bars[watch] = lines
+                self._display.start()
+                self._draw()
+
+    def ended(self, watch: Watch, request: Request, status: Exit) -> None:
+        self._display.stop()
+        self._display = Live(console=self._console, auto_refresh=False, transient=True)
+        self._bars, self._drawn_at = {}, {}  # those of other devices come back with the next tick
+        show(self._lines(watch), self._console)
+        super().ended(watch, request, status)
+
+    def _sum_up(self, watch: Watch, request: Request) -> None:
+        rows = [row for row in results.summary(watch.database, request) if row[0] not in ("Left", "Stopped")]
+        show(labelled(rows, _UNWRAPPED), self._console)
+
+    def _lines(self, watch: Watch) -> list[Text]:
+        device = watch.database.device
+        name = [Text(device.name, "bold")] if self._several and device else []
+        return [for_terminal(line) for line in name + bar_lines(watch, self._console.width)]
+
+    def _draw(self) -> None:
+        self._display.update(Group(*(line for lines in self._bars.values() for line in lines)), refresh=True)
 
 
 class JsonLines(Reporter):
@@ -147,7 +211,11 @@ class JsonLines(Reporter):
 
 
 def reporter_for(as_json: bool, several: bool, detach: bool) -> Reporter:
-    return JsonLines() if as_json else Lines(several, detach)
+    if as_json:
+        return JsonLines()
+    console = Console()
+    has_bars = sys.stdout.isatty() and not detach and not console.is_dumb_terminal
+    return Bars(several, console) if has_bars else Lines(several, detach)
 
 
 def _progress(watch: Watch, request: Request) -> Progress:

@@ -5,25 +5,31 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from rich.console import Console
+from rich.text import Text
+
+from tuitune import formatting
 from tuitune.cli.exits import Exit
+from tuitune.drawing import show
 from tuitune.engine.client import Watch
 from tuitune.engine.database import Progress
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.folder import database_folder, databases_in
+from tuitune.engine.legacy import LegacyDatabase, is_legacy, read_legacy
 from tuitune.engine.records import OUTCOMES
+from tuitune.grid import LEGACY_NOTE, Judge, grid_lines, legacy_cells, legacy_progress
 
 
 def run(arguments: Namespace) -> int:
     folder, status = database_folder(arguments.db), Exit.DONE
     paths = [Path(name).absolute() for name in arguments.files] or databases_in(folder)
-    summaries = []
+    summaries, console = [], Console()
     for path in paths:
         try:
-            with Watch(path) as watch:
-                watch.update(must_exist=True)
-                summaries.append(summary(watch))
-                if not arguments.json:
-                    _print(watch)
+            facts, lines = _read(path, console.width)
+            summaries.append(facts)
+            if not arguments.json:
+                show([Text()] * (len(summaries) > 1) + lines, console)
         except TuituneError as error:  # one bad file hides no other
             print(f"tuitune: {printable(str(error))}", file=sys.stderr)
             status = Exit.ERROR
@@ -61,10 +67,51 @@ def _completeness(progress: Progress) -> dict[str, float]:
     return counts | {"percent": progress.percent}
 
 
-def _print(watch: Watch) -> None:
-    database = watch.database
-    print(f"{database.device.name if database.device else 'unknown device'}: {watch.state}")
-    print(f"  {printable(str(database.path))}")
-    for routine, states in database.by_routine().items():
-        progress = Progress.of(states)
-        print(f"  {routine:6} {progress.percent:5g}%  {progress.done} of {progress.cases} cases")
+def _legacy_summary(legacy: LegacyDatabase) -> dict[str, object]:
+    """In the same shape. A .kdb file keeps no trials."""
+    progress = legacy_progress(legacy)
+    routines = dict.fromkeys(routine for routine, _ in legacy.cells)
+    with Watch(legacy.path) as unread:
+        empty = summary(unread)
+    return empty | {
+        "device": legacy.device,
+        "complete": progress.complete,
+        "percent": progress.percent,
+        "routines": {routine: _completeness(legacy_progress(legacy, routine)) for routine in routines},
+        "legacy": True,
+        "notes": legacy.notes,
+    }
+
+
+def _read(path: Path, width: int) -> tuple[dict[str, object], list[Text]]:
+    if is_legacy(path):
+        legacy = read_legacy(path)
+        heading = _heading(legacy.device, "idle", legacy_progress(legacy), path)
+        notes = [Text(note) for note in (LEGACY_NOTE, *legacy.notes)]
+        return _legacy_summary(legacy), heading + grid_lines(legacy_cells(legacy), width) + notes
+    with Watch(path) as watch:
+        watch.update(must_exist=True)
+        return summary(watch), _lines(watch, width)
+
+
+def _lines(watch: Watch, width: int) -> list[Text]:
+    database, live, device = watch.database, watch.live, watch.database.device
+    state = watch.state + (f" ({watch.holder})" if watch.pid else "")
+    lines = _heading(device.name if device else "unknown device", state, database.progress(), database.path)
+    if device:
+        lines += grid_lines(Judge(device).cells(database.cases.values()), width)
+    outcomes = ", ".join(f"{database.outcomes[one]:,} {one}" for one in OUTCOMES if database.outcomes[one])
+    lines.append(
+        Text(formatting.count(database.outcomes.total(), "trial") + f": {outcomes}" * bool(outcomes))
+    )
+    if live:
+        run = f"This run: {database.run_progress().percent:g}%, {formatting.time_left(live.seconds_left)}"
+        lines.append(Text(f"Paused: {live.reason}" if live.reason else run, "yellow"))
+    if database.damage:
+        lines.append(Text(f"{formatting.count(len(database.damage), 'damaged place')} skipped", "yellow"))
+    return lines
+
+
+def _heading(name: str, state: str, progress: Progress, path: Path) -> list[Text]:
+    done = f"{progress.percent:g}%, {progress.done:,} of {formatting.count(progress.cases, 'case')}"
+    return [Text.assemble((name, "bold"), f": {state}, {done}"), Text(printable(str(path)), "dim")]

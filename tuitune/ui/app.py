@@ -11,7 +11,6 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 
-from tuitune.drawing import terminal_has_unicode
 from tuitune.engine.client import Watch, logout_warning
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.messages import Command
@@ -45,7 +44,7 @@ class TuituneApp(App[TuituneError | str]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-tiny"), (20, "-short"), (34, "-tall")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("1", "show('devices')", "go to a screen", show=False, key_display="1 to 5"),
         Binding("2", "show('plan')", show=False),
@@ -58,9 +57,9 @@ class TuituneApp(App[TuituneError | str]):
         Binding("q,ctrl+c", "quit", "quit", key_display="q", tooltip="quit; a run can be left going"),
     ]
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, unicode: bool) -> None:
         few_colours = terminal.has_few_colours()
-        self._extra_filters = [] if terminal_has_unicode() else [terminal.AsciiOnly()]
+        self._extra_filters = [] if unicode else [terminal.AsciiOnly()]
         super().__init__(driver_class=terminal.TolerantDriver, ansi_color=few_colours)
         self.register_theme(terminal.THEME)
         self.ansi_theme_dark = terminal.PALETTE

@@ -16,11 +16,13 @@ _STATES = {
     "paused": ("‖", "yellow"),
     "pausing": ("‖", "yellow"),
     "finished": ("✓", "green"),
+    "failed": ("✗", "red"),
     "fault": ("✗", "red"),
     "unreadable": ("✗", "red"),
     "not tuned": ("·", "dim"),
     "reading": ("·", "dim"),
     "idle": ("·", "dim"),
+    "read-only": ("·", "dim"),
 }
 _KEY_NAMES = {
     "question_mark": "?",
@@ -77,7 +79,11 @@ class TopBar(Pane):
     def _status(self, tracker: Tracker, room: int) -> Text:
         databases = app_of(self).model.databases
         status = Text.assemble(" ", state_text(tracker), " ")
-        if tracker.loaded and tracker.database.started and tracker.state not in ("finished", "starting"):
+        if (
+            tracker.loaded
+            and tracker.database.started
+            and tracker.state not in ("finished", "failed", "starting")
+        ):
             status.append(f"{int(tracker.figures.run.percent)}% ")
         if len(databases) > 1 and tracker in databases:
             status = Text.assemble((f" ({databases.index(tracker) + 1}/{len(databases)})", "dim"), status)

@@ -39,8 +39,7 @@ FIELDS = (
     Field(
         "effort",
         "Effort",
-        "Sizes and variants: "
-        + ", ".join(f"{name} {e.sizes} and {e.variants}" for name, e in EFFORTS.items()),
+        "Sizes/variants: " + ", ".join(f"{name} {e.sizes}/{e.variants}" for name, e in EFFORTS.items()),
         tuple((name, name) for name in EFFORTS),
     ),
     Field(
@@ -74,7 +73,7 @@ FIELDS = (
     Field(
         "options",
         "Options",
-        "Stored kernels spare programs the compiler. Tuning again keeps the winners.",
+        "Stored kernels spare your programs the compiler.",
         (("store_kernels", "store kernels"), ("rebuild", "tune again what is done")),
     ),
 )
@@ -124,6 +123,10 @@ class Draft:
 
     def choose(self, field: Field, chosen: tuple[str, ...]) -> None:
         self._change(**{field.name: () if chosen == _EVERYTHING[field.name] else chosen})
+
+    def blank(self, field: Field) -> str:
+        from_file = self.selection.workload and field.name in ("sizes", "forms")
+        return "all in the file" if from_file else field.blank
 
     def text(self, field: Field) -> str:
         value = getattr(self.selection, field.name)

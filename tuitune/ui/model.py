@@ -9,6 +9,7 @@ from tuitune.engine import logfile
 from tuitune.engine.devices import Listing, Survey
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.folder import database_path, databases_in
+from tuitune.engine.legacy import is_legacy, read_legacy
 from tuitune.engine.plan import Selection
 from tuitune.ui.draft import Draft
 from tuitune.ui.machine import Machine
@@ -34,11 +35,13 @@ class Model:
         self.picked: list[Listing] = []
         self.warning = ""
         self.trackers: dict[Path, Tracker] = {}
-        if file:
+        self._only_file = bool(file)
+        if file and is_legacy(file):
+            self.trackers[file] = Tracker(file, read_legacy(file))
+        elif file:
             with logfile.open_log(file):
                 self._track(file)
-        self._only_file = bool(file)
-        if not file:
+        else:
             for path in databases_in(folder):
                 self._track(path)
         running = (tracker for path, tracker in self.trackers.items() if logfile.is_locked(path))

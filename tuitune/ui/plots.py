@@ -29,7 +29,13 @@ def round_up(value: float) -> float:
     )
 
 
-def best_over_time(points: Sequence[tuple[float, float]], width: int, height: int) -> list[Text]:
+def plottable(rate: float | None) -> float | None:
+    return rate if rate and 1e-12 < rate < 1e12 else None
+
+
+def best_over_time(
+    points: Sequence[tuple[float, float]], default: float | None, width: int, height: int
+) -> list[Text]:
     """A dot for each (seconds, rate), under a line for the best so far."""
     rows, columns = max(2, height - 1), max(2, width - _AXIS_WIDTH)
     start = min(points)[0]
@@ -37,6 +43,8 @@ def best_over_time(points: Sequence[tuple[float, float]], width: int, height: in
     canvas: _Canvas = [[(" ", "")] * columns for _ in range(rows)]
     highest: dict[int, int] = {}
     across, up = (columns - 1) / span, (rows - 1) / top
+    if default:
+        canvas[round(default * up)] = [("╌", "dim")] * columns
     for x, y in {(int((at - start) * across), round(rate * up)) for at, rate in points}:
         canvas[y][x] = ("•", "blue")
         highest[x] = max(y, highest.get(x, 0))
@@ -47,7 +55,7 @@ def best_over_time(points: Sequence[tuple[float, float]], width: int, height: in
             piece = "─" if below == level else "╯" if y == below else "╭" if y == level else "│"
             canvas[y][x] = (piece, "green")
     canvas[level][max(highest)] = ("●", "green")
-    times = spread(Text("0"), Text(formatting.rough_duration(span)), columns)
+    times = spread(Text("0"), Text(f"{formatting.rough_duration(span)} of tuning"), columns)
     return [*_with_axis(canvas, top, rows - 1), Text.assemble(" " * _AXIS_WIDTH, times, style="dim")]
 
 
@@ -56,7 +64,7 @@ def paired_bars(pairs: Sequence[Pair], width: int, height: int) -> list[Text]:
     rows, columns = max(2, height - 1), max(4, width - _AXIS_WIDTH)
     room = min(24, columns // len(pairs))
     thick = max(1, min(7, (room - 2) // 2))
-    top = max(max(pair.tuned, pair.default or 0) for pair in pairs)
+    top = round_up(max(max(pair.tuned, pair.default or 0) for pair in pairs))
     canvas: _Canvas = [[(" ", "")] * columns for _ in range(rows)]
     for index, pair in enumerate(pairs):
         left = index * room + max(0, room - 2 * thick - 1) // 2
@@ -82,15 +90,16 @@ def _draw_bar(canvas: _Canvas, x: int, thick: int, rows: float, label: str, tune
 
 
 def _with_axis(canvas: _Canvas, top: float, top_row: int) -> list[Text]:
-    ticks = {0, top_row, *(round(top_row * share) for share in (0.25, 0.5, 0.75) if top_row >= 8)}
+    shares = (0, 0.25, 0.5, 0.75, 1) if top_row >= 12 else (0, 0.5, 1) if top_row >= 6 else (0, 1)
+    ticks = {round(top_row * share): formatting.rate(top * share) for share in shares}
     lines = []
     for y, row in reversed(list(enumerate(canvas))):
-        tick = f"{formatting.rate(top * y / top_row)} ┤" if y in ticks else "│"
+        tick = f"{ticks[y]} ┤" if y in ticks else "│"
         runs = [("".join(c for c, _ in run), style) for style, run in groupby(row, lambda cell: cell[1])]
         lines.append(Text.assemble((f"{tick:>{_AXIS_WIDTH}}"[-_AXIS_WIDTH:], "dim"), *runs))
     return lines
 
 
 def _round_span(seconds: float) -> float:
-    steps = (10, 20, 30, 45, 60, 90, 120, 180, 240, 300, 420, 600, 900, 1200, 1800, 2700)
+    steps = (5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 420, 600, 900, 1200, 1800, 2700)
     return next((step for step in steps if step >= seconds), math.ceil(seconds / 1800) * 1800)

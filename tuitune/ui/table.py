@@ -40,6 +40,7 @@ class Table(Scrolling, Generic[T]):
         self.items: Sequence[T] = ()
         self.cursor = 0
         self.empty = ""  # what it says when it has no rows
+        self.leads = True  # other panes follow its cursor, so that is shown even without the focus
         self.sorted_by, self.reversed = "", False
 
     @property
@@ -91,7 +92,7 @@ class Table(Scrolling, Generic[T]):
         lines = [Text.assemble("  ", titles, style="dim")]
         for index in range(self.top, min(len(self.items), self.top + rows)):
             cells = gap.join(fitted(c.cell(self.items[index], room), room, c.right) for c, room in layout)
-            if index == self.cursor and self.can_focus:
+            if index == self.cursor and (self.has_focus or self.leads):
                 lines.append(self.highlighted(fitted(Text.assemble(("▸ ", "cyan"), cells), width)))
             else:
                 lines.append(Text.assemble("  ", cells))

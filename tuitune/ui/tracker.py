@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from tuitune import results
+from tuitune.drawing import Row
 from tuitune.engine.client import Watch
 from tuitune.engine.database import CaseState, Database, Progress
 from tuitune.engine.devices import Listing
 from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.legacy import LegacyDatabase
 from tuitune.engine.records import Ended, Record, Started, Trial
-from tuitune.grid import Cell, Judge, Place
+from tuitune.grid import Cell, Judge, Place, legacy_cells, legacy_progress
 from tuitune.kernels.device import Device
 from tuitune.ui.logbook import Logbook
 
@@ -21,12 +23,12 @@ _LONGEST_TRIAL = 15.0  # a longer gap between two trials was a pause
 class Figures:
     """Worked out at most once for each length of the database."""
 
-    def __init__(self, database: Database, judge: Judge | None) -> None:
-        self.length, self.judge, self._database = database.length, judge, database
+    def __init__(self, database: Database, judge: Judge | None, legacy: LegacyDatabase | None) -> None:
+        self.length, self.judge, self._database, self._legacy = database.length, judge, database, legacy
 
     @cached_property
     def plan(self) -> Progress:
-        return self._database.progress()
+        return legacy_progress(self._legacy) if self._legacy else self._database.progress()
 
     @cached_property
     def run(self) -> Progress:
@@ -41,31 +43,36 @@ class Figures:
         return results.run_tallies(self._database)
 
     @cached_property
+    def summary(self) -> list[Row]:
+        return results.summary(self._database, results.latest_request(self._database))
+
+    @cached_property
     def cells(self) -> dict[Place, Cell]:
+        if self._legacy:
+            return legacy_cells(self._legacy)
         return self.judge.cells(self._database.cases.values()) if self.judge else {}
 
 
 class Tracker:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, legacy: LegacyDatabase | None = None) -> None:
+        self.path, self.legacy = path, legacy
+        self.watch = Watch(path)
         self.listing: Listing | None = None  # the device, if this machine has it
-        self.starting = False
-        self.wish = ""  # a command that has been sent, and not yet obeyed
-        self._begin_reading()
-
-    def _begin_reading(self) -> None:
-        self.watch = Watch(self.path)
-        self.database = self.watch.database
-        self.logbook = Logbook()
+        self.loaded, self.starting = bool(legacy), False
         self.error = ""  # why the file cannot be read
-        self.loaded = False
-        self.clock: dict[float, float] = {}  # seconds of work, by a trial's time of day
-        self._worked = self._last_at = 0.0
-        self._timed_seconds, self._timed_trials = 0.0, 0
-        self._trials_at_start = 0
+        self.wish = ""  # a command that has been sent, and not yet obeyed
         self._unread: Iterator[Record] | None = None
         self._judge: Judge | None = None
-        self._figures = Figures(self.database, None)
+        self._forget()
+
+    def _forget(self) -> None:
+        """At first, and whenever the file has been replaced or removed."""
+        self.database = self.watch.database
+        self.logbook = Logbook()
+        self.costs: dict[float, float] = {}  # the seconds that each trial took, by its time of day
+        self._last_at = 0.0
+        self._timed_seconds, self._timed_trials, self._trials_at_start = 0.0, 0, 0
+        self._figures = Figures(self.database, None, self.legacy)
 
     @property
     def device(self) -> Device | None:
@@ -73,11 +80,13 @@ class Tracker:
 
     @property
     def name(self) -> str:
+        if self.legacy:
+            return self.legacy.device
         return self.device.name if self.device else printable(self.path.name)
 
     @property
     def exists(self) -> bool:
-        return bool(self.database.length or self.error or self.starting)
+        return bool(self.database.length or self.legacy or self.error or self.starting)
 
     @property
     def is_busy(self) -> bool:
@@ -89,14 +98,14 @@ class Tracker:
         ended, state = self.database.ended, self.watch.state
         if self.error or not self.loaded:
             return "unreadable" if self.error else "reading"
-        if self.starting:
-            return "starting"
+        if self.starting or self.legacy:
+            return "read-only" if self.legacy else "starting"
         if state != "idle":
             return {"pause": "pausing", "stop": "stopping"}.get(self.wish, state)
         if not self.database.started:
             return "idle" if self.database.cases else "not tuned"
         if self.figures.run.complete:
-            return "finished"
+            return "failed" if self.figures.run.failed == self.figures.run.cases else "finished"
         reasons = {"budget": "budget spent", "fault": "fault"}
         return reasons.get(ended.reason, "stopped") if ended else "interrupted"
 
@@ -109,7 +118,7 @@ class Tracker:
     @property
     def figures(self) -> Figures:
         if self._figures.length != self.database.length or self._figures.judge is not self.judge:
-            self._figures = Figures(self.database, self.judge)
+            self._figures = Figures(self.database, self.judge, self.legacy)
         return self._figures
 
     @property
@@ -119,9 +128,8 @@ class Tracker:
 
     def read(self, deadline: float) -> bool:
         """Takes in what is new until the deadline, so that keys never wait. Returns whether that was all."""
-        if not self._unread and self._was_replaced():
-            self.close()
-            self._begin_reading()
+        if self.legacy:
+            return True
         try:
             self._unread = self._unread or self.watch.news()
             for number, record in enumerate(self._unread, 1):
@@ -132,6 +140,7 @@ class Tracker:
         except TuituneError as error:
             self.error = printable(str(error))
         self._unread, self.loaded = None, True
+        self._take(None)
         self.logbook.catch_up(self.database)
         if self.watch.state == "idle" or (self.wish, self.watch.state) == ("pause", "paused"):
             self.wish = ""
@@ -141,16 +150,12 @@ class Tracker:
         self._unread = None
         self.watch.close()
 
-    def _was_replaced(self) -> bool:
-        try:
-            return self.path.stat().st_size < self.database.length
-        except OSError:
-            return self.database.length > 0
-
-    def _take(self, record: Record) -> None:
+    def _take(self, record: Record | None) -> None:
+        if self.database is not self.watch.database:
+            self._forget()
         if type(record) is Trial:
-            self._worked += min(_LONGEST_TRIAL, max(0.0, record.at - self._last_at))
-            self.clock[record.at], self._last_at = self._worked, record.at
+            self.costs[record.at] = min(_LONGEST_TRIAL, max(0.0, record.at - self._last_at))
+            self._last_at = record.at
         elif type(record) is Started:
             self._last_at, self._trials_at_start = record.at, self.database.outcomes.total()
         elif type(record) is Ended and record.reason != "fault":

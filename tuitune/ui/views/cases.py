@@ -17,9 +17,9 @@ def case_table(view: View, id: str, title: str = "", brief: bool = False) -> Tab
         return marked(judge.standing(state) if judge else state.standing)
 
     columns: list[Column[CaseState]] = [
-        Column("case", 24, lambda state, _: _name(state), order=lambda state: state.case.flops),
+        Column("case", 23, lambda state, _: _name(state), order=lambda state: state.case.flops),
         Column("state", 9, standing, order=lambda state: state.standing),
-        Column("trials", 7, lambda state, _: f"{len(state.trials)}/{state.goal()}", right=True, needs=72),
+        Column("trials", 6, _trials, right=True, needs=69),
         Column("default", 7, lambda state, _: formatting.rate(default_rate(state)), right=True, needs=63),
         Column(
             "GFLOP/s",
@@ -30,7 +30,7 @@ def case_table(view: View, id: str, title: str = "", brief: bool = False) -> Tab
         ),
         Column(
             "gain",
-            6,
+            5,
             lambda state, _: gain_text(gain_of(state)),
             right=True,
             order=lambda s: -(gain_of(s) or 0),
@@ -54,6 +54,11 @@ def _name(state: CaseState) -> str:
     return (
         f"{case.precision}{case.routine} {case.form} {format_shape(case.shape)}" if case.shape else case.key
     )
+
+
+def _trials(state: CaseState, room: int) -> str:
+    both = f"{len(state.trials)}/{state.goal()}"
+    return both if len(both) <= room else str(len(state.trials))
 
 
 def _winner(state: CaseState) -> Text:

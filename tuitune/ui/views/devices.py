@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from tuitune import formatting, results
+from tuitune import formatting
 from tuitune.device_facts import facts
 from tuitune.drawing import Row, bar, labelled
 from tuitune.engine.devices import INSTALL_ADVICE, Listing
@@ -35,13 +35,13 @@ class DevicesView(View):
             Column("", 3, lambda one, _: self._mark(one)),
             Column("id", 3, lambda one, _: one.id, needs=70),
             Column(
-                "device", 16, lambda one, _: Text(one.device.name, "bold" if one.usable else "dim"), grows=3
+                "device", 21, lambda one, _: Text(one.device.name, "bold" if one.usable else "dim"), grows=3
             ),
             Column("platform", 28, lambda one, _: one.device.platform, needs=125),
             Column("type", 4, lambda one, _: one.device.type.upper().replace("ACCELERATOR", "ACC")),
             Column("memory", 8, lambda one, _: format_bytes(one.device.global_memory), right=True, needs=60),
             Column("double", 6, lambda one, _: "yes" if one.device.has_double else "no", needs=70),
-            Column("database", 15, self._completeness, grows=1),
+            Column("database", 13, self._completeness, grows=1),
         ]
         self._table = Table(
             columns, lambda one: one.id, id="device-list", title="Devices", on_move=self._moved
@@ -132,7 +132,11 @@ class DevicesView(View):
             else "tuned"
         )
         words = f"{int(progress.percent)}% {word}"
-        return Text.assemble(bar(progress.percent / 100, room - 15, "green"), " " * (room > 15), words)
+        return (
+            Text.assemble(bar(progress.percent / 100, room - 15, "green"), " ", words)
+            if room > 20
+            else Text(words)
+        )
 
     def _selected_tracker(self) -> Tracker | None:
         tracker = self.model.tracker_of(listing) if (listing := self._table.selected) else None
@@ -160,6 +164,4 @@ class DevicesView(View):
         rows: list[Row] = [
             ("State", Text.assemble(state_text(tracker), f", begun {formatting.moment(run.at)}"))
         ]
-        return labelled(
-            rows + results.summary(tracker.database, tracker.figures.run_states, run.variants), width
-        )
+        return labelled(rows + tracker.figures.summary, width)

@@ -1,6 +1,5 @@
 """The fifth screen: a database from its grid down to single trials. It needs no device."""
 
-import math
 from typing import ClassVar
 
 from rich.text import Text
@@ -14,6 +13,7 @@ from tuitune.engine.database import CaseState
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.plan import Request
 from tuitune.engine.records import Case
+from tuitune.grid import LEGACY_NOTE
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES, format_shape
 from tuitune.results import best_rate
@@ -82,7 +82,7 @@ class InspectorView(View):
 
     def prepare(self) -> None:
         tracker, grid = self.tracker, self._grid
-        grid.cells = tracker.figures.cells if tracker and tracker.database.cases else {}
+        grid.cells = tracker.figures.cells if tracker and tracker.figures.plan.cases else {}
         if grid.cells and tracker is not self._opened:
             self._opened = tracker
             if not grid.cells[grid.place].cases:
@@ -96,12 +96,7 @@ class InspectorView(View):
         here = [state for state in states if (state.case.routine, state.case.precision) == grid.place]
         self._cases.show(sorted(here, key=lambda state: (state.case.form, state.case.flops)))
         self._cases.caption(f"Cases of {precision}{routine}")
-        unsupported = grid.cells and grid.cells[grid.place].standing == "unsupported"
-        self._cases.empty = (
-            "The device has no double precision."
-            if unsupported
-            else "Not asked for. r tunes it." * bool(grid.cells)
-        )
+        self._cases.empty = self._why_no_cases()
         selected = self._cases.selected
         self._trials.show_case(selected, tracker.judge if tracker else None)
         form = f" of {precision}{routine} {selected.case.form}" if selected else ""
@@ -168,12 +163,20 @@ class InspectorView(View):
         self.app.push_screen(question, lambda answer: self.tune(tracker, request) if answer else None)
         return None
 
+    def _why_no_cases(self) -> str:
+        if not self.tracker or not self._grid.cells:
+            return ""
+        if self.tracker.legacy:
+            return self.why_empty
+        unsupported = self._grid.cells[self._grid.place].standing == "unsupported"
+        return "The device has no double precision." if unsupported else "Not asked for. r tunes it."
+
     def _tune_new_cell(self, tracker: Tracker) -> None:
         """With the effort and sizes on the plan's screen."""
         assert tracker.device
         routine, precision = self._grid.place
         selection = self.model.draft.selection._replace(
-            routines=(routine,), precisions=(precision,), forms=()
+            routines=(routine,), precisions=(precision,), forms=(), workload=None
         )
         try:
             self.tune(tracker, selection.request(tracker.device))
@@ -184,15 +187,11 @@ class InspectorView(View):
         selected = self._cases.selected
         alike = [s for s in self._cases.items if selected and s.case.form == selected.case.form and s.winner]
         pairs = [
-            plots.Pair(_size_label(state.case), rate, _finite(default_rate(state)))
+            plots.Pair(_size_label(state.case), rate, plots.plottable(default_rate(state)))
             for state in sorted(alike, key=lambda state: state.case.flops)
-            if (rate := _finite(best_rate(state)))
+            if (rate := plots.plottable(best_rate(state)))
         ]
         return plots.paired_bars(pairs, width, height) if pairs else centred("No winner yet.", width, height)
-
-
-def _finite(rate: float | None) -> float | None:
-    return rate if rate and 0 < rate < math.inf else None
 
 
 def _size_label(case: Case) -> str:
@@ -205,11 +204,13 @@ def _tunable_cases(tracker: Tracker, states: list[CaseState]) -> tuple[Case, ...
 
 def _totals(tracker: Tracker) -> str:
     plan, trials = tracker.figures.plan, formatting.count(tracker.database.outcomes.total(), "trial")
-    return f"{plan.percent:g}% · {plan.done:,} of {formatting.count(plan.cases, 'case')} · {trials}"
+    return f"{plan.percent:g}% · {plan.done:,} of {formatting.count(plan.cases, 'case')}" + f" · {trials}" * (
+        not tracker.legacy
+    )
 
 
 def _notes(tracker: Tracker) -> list[Text]:
-    notes = []
+    notes = [Text(note, "yellow") for note in (LEGACY_NOTE, *tracker.legacy.notes)] if tracker.legacy else []
     if any(cell.standing == "stale" for cell in tracker.figures.cells.values()):
         notes.append(Text("! stale: tuned with another driver or older kernels. m renews it.", "magenta"))
     if damage := tracker.database.damage:

@@ -61,6 +61,7 @@ class PlanView(View):
         self._form = Form(self._draw_form, id="plan-form")
         self._work = Reader(self._draw_work, id="plan-size", title="The work")
         self._cases = case_table(self, id="plan-cases", title="Cases", brief=True)
+        self._cases.leads = False
         self._field, self._options = 0, [0] * len(FIELDS)
         self._outlooks: list[Outlook] = []
         self._outlooks_for: object = None
@@ -89,7 +90,10 @@ class PlanView(View):
             self._outlooks = [self._outlook(tracker) for tracker in trackers]
             self._outlooks_for = draft.selection, draft.continuing, lengths
             self._cases.show(self._outlooks[0].states if self._outlooks else [])
-        self._form.caption("Continue the last run" if draft.continuing else "Plan")
+        title = "Continue the last run" if draft.continuing else "Plan"
+        if workload := draft.selection.workload:
+            title = f"Plan: the calls in {formatting.path(workload.path)}"
+        self._form.caption(title, self.field.hint)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("only", "all"):
@@ -109,7 +113,7 @@ class PlanView(View):
         if field.options:
             self._edit(partial(draft.toggle, field, self._option()))
         else:
-            hint = f"{field.hint}\nLeft empty: {field.blank}."
+            hint = f"{field.hint}\nLeft empty: {draft.blank(field)}."
             prompt = Prompt(field.label, hint, draft.text(field), partial(draft.enter, field))
             self.app.push_screen(prompt, lambda _: self.tuitune.repaint())
 
@@ -182,7 +186,6 @@ class PlanView(View):
                     choice, cursor = self._form.highlighted(choice), len(lines)
                 line.append_text(choice)
             lines.append(line)
-        lines.append(Text(f"  {self.field.hint}", "dim italic"))
         self._form.want_lines(max(1, min(len(lines), self.size.height - 5)))
         return lines[max(0, cursor - height + 1) :]
 
@@ -190,7 +193,7 @@ class PlanView(View):
         draft, space = self.model.draft, " " * roomy
         if not field.options:
             value = draft.text(field)
-            return [Text.assemble(space, (value, "bold") if value else (field.blank, "dim"), " ")]
+            return [Text.assemble(space, (value, "bold") if value else (draft.blank(field), "dim"), " ")]
         marks = ("( )", "(•)") if field.name == "effort" else ("[ ]", "[x]")
         choices = []
         for value, label in field.options:
@@ -234,7 +237,7 @@ def _amount(outlook: Outlook, width: int) -> list[Text]:
     elif pace := outlook.tracker.seconds_per_trial:
         words.append(f": about {formatting.rough_duration(left * pace)} at the pace of earlier runs")
     elif not budget:
-        words.append(". Stop when you like: the best so far is kept.", "dim")
+        words.append(". Stopping early loses nothing.", "dim")
     if budget and not progress.complete:
         words.append(f"; stops after {formatting.duration(budget)}")
     done = f" {int(progress.percent)}% done already"

@@ -16,12 +16,6 @@ from tuitune.ui.views.cases import variant_text
 _LIVE_LINES = 4
 
 
-def routine_being_timed(tracker: Tracker) -> str | None:
-    live = tracker.watch.live
-    state = tracker.database.cases.get(live.timing.case) if live and live.timing else None
-    return state.case.routine if state else None
-
-
 def progress_lines(tracker: Tracker, machine: Machine | None, width: int) -> list[Text]:
     """The machine's load goes in too, unless it has a pane of its own."""
     live, run = tracker.watch.live, tracker.figures.run
@@ -29,6 +23,7 @@ def progress_lines(tracker: Tracker, machine: Machine | None, width: int) -> lis
     head = Text.assemble(state_text(tracker), " ", style="bold")
     tail = Text.assemble((f" {percent:.1f}%".replace("100.0", "100"), "bold"), f"  {_time(tracker)}")
     colour = "green" if percent == 100 else "cyan" if tracker.state == "running" else "yellow"
+    colour = "red" if run.failed and not tracker.is_busy else colour
     lines = [Text.assemble(head, bar(percent / 100, width - head.cell_len - tail.cell_len, colour), tail)]
     if not tracker.is_busy:
         return lines
@@ -61,12 +56,7 @@ def _time(tracker: Tracker) -> str:
     live, ended = tracker.watch.live, tracker.database.ended
     if tracker.starting or not live:
         return f"after {formatting.duration(ended.seconds)}" if ended and not tracker.is_busy else ""
-    left = (
-        "estimating the time"
-        if live.seconds_left is None
-        else f"about {formatting.rough_duration(live.seconds_left)}"
-    )
-    return f"{left} left"
+    return formatting.time_left(live.seconds_left)
 
 
 def _counts(tracker: Tracker) -> Text:

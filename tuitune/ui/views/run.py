@@ -1,6 +1,6 @@
 """The third screen: a run as it goes, and what came of it."""
 
-import math
+from itertools import accumulate
 from typing import ClassVar
 
 from rich.text import Text
@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from tuitune import formatting, results
+from tuitune import formatting
 from tuitune.drawing import bar, labelled
 from tuitune.engine.messages import Command
 from tuitune.engine.plan import unfinished
-from tuitune.results import Tally, gain_text
+from tuitune.results import Tally, best_rate, gain_text
 from tuitune.ui import plots
 from tuitune.ui.logbook import Filter
 from tuitune.ui.model import Model
@@ -59,8 +59,7 @@ class RunView(View):
         self._progress = Pane(self._draw_progress, id="run-progress", fit=True)
         self._plot = Pane(self._draw_plot, id="run-plot")
         self._summary = Reader(self._draw_summary, id="run-summary", title="Summary")
-        self._following = True  # the cursor goes with the engine, until the user moves it
-        self._plotted: tuple[object, list[Text]] = None, []
+        self._following = True  # the cursor is on the fastest routine, until the user moves it
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="run-head"):
@@ -84,16 +83,35 @@ class RunView(View):
         self._routines.empty = self.why_empty
         self._routines.show(tallies)
         self._routines.want_lines(max(2, len(tallies) + 1))
-        if tracker and self._following and (routine := progress.routine_being_timed(tracker)):
-            self._routines.select(routine)
+        if self._following and tallies:
+            self._routines.select(max(tallies, key=lambda tally: tally.gflops or 0).routine)
         selected = self._routines.selected
         self._cases.show(selected.states if selected else [])
+        if selected and not self._cases.has_focus:
+            self._cases.select(max(selected.states, key=lambda state: best_rate(state) or 0).case.key)
         self._cases.caption(f"Cases of {selected.routine}" if selected else "Cases")
-        self._plot.caption(f"Best GFLOP/s of {selected.routine} over time" if selected else "Best rate")
+        state = self._cases.selected
+        self._plot.caption(
+            f"{state.case.key}: GFLOP/s" if state else "Best rate", "─ best  • trial  ╌ default"
+        )
         self._progress.caption(tracker.name if tracker else "Run")
-        self.set_class(bool(tallies and tracker and not tracker.is_busy), "-ended")
-        self.set_class(bool(tracker and tracker.is_busy), "-live")
-        self.set_class(len(tallies) <= 2, "-roomy")
+        self._share_room(ended=bool(tallies and tracker and not tracker.is_busy))
+
+    def _share_room(self, ended: bool) -> None:
+        """The plot and the log get what the routines and the summary leave."""
+        width, height = self.screen.size
+        summary = len(self._draw_summary(width - 4, height)) if ended else 0
+        self._summary.want_lines(summary)
+        spare = height - 2 - (summary + 5 if ended else 6)
+        if not self.screen.has_class("-wide"):
+            spare -= len(self._routines.items) + 3
+        self.set_class(ended, "-ended")
+        self.set_class(bool(self.tracker and self.tracker.is_busy), "-live")
+        self.set_class(spare >= 11, "-roomy")
+        self.set_class(spare < 5, "-cramped")
+
+    def on_resize(self) -> None:
+        self.tuitune.repaint()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         tracker = self.tracker
@@ -123,6 +141,7 @@ class RunView(View):
         self._command(Command("stop"))
 
     def action_skip(self) -> None:
+        self._following = False
         if not (tally := self._routines.selected):
             return
         if tally.routine == self._focus():
@@ -176,19 +195,17 @@ class RunView(View):
         return progress.machine_lines(self.model.machine, width)
 
     def _draw_plot(self, width: int, height: int) -> list[Text]:
-        tracker, tally = self.tracker, self._routines.selected
-        if not tracker or not tally or not tally.gflops:
+        """Of one case: over several, the best rate would rise with their size and not with tuning."""
+        tracker, state = self.tracker, self._cases.selected
+        if not tracker or not state:
+            return []
+        trials = list(state.trials.values())
+        spent = accumulate(tracker.costs.get(trial.at, 0.0) for trial in trials)
+        rates = [plots.plottable(state.case.gflops(trial.seconds)) for trial in trials]
+        points = [(at, rate) for at, rate in zip(spent, rates, strict=True) if rate]
+        if not points:
             return centred("No variant has been timed yet.", width, height)
-        wanted = tracker.figures, tally.routine, width, height
-        if self._plotted[0] != wanted:
-            points = [
-                (tracker.clock.get(trial.at, 0.0), rate)
-                for state in tally.states
-                for trial in state.trials.values()
-                if (rate := state.case.gflops(trial.seconds)) and 0 < rate < math.inf
-            ]
-            self._plotted = wanted, plots.best_over_time(points, width, height) if points else []
-        return self._plotted[1]
+        return plots.best_over_time(points, rates[0], width, height)  # the default is tried first
 
     def _draw_log(self, width: int, height: int) -> list[Text]:
         groups = self.tracker.logbook.groups(Filter()) if self.tracker else []
@@ -197,12 +214,7 @@ class RunView(View):
         return [log_line(group, width) for group in groups[-max(1, height) :]]
 
     def _draw_summary(self, width: int, height: int) -> list[Text]:
-        tracker = self.tracker
-        if not tracker or not (run := tracker.database.started):
-            return []
-        lines = labelled(results.summary(tracker.database, tracker.figures.run_states, run.variants), width)
-        self._summary.want_lines(len(lines))
-        return lines
+        return labelled(self.tracker.figures.summary, width) if self.tracker else []
 
 
 def _routine_bar(tally: Tally, room: int) -> Text:

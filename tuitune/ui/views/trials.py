@@ -20,7 +20,7 @@ class TrialTable(Table[Trial]):
             Column("outcome", 8, lambda trial, _: kind_text(self._outcome(trial)), order=self._outcome),
             Column("GFLOP/s", 8, self._rate, right=True, order=lambda trial: trial.seconds or math.inf),
             Column("", 12, self._bar, needs=92),
-            Column("", 7, lambda trial, _: self._role(trial)),
+            Column("", 6, lambda trial, _: self._role(trial)),
         ]
         parameters: Column[Trial] = Column(
             "changed from the default",
@@ -57,8 +57,16 @@ class TrialTable(Table[Trial]):
         outcome = Text.assemble(kind_text(self._outcome(trial)))
         if trial.seconds:
             outcome.append(f", {formatting.call_time(trial.seconds)} a call")
+        winner = self.state.winner
+        holder = self.state.trials.get(winner.variant) if winner else None
         if self._outcome(trial) != trial.outcome:
             outcome.append(", but disqualified since")
+        elif winner and trial is holder:
+            outcome.append(f"; won the rematch with {formatting.call_time(winner.seconds)}")
+        elif (
+            winner and holder and trial.at < winner.at and (trial.seconds or math.inf) < (holder.seconds or 0)
+        ):
+            outcome.append("; not clearly faster in the rematch")
         rows: list[Row] = [("Outcome", outcome.append(f": {trial.cause}" if trial.cause else ""))]
         return labelled([*rows, ("Variant", self._parameters(trial, everything=True))], width)
 
@@ -77,7 +85,7 @@ class TrialTable(Table[Trial]):
     def _role(self, trial: Trial) -> Text:
         if self.state and self.state.winner and self.state.winner.variant == trial.variant:
             return Text("winner", "bold green")
-        return Text("default" if trial.variant == self._default else "", "yellow")
+        return Text()
 
     def _parameters(self, trial: Trial, everything: bool = False) -> Text:
         """A line has room only for what differs from the default."""
@@ -86,5 +94,5 @@ class TrialTable(Table[Trial]):
         if everything:
             return Text(" ").join(Text(word, "" if word in usual else "bold cyan") for word in words)
         if trial.variant == self._default:
-            return Text(trial.variant, "dim")
+            return Text.assemble(("the default", "yellow"), (f": {trial.variant}", "dim"))
         return Text(" ".join(word for word in words if word not in usual or words[0] not in usual))

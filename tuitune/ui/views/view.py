@@ -36,6 +36,8 @@ class View(Widget):
         current = self.model.current
         if current and not current.loaded:
             return "Reading the database…"
+        if current and current.legacy:
+            return "A .kdb file keeps only how complete it is."
         if current and current.starting:
             return "Starting…"
         return (current and current.error) or "Nothing has been tuned yet. Press 2 to plan a run."
@@ -48,7 +50,9 @@ class View(Widget):
 
     def can_tune(self, tracker: Tracker) -> bool:
         """If not, says why."""
-        if tracker.is_busy:
+        if tracker.legacy:
+            self.tuitune.say("A .kdb file can only be read. Press 2 to plan a run of your own.")
+        elif tracker.is_busy:
             self.tuitune.say("A run is under way on this database. Stop it first, or wait for its end.")
         elif not self.model.survey:
             self.tuitune.say("Still looking for the devices; try again in a moment.")

@@ -1,0 +1,34 @@
+"""The progress bars that `tuitune tune` keeps below its lines, on a terminal."""
+
+from rich.text import Text
+
+from tuitune import formatting
+from tuitune.drawing import bar, fitted
+from tuitune.engine.client import Watch
+from tuitune.engine.database import Progress
+from tuitune.results import gain_text, run_tallies
+
+_WIDEST = 100
+_FIGURES_WIDTH = 42
+
+
+def bar_lines(watch: Watch, width: int) -> list[Text]:
+    """One for each routine, then one for the whole run."""
+    database, live = watch.database, watch.live
+    width = min(width - 1, _WIDEST)
+    lines = []
+    for tally in run_tallies(database):
+        rate = f"{formatting.rate(tally.gflops):>7} GFLOP/s "
+        failed = (f"  {tally.failures:,} failed" * bool(tally.failures), "red")
+        figures = Text.assemble(rate, fitted(gain_text(tally.gain), 6, right=True), failed)
+        lines.append(_line(tally.routine, tally.progress, figures, width))
+    words = "paused" if watch.state == "paused" else formatting.time_left(live.seconds_left) if live else ""
+    lines.append(_line("all", database.run_progress(), Text(f"  {words}", "bold"), width))
+    return lines
+
+
+def _line(name: str, progress: Progress, figures: Text, width: int) -> Text:
+    colour = "green" if progress.complete else "cyan"
+    drawn = bar(progress.percent / 100, max(4, width - _FIGURES_WIDTH - 12), colour)
+    counts = f"{int(progress.percent):4}% {f'{progress.done}/{progress.cases}':>7}"
+    return fitted(Text.assemble((f"{name:6}", "bold"), drawn, counts, figures), width)
