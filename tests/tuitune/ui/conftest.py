@@ -1,0 +1,26 @@
+import asyncio
+import inspect
+
+import pytest
+
+from tuitune.engine.devices import Survey
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs the tests that are coroutines."""
+    if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
+        return None
+    asyncio.run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
+    return True
+
+
+@pytest.fixture
+def devices(monkeypatch):
+    """Lets a test of layout say what the drivers report."""
+
+    def report(*listings, troubles=()):
+        monkeypatch.setattr("tuitune.ui.app.survey", lambda: Survey(listings, troubles))
+
+    report()
+    return report

@@ -1,0 +1,172 @@
+"""What the screens say, on databases and devices that the tests write down."""
+
+import re
+import threading
+
+import pytest
+
+from tests.tuitune.ui.driving import opened
+from tests.tuitune.ui.samples import CAYMAN, CYPRESS, H100, JUNIPER, Sample, every_standing
+from tuitune.engine.devices import Survey
+from tuitune.engine.plan import Selection
+
+pytestmark = pytest.mark.usefixtures("devices")
+
+
+async def test_the_first_screen_and_quitting_do_not_wait_for_a_driver_that_hangs(monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr("tuitune.ui.app.survey", lambda: released.wait() and Survey())
+    async with opened() as user:
+        await user.sees("Looking for OpenCL devices")
+        await user.press("q")
+    assert user.app.return_code == 0
+    released.set()
+
+
+async def test_with_no_usable_device_it_says_what_was_found_and_what_to_install(devices):
+    devices(CAYMAN._replace(problem="its driver has no compiler"), troubles=("the driver in x.icd hangs",))
+    async with opened() as user:
+        await user.sees("Cayman.*unusable", "its driver has no compiler", "x.icd hangs", "pocl-opencl-icd")
+        await user.press("enter")
+        assert user.app.view.id == "devices"
+
+
+async def test_several_devices_are_picked_and_their_databases_are_one_key_apart(db, devices):
+    devices(CAYMAN, CYPRESS, JUNIPER)
+    every_standing(db).save()
+    every_standing(db, CYPRESS.device).save()
+    async with opened(size=(100, 40)) as user:
+        await user.sees(r"\[x\] +0:0 +Cayman.*yes.*not tuned", r"Juniper.*no .*\d+% stale")
+        await user.press("down", "space", "down", "space", "enter")
+        await user.sees("Continue the last run")
+        await user.press("n")
+        await user.sees(r"Cypress.*\n.*360 cases", r"Juniper.*\n.*180 cases")
+        await user.press("5")
+        await user.sees("─ Cypress ─")
+        await user.press("d")
+        await user.sees("─ Juniper ─")
+
+
+async def test_the_plan_is_preset_from_the_flags_edited_by_key_and_counts_what_is_done(db, devices):
+    devices(JUNIPER)
+    every_standing(db).save()
+    async with opened("--gemm --syrk --float --size 256 --variants 3 --budget 90s") as user:
+        await user.press("enter")
+        await user.sees(r"\[ \]symv \[x\]gemm", "Time budget 90s", "8 cases, 21 trials", "12% done already")
+        await user.press("right", "right", "o", "space")
+        await user.sees("Keep at least one", r"\[ \]syrk")
+        await user.press(*["down"] * 3, "space")
+        await user.type("12x")
+        await user.sees("'12x' is not a size")
+        await user.type("256, 1024")
+        await user.press("down", "space")
+        await user.type("nn")
+        await user.sees("Already complete: 2 cases")
+        expected = Selection(("gemm",), ("s",), ("NN",), ((256,), (1024,)), variants=3, budget=90)
+        assert user.app.model.draft.selection == expected
+
+
+async def test_a_plan_that_the_device_cannot_do_says_why_and_starts_nothing(db, devices):
+    devices(JUNIPER)
+    async with opened("--double") as user:
+        await user.press("enter", "enter")
+        await user.sees("✗ Juniper has no double precision")
+        assert user.app.view.id == "plan"
+    assert not db.exists()
+
+
+async def test_the_inspector_goes_from_the_grid_down_to_sorted_trials_with_no_opencl(db):
+    async with opened("inspect", every_standing(db).save()) as user:
+        await user.sees(
+            "✓ done 2/2 +- unsupported +· not asked", "◐ partial 1/2", "✗ failed 1/1", "! stale 1/1"
+        )
+        await user.press("enter", "down")
+        await user.sees(r"▸ sgemm NN 1024x1024x1024 +✓ done +3/3 +200 +800 +4.00x", "▒ █", "256 +1024")
+        await user.press("enter")
+        await user.sees(r"▸ +3 +ok +800 +winner.*\n.* 2 +ok +500.*\n.* 1 +ok +200 +the default")
+        await user.press("S")
+        await user.sees(r"▸ +1 +ok +200.*\n.* 2 +ok +500")
+        await user.press("escape", "escape")
+        await user.until(user.app.surveyed.is_set)
+        await user.press("m")
+        await user.sees("no usable Juniper")
+
+
+async def test_the_log_groups_filters_searches_follows_and_holds(db):
+    sample = every_standing(db)
+    async with opened("inspect", sample.save()) as user:
+        await user.press("4")
+        await user.sees("build +2 +trmm +unknown type", "launch +1 +symv", "▸.*the run was stopped")
+        await user.press("t")
+        await user.no_longer_sees("launch")
+        await user.press("enter")
+        await user.sees("strmm LLT", "▶ +41 ")
+        await user.press("left")
+        await user.sees("strmm LLN", "▶ +40 ")
+        await user.press("escape", "escape", "r")
+        await user.sees("launch", "following · symv")
+        assert "build" not in user.screen
+        await user.press("escape", "slash")
+        await user.type("VARIANTS worked")
+        await user.sees("failed +1 +trsm")
+        assert "launch" not in user.screen
+
+        await user.press("escape", "home")
+        sample.failed("csymv L 512", "wrong", "row 7 is off")
+        sample.save()
+        await user.sees("held", "▸.*failed.*\n.*build.*\n.*launch.*\n.*note +2.*\n.*wrong")
+        await user.press("f")
+        await user.sees("following", "wrong.*\n.*▸.*note")
+
+
+async def test_brackets_and_escape_sequences_from_outside_are_plain_text(tmp_path, devices):
+    device = JUNIPER.device._replace(name="[/b]\x1b[31mGPU[red]")
+    sample = Sample(tmp_path / "[/x]\x1b]0;title\x07".replace("/", ""), device)
+    sample.failed("sgemm NN 8x8x8", "build", "acc[i] = a[k] [/src/k.cl]", "\x1b[2Jerror: [bold]x[/]\x07")
+    sample.save()
+    async with opened("--db", sample.path.parent, size=(200, 50)) as user:
+        expected = {
+            "3": ("[/b]GPU[red] ─", "[x]]0;title", "acc[i] = a[k] [/src/k.cl]"),
+            "4": ("acc[i] = a[k] [/src/k.cl]",),
+            "up": ("error: [bold]x[/]",),
+            "enter": ("acc[i] = a[k] [/src/k.cl]", "error: [bold]x[/]"),
+            "5": ("[/b]GPU[red] ─",),
+            "m": ("no usable [/b]GPU[red]",),
+        }
+        await user.until(user.app.surveyed.is_set)
+        for key, texts in expected.items():
+            await user.press(key)
+            await user.sees(*map(re.escape, texts))
+            assert user.screen.replace("\n", "").isprintable()
+
+
+async def test_every_screen_survives_any_size_and_is_plain_ascii_where_it_must_be(db, devices):
+    devices(JUNIPER, H100)
+    every_standing(db).save()
+    async with opened("--device juniper", unicode=False) as user:
+        await user.sees("Juniper")
+        for keys, words in (
+            (["1"], "Largest buffer"),
+            (["2"], "done already"),
+            (["3"], "Summary"),
+            (["4", "up", "enter"], "Cause"),
+            (["5", "enter"], "by size"),
+            (["enter"], "Trials of"),
+            (["question_mark"], "tune what is unfinished"),
+        ):
+            await user.press(*keys)
+            for size in ((200, 50), (40, 12), (9, 3), (80, 24)):
+                await user.pilot.resize_terminal(*size)
+                assert user.screen.isascii()
+            await user.sees(words)
+            assert "?" not in user.screen.replace("? keys", "").replace("?  keys", "")
+
+
+async def test_a_file_that_is_removed_or_spoilt_while_on_show_is_reported(db):
+    path = every_standing(db).save()
+    async with opened("inspect") as user:
+        await user.sees("✓ done")
+        path.unlink()
+        await user.sees("Nothing has been tuned yet")
+        path.write_text("something else entirely")
+        await user.sees("unreadable", r"is\W+not\W+a\W+tuitune\W+database")
