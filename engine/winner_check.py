@@ -89,7 +89,8 @@ class Checker:
         # A search counts as done under another driver, but not for other kernels.
         searches = [offer for offer in state.offers if offer.stamp.source == stamp.source]
         trials, exhausted = max((o.trials for o in searches), default=0), any(o.exhausted for o in searches)
-        if winner and winner.variant == offers[0].variant and winner.trials >= trials:
+        is_outdated = winner and winner.stamp != stamp == state.stamp
+        if winner and winner.variant == offers[0].variant and winner.trials >= trials and not is_outdated:
             return None
         return Winner(0, case, offers[0].variant, 0, None, stamp, trials, exhausted, imported=True)
 

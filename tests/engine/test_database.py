@@ -1,4 +1,5 @@
 from tests.engine.made_up import GPU, KERNELS, case, journal_in, tuned, variants, write
+from tuitune.engine.folder import database_folder
 from tuitune.engine.records import (
     Closed,
     Disqualified,
@@ -13,6 +14,15 @@ from tuitune.engine.records import (
 CASE = case()
 DEFAULT, OTHER, *_ = variants(CASE)
 STAMP = KERNELS.stamp(CASE)
+
+
+def test_the_old_tuners_variables_name_the_folder_unless_a_newer_one_does(monkeypatch, tmp_path):
+    monkeypatch.delenv("TUITUNE_DB")
+    monkeypatch.delenv("CLBLAS_STORAGE_PATH", raising=False)
+    for name in ("AMD_CLBLAS_STORAGE_PATH", "CLBLAS_STORAGE_PATH", "TUITUNE_DB"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+        assert database_folder() == tmp_path / name
+    assert database_folder(tmp_path / "named") == tmp_path / "named"
 
 
 def test_progress_never_goes_back_and_is_full_only_when_all_is_settled(db):

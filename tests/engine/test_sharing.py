@@ -151,6 +151,12 @@ def test_a_search_counts_as_done_under_another_driver_but_not_for_other_kernels(
         assert used(folder) == ("tuned", FIRST)
 
 
+def test_an_import_settles_a_case_again_after_a_change_of_driver(db, elsewhere):
+    write(db, *tuned(CASE, FIRST, device=GPU._replace(driver="0.9"), imported=True))
+    database = imported(db, elsewhere(*tuned(CASE, FIRST)).path)
+    assert database.progress().complete and database.cases[CASE.key].winner.stamp == STAMP
+
+
 def test_another_models_winners_become_seeds_once_and_join_no_plan(db, elsewhere):
     [source] = read_sources(elsewhere(*tuned(CASE, FIRST), device=OTHER_GPU).path)
     database = write(db, *seed_records(write(db), source, KERNELS))
