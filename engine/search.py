@@ -19,8 +19,10 @@ _RANDOM_STARTS = 6
 _POOL = 1500  # random candidates, beside the neighbours of the best
 _LENGTH_SCALE = 1.5
 _HAMMING_WEIGHT = 0.3  # any change of a value is a step, however close the values
+_POWER = 1
 _NOISE = 0.02
-_OPTIMISM = 1.0  # standard deviations added to the mean
+# Standard deviations added to the mean. Proposals take these in turn: refine, then explore.
+_OPTIMISM = (1.0, 2.5)
 _MOST_OBSERVATIONS = 300  # the cost grows with the cube
 
 
@@ -44,8 +46,9 @@ def propose(
             continue
         if len(taken) < _RANDOM_STARTS or len(observed) < 2:
             return space.variant(candidates[0])
-        kept = np.unique(np.geomspace(1, len(known), 4 * _MOST_OBSERVATIONS).astype(int) - 1)
-        kept = np.arange(len(known)) if len(known) <= _MOST_OBSERVATIONS else kept[-_MOST_OBSERVATIONS * 2 :]
+        # Of very many, the best and an even sample of the rest.
+        stride = max(1, 2 * len(known) // _MOST_OBSERVATIONS)
+        kept = np.union1d(np.arange(len(known))[: _MOST_OBSERVATIONS // 3], np.arange(0, len(known), stride))
         merit = _merit(np.array([time for time, _ in known]))
         scores = _upper_bounds(space, observed[kept], merit[kept], _points(space, waiting), candidates)
         return space.variant(candidates[scores.argmax()])
@@ -84,7 +87,8 @@ def _merit(rising_times: Floats) -> Floats:
         np.searchsorted(rising_times, rising_times, "left")
         + np.searchsorted(rising_times, rising_times, "right")
     ) / 2
-    return np.asarray((ranks.mean() - ranks) / (ranks.std() or 1))
+    merit = (1 - ranks / len(ranks)) ** _POWER
+    return np.asarray((merit - merit.mean()) / (merit.std() or 1))
 
 
 def _upper_bounds(
@@ -99,7 +103,7 @@ def _upper_bounds(
     count = len(observed)
     mean = (whiten[:count, :count] @ merit) @ projected[:count]
     variance = np.maximum(1 - (projected**2).sum(axis=0), 0)
-    return np.asarray(mean + _OPTIMISM * np.sqrt(variance))
+    return np.asarray(mean + _OPTIMISM[len(known) % len(_OPTIMISM)] * np.sqrt(variance))
 
 
 def _covariance(space: Space, first: Points, second: Points) -> Floats:

@@ -1,5 +1,6 @@
 """Which families serve a problem on a device, and the launches for a call."""
 
+import contextlib
 from collections.abc import Iterator
 from itertools import islice
 
@@ -9,6 +10,7 @@ from tuitune.kernels.device import Device
 from tuitune.kernels.family import Family, Target, Variant
 from tuitune.kernels.gemv import GemvColumns, GemvRows
 from tuitune.kernels.launch import Launch, Program, sources_hash
+from tuitune.kernels.measured_defaults import measured_winners
 from tuitune.kernels.mma import MatrixUnits
 from tuitune.kernels.packed import Packed
 from tuitune.kernels.precision import PRECISIONS
@@ -54,7 +56,16 @@ class Catalog:
         raise ValueError(f"this device has no family {variant.family[:40]!r} for {problem}")
 
     def starts(self, problem: Problem) -> Iterator[Variant]:
-        """The default, then other likely variants. A lesser family gets only its own default in."""
+        """The default, then other likely variants."""
+        measured = measured_winners(self.device, problem)
+        if (nearest := problem.nearest(measured)) and self.carries_over(nearest, problem):
+            with contextlib.suppress(ValueError):  # this card's limits may not be that one's
+                self.family(problem, measured[nearest])
+                yield measured[nearest]
+        yield from self._guesses(problem)
+
+    def _guesses(self, problem: Problem) -> Iterator[Variant]:
+        """A lesser family gets only its own default in."""
         target = self.target(problem.precision)
         for rank, family in enumerate(self.families(problem)):
             yield from islice(family.starts(target, problem), 1 if rank else 6)
@@ -75,7 +86,7 @@ class Catalog:
         """Whether a winner can be trusted at another shape. One with tiles for a shape that fills
         the device would lose to the default on a shape that does not."""
         near = all(max(a, b) <= 2 * min(a, b) for a, b in zip(tuned.shape, problem.shape, strict=True))
-        return near or self.device.is_cpu or self.default(tuned) == self.default(problem)
+        return near or self.device.is_cpu or self.defaults(tuned)[:1] == self.defaults(problem)[:1]
 
     def source_hash(self, problem: Problem) -> str:
         files = (name for family in self.families(problem) for name in family.files)

@@ -15,16 +15,17 @@ _NAMES = "tile_m tile_n tile_k warp_m warp_n stages mma_k read_ahead"
 
 _GUESSES = {
     "d": [
-        (128, 128, 16, 32, 32, 3, 8, 0),
         (128, 128, 16, 64, 32, 4, 4, 1),
-        (128, 64, 16, 32, 32, 3, 8, 0),
+        (128, 128, 16, 32, 64, 4, 4, 1),
+        (128, 128, 16, 32, 32, 4, 4, 1),
+        (128, 64, 16, 32, 32, 3, 4, 1),
         (64, 64, 16, 32, 32, 3, 4, 1),
         (32, 32, 16, 16, 16, 3, 4, 1),
     ],
     "z": [
         (64, 64, 8, 32, 32, 4, 4, 1),
         (64, 64, 8, 32, 32, 3, 4, 0),
-        (128, 64, 8, 16, 32, 4, 4, 0),
+        (64, 128, 16, 32, 32, 3, 4, 1),
         (64, 32, 8, 32, 16, 4, 4, 1),
         (32, 32, 8, 16, 16, 3, 4, 1),
     ],
@@ -48,7 +49,6 @@ class MatrixUnits(Core):
             "mma_k": (4, 8),
             "stages": (2, 3, 4, 5),
             "read_ahead": (0, 1),
-            "l2": (0, 1, 2),
             "fill": (1, 2, 4),
         }
 
@@ -70,4 +70,4 @@ class MatrixUnits(Core):
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         tiles = [settings(_NAMES, *values) for values in _GUESSES[problem.precision]]
         for tile in by_suitability(tiles, target, problem):
-            yield tile | {"fill": 1, "l2": 0}
+            yield tile | {"fill": 1}

@@ -111,7 +111,7 @@ class GpuSolver(Solver):
         # Several systems to an item save local-memory traffic, once there are groups enough.
         per_unit = systems // max(1, target.device.compute_units)
         each = 1 if per_unit < 12 else 2 if per_unit < 24 else 4
-        for leaf, rows in ((256, 8), (128, 8), (128, 4), (64, 4), (32, 4)):
+        for leaf, rows in ((256, 8), (128, 4), (128, 8), (64, 4), (32, 4)):
             yield settings("leaf leaf_rows leaf_lanes leaf_each", leaf, rows, 8, each)
 
     def leaf_grid(self, v: Values, target: Target, systems: int) -> tuple[tuple[int, int], int]:

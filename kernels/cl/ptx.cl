@@ -1,16 +1,8 @@
 // The NVIDIA instructions behind mma.cl (compute capability 9.0 and later).
 
-#if L2 == 2
-#define HINT ".L2::256B"
-#elif L2 == 1
-#define HINT ".L2::128B"
-#else
-#define HINT ""
-#endif
-
 // Starts a copy from global to local memory that bypasses the registers.
 INLINE void start_vec_copy(__local scalar *to, __global const scalar *from) {
-  asm volatile("cp.async.cg.shared.global" HINT " [%0], [%1], 16;" ::"r"((uint)(size_t)to), "l"(from) : "memory");
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"((uint)(size_t)to), "l"(from) : "memory");
 }
 
 // Starts the copy of one scalar. Unless `stored`, nothing is read and zero is written.

@@ -1,4 +1,4 @@
-"""What real devices report. The first four are from public bug reports against clAmdBlasTune."""
+"""What real devices report. Those of AMD's platform are from public bug reports."""
 
 from tuitune.kernels.device import Device
 
@@ -12,13 +12,13 @@ H100 = Device(
 ZEN_3 = Device(
     "Portable Computing Language", "AMD EPYC", "cpu", 2, 23126052864, 8192 * MIB, 512 * KIB, 4096, True, 32
 )
+PHENOM = Device(AMD, "AMD Phenom(tm) II X4 925", "cpu", 4, 7860842496, 2048 * MIB, 32 * KIB, 1024, True, 16)
+WIDE_CPU = ZEN_3._replace(name="a made-up CPU with 64-byte vectors", vector_bytes=64, compute_units=96)
 
 DEVICES = [
     CYPRESS,
     Device(AMD, "Cayman", "gpu", 24, 1024 * MIB, 256 * MIB, 32 * KIB, 256, True, 16),
-    Device(
-        AMD, "AMD Phenom(tm) II X4 925 Processor", "cpu", 4, 7860842496, 2048 * MIB, 32 * KIB, 1024, True, 16
-    ),
+    PHENOM,
     Device(
         AMD,
         "Quad-Core AMD Opteron(tm) Processor 8356",
@@ -35,7 +35,7 @@ DEVICES = [
     ZEN_3,
     # Made up, to reach the corners.
     H100._replace(name="an H100 that hides its architecture", nvidia_capability=0),
-    ZEN_3._replace(name="a CPU with 64-byte vectors", vector_bytes=64, compute_units=96),
+    WIDE_CPU,
     ZEN_3._replace(name="a CPU that reports zeros", vector_bytes=0, compute_units=0),
     CYPRESS._replace(name="a GPU that reports zeros", vector_bytes=0, compute_units=0),
     CYPRESS._replace(name="a small GPU", local_memory=16 * KIB, max_work_group=64, max_buffer=32 * MIB),

@@ -17,7 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
-from tests.kernels.known_devices import CYPRESS, H100
+from tests.kernels.known_devices import CYPRESS, H100, PHENOM, WIDE_CPU
 from tuitune.engine.awkward import exercise, exercises
 from tuitune.engine.native import family_space
 from tuitune.engine.opencl.bench import NativeBench
@@ -29,6 +29,8 @@ from tuitune.kernels import launch
 from tuitune.kernels.family import Variant
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES, Problem
+
+LIKE = {"cypress": CYPRESS, "h100": H100, "phenom": PHENOM, "avx512": WIDE_CPU}
 
 
 def rewrite_source(name, *replacements):
@@ -94,7 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--like", choices=("cypress", "h100"), help="take this device's families and limits")
+    parser.add_argument("--like", choices=LIKE, help="take this device's families and limits")
     parser.add_argument("--small", action="store_true", help="small tiles and shapes, for a simulator")
     parser.add_argument("--routines", nargs="+", choices=ROUTINES, default=list(ROUTINES))
     parser.add_argument("--without-barriers", metavar="FILE", help="break a kernel, to see that it is caught")
@@ -105,7 +107,7 @@ def main():
         rewrite_source(arguments.without_barriers, ("barrier(CLK_LOCAL_MEM_FENCE);", ""))
 
     listing = survey().choose(os.environ.get("TUITUNE_DEVICE", "").split())[0]
-    like = {"cypress": CYPRESS, "h100": H100, None: listing.device}[arguments.like]
+    like = LIKE.get(arguments.like, listing.device)
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
         bench = NativeBench(listing, Path(scratch))

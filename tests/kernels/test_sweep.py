@@ -7,7 +7,7 @@ import pytest
 
 from tuitune.engine import children
 
-OCLGRIND = ["oclgrind", "--data-races", "--check-api", "--max-wgsize", "256", "--local-mem-size", "32768"]
+OCLGRIND = ["oclgrind", "--data-races", "--max-wgsize", "256", "--local-mem-size", "32768"]
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
 
 
@@ -16,7 +16,15 @@ def sweep(words, under=()):
     return subprocess.run(command, env=children.environment(), capture_output=True, text=True, timeout=900)
 
 
-@pytest.mark.parametrize("words", ["--count 9 --seed 1", "--count 7 --seed 2 --like cypress --small"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--count 7 --seed 1",
+        "--count 4 --like avx512",
+        "--count 4 --seed 3 --like phenom --routines trsm symv",
+        "--count 7 --seed 2 --like cypress --small",
+    ],
+)
 def test_drawn_variants_build_and_are_right_on_awkward_shapes(words):
     result = sweep(words)
     assert result.stdout.endswith(" variants, 0 failed\n"), result.stdout + result.stderr

@@ -101,7 +101,7 @@ class Example:
 class Embedded:
     """An operand as a view into a larger device array that is otherwise NaN."""
 
-    def __init__(self, rng, queue, values):
+    def __init__(self, rng, queue, pool, values):
         padding, start = rng.choice([0, 1, 4]), rng.choice([0, 1, 4])
         if values.ndim == 1:
             step = int(rng.choice([1, 1, 2, -1, -3]))
@@ -114,7 +114,7 @@ class Embedded:
             strides, self.offset = (length + padding, 1)[:: -1 if fortran else 1], start
         self.shape, self.strides = values.shape, tuple(int(s) * values.itemsize for s in strides)
         self.view(self.host)[...] = values
-        self.whole = pyopencl.array.to_device(queue, self.host)
+        self.whole = pyopencl.array.to_device(queue, self.host, allocator=pool, async_=True)
         self.array = pyopencl.array.Array(
             queue,
             self.shape,

@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from tests.tuitune.blas.oracle import DTYPES, TRIANGULAR, Embedded, Example, all_options
 from tuitune import blas
@@ -65,14 +66,20 @@ def test_every_option_size_scalar_and_layout_gives_the_right_result(
     monkeypatch.setattr(Lookup, "choose", lambda *a: sources.add((choice := choose(*a)).source) or choice)
     rng, imaginary = np.random.default_rng(0), 1j if precision in "cz" else 0
     alphas, betas = (0, 1, 0.7 - 0.9 * imaginary), (0, 1, 1.3 - 1.1 * imaginary)
+    pool = MemoryPool(ImmediateAllocator(queue))
     for routine in routines.split():
-        for options, sizes in product(all_options(routine, precision), size_triples(rng, routine)):
-            example = Example(rng, routine, precision, sizes, options, rng.choice(alphas), rng.choice(betas))
-            a, b, c = (Embedded(rng, queue, values) for values in (example.a, example.b, example.c))
-            if routine in TRIANGULAR and rng.integers(2):
-                c = b
-            assert example.run(a.array, b.array, c.array) is c.array
-            assert example.error_ratio(c.result(example.written)) < 16, example
+        for options in all_options(routine, precision):
+            outputs = {}
+            for sizes in size_triples(rng, routine):
+                example = Example(
+                    rng, routine, precision, sizes, options, rng.choice(alphas), rng.choice(betas)
+                )
+                a, b, c = (Embedded(rng, queue, pool, values) for values in (example.a, example.b, example.c))
+                c = b if routine in TRIANGULAR and rng.integers(2) else c
+                assert example.run(a.array, b.array, c.array) is c.array
+                outputs[example] = c, a, b
+            for example, (c, *_) in outputs.items():
+                assert example.error_ratio(c.result(example.written)) < 16, example
     assert sources == {source}
 
 

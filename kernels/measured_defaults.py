@@ -1,0 +1,30 @@
+"""Winners that were measured on an architecture, shipped as its defaults."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+from tuitune.kernels.device import Device
+from tuitune.kernels.family import Variant
+from tuitune.kernels.problem import Problem
+
+
+def measured_path(device: Device) -> Path:
+    return Path(__file__).with_name("measured") / f"nvidia-{device.nvidia_capability}.json"
+
+
+def measured_winners(device: Device, problem: Problem) -> dict[Problem, Variant]:
+    """Those of the problem's routine, precision and form."""
+    if not device.nvidia_capability or os.environ.get("TUITUNE_MEASURED_DEFAULTS") == "0":
+        return {}
+    return _read(measured_path(device)).get(problem[:3], {})
+
+
+@cache
+def _read(path: Path) -> dict[tuple[str, ...], dict[Problem, Variant]]:
+    groups: dict[tuple[str, ...], dict[Problem, Variant]] = {}
+    for case, variant in json.loads(path.read_bytes())["winners"].items() if path.exists() else ():
+        problem = Problem.parse(case)
+        groups.setdefault(problem[:3], {})[problem] = Variant.parse(variant)
+    return groups
