@@ -55,6 +55,12 @@ def _is_copying(event: Any) -> bool:
 
 def distances(a: Any, b: Any, c: Any) -> tuple[int | None, int | None]:
     """By how many bytes buffer c starts after each of the others; None where they cannot overlap."""
+    # The usual case, in half the time: this is on the way to every launch.
+    if (
+        type(a) is type(b) is type(c) is cl.Buffer
+        and a.get_info(_PARENT) is b.get_info(_PARENT) is c.get_info(_PARENT) is None
+    ):
+        return 0 if a == c else None, 0 if b == c else None
     (root_a, start_a), (root_b, start_b), (root_c, start_c) = _place(a), _place(b), _place(c)
     return start_c - start_a if root_a == root_c else None, start_c - start_b if root_b == root_c else None
 

@@ -42,7 +42,8 @@ __kernel WORK_GROUP(GROUP) void gemv(const MatrixVector p, OPERANDS) {
     if (team >= next && team < left) EACH_VECTOR shared[v][item] = sums[v];
     barrier(CLK_LOCAL_MEM_FENCE);
     if (team < next) {
-      UNROLLED for (int other = next; other < left; other += next) EACH_VECTOR sums[v] += shared[v][item + other * LANES];
+      UNROLLED for (int other = next; other < left; other += next)
+        EACH_VECTOR sums[v] += shared[v][item + other * LANES];
     }
   }
 #endif

@@ -45,7 +45,8 @@ __kernel WORK_GROUP(GROUP) void gemv(const MatrixVector p, OPERANDS) {
     if (lane >= next && lane < left) EACH_ROW shared[r][item] = totals[r];
     barrier(CLK_LOCAL_MEM_FENCE);
     if (lane < next) {
-      UNROLLED for (int other = next; other < left; other += next) EACH_ROW totals[r] += shared[r][item + other];
+      UNROLLED for (int other = next; other < left; other += next)
+        EACH_ROW totals[r] += shared[r][item + other];
     }
   }
 #endif

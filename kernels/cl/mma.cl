@@ -19,8 +19,10 @@ INLINE int local_index(Factor f, int tile, int x, int k) {
   return f.k_contiguous ? x * PITCH(true, tile) + k : k * PITCH(false, tile) + x;
 }
 
-INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share, int tile, int i) {
-  start_vec_copy(to + i * local_index(f, tile, share.x_step, share.k_step), from + i * share_stride(f, share));
+INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share,
+                       int tile, int i) {
+  start_vec_copy(to + i * local_index(f, tile, share.x_step, share.k_step),
+                 from + i * share_stride(f, share));
 }
 
 INLINE void copy_guarded(__local scalar *to, __global const scalar *from, Factor f, Share share,

@@ -4,6 +4,7 @@
 //
 // LANES_M     a warp of 32 items is LANES_M x LANES_N; its shape decides local-memory traffic
 // READ_AHEAD  1: read the next k from local memory before multiplying this one
+// PEEL        1: steps that need no guards get a loop of their own, at twice the build time
 // SNAKE       the order of the multiplications, which decides how often registers are reused
 
 #define LANES_N (32 / LANES_M)
@@ -66,13 +67,13 @@ INLINE void add_outer_product(scalar sums[ITEM_M][ITEM_N], const scalar *column,
 
 __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   __local vec buffers[2 * BUFFER];
-  if (p.m == 0) return;
   const Factor fa = factor_a(p, a), fb = factor_b(p, b);
   const Output out = output_of(p, c);
   const int2 tile = own_tile(p);
-  if (!any_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) return;
-  const Range sum =
-      nonzero_part(nonzero_part(own_slice(p.k, TILE_K), fa, tile.x, TILE_M), fb, tile.y, TILE_N);
+  // A tile outside the triangle gets an empty sum. PoCL miscompiles a return before a barrier.
+  const bool wanted = any_wanted(out, tile.x, TILE_M, tile.y, TILE_N);
+  const Range slice = own_slice(wanted ? p.k : 0, TILE_K);
+  const Range sum = nonzero_part(nonzero_part(slice, fa, tile.x, TILE_M), fb, tile.y, TILE_N);
 
   const int warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
   const int strip_m = warp / (TILE_N / WARP_N) * (WARP_M / VECTOR) + lane / LANES_N;
@@ -142,7 +143,7 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
         vec_update(out.first + ROW(i) * out.ld + COLUMN(j), strip.whole, alpha, beta);
       }
     }
-  } else {
+  } else if (wanted) {
     // A rolled loop over the rows, which move up in turn: unrolled, it would double the build time.
     _Pragma("unroll 1") for (int i = 0; i < ITEM_M; i++) {
       UNROLLED for (int j = 0; j < ITEM_N; j++) {

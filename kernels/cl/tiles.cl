@@ -10,7 +10,7 @@
 INLINE int2 own_tile(Product p) {
   const int mode = mode_of(p), id = get_group_id(0);
   const bool by_column = mode & (B_LOWER | B_UPPER);
-  const int tiles_m = ceil_div(p.m, TILE_M), tiles_n = ceil_div(p.n, TILE_N);
+  const int tiles_m = max(1, ceil_div(p.m, TILE_M)), tiles_n = max(1, ceil_div(p.n, TILE_N));
   const int lines = by_column ? tiles_n : tiles_m, length = by_column ? tiles_m : tiles_n;
   const int band = mode & (A_LOWER | A_UPPER | B_LOWER | B_UPPER) ? 1 : BAND;
   const int first = id / (band * length) * band, height = min(band, lines - first);
