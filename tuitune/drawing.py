@@ -66,7 +66,7 @@ def for_terminal(line: Text) -> Text:
 
 def bar(fraction: float, width: int, colour: str = "cyan") -> Text:
     """Full only at 1."""
-    filled = max(0, min(width, int(fraction * width)))
+    filled = int(max(0, min(1, fraction)) * max(0, width))
     return Text.assemble(("━" * filled, colour), ("·" * (width - filled), "dim"))
 
 

@@ -134,7 +134,7 @@ def _gains(tuned: Sequence[CaseState]) -> Text | None:
         return None
     best = max(tuned, key=lambda state: gain_of(state) or 0)
     if (gain_of(best) or 0) < 1.005:
-        return Text("nothing: no variant beat the default by more than the noise")
+        return Text("nothing: no variant has beaten the default by more than the noise")
     if len(tuned) == 1:
         return Text.assemble(gain_text(mean), f" the default, at {formatting.rate(best_rate(best))} GFLOP/s")
     most = gain_text(gain_of(best))

@@ -1,5 +1,6 @@
 """`tuitune` and `tuitune inspect`: opens the app."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -11,7 +12,6 @@ from tuitune.drawing import terminal_has_unicode
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.folder import database_folder, ensure_writable
 from tuitune.engine.plan import Selection
-from tuitune.ui.app import TuituneApp
 from tuitune.ui.model import Model
 
 
@@ -21,6 +21,10 @@ def run(arguments: Namespace) -> int:
     if not (os.isatty(0) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
         instead = "status" if model.inspecting else "tune"
         raise TuituneError(f"the app needs a terminal; use `ssh -t`, or `tuitune {instead}` without one")
+    # Textual and a large database are a mass of objects that last, which the collector would keep walking.
+    gc.set_threshold(200_000)
+    from tuitune.ui.app import TuituneApp
+
     app = TuituneApp(model, unicode=terminal_has_unicode())
     try:
         outcome = app.run()

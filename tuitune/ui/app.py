@@ -159,7 +159,7 @@ class TuituneApp(App[TuituneError | str]):
             return None
         text = "\n".join(f"{tracker.name} is {tracker.state}." for tracker in ours)
         text += f"\n\nTake care: {self.model.warning}." if self.model.warning else ""
-        answers = {"l": "leave the run going, and quit", "s": "stop it, and quit; it can be continued"}
+        answers = {"l": "leave the run going, and quit", "s": "stop it for now, and quit"}
         self.push_screen(Question("Quit", text, answers), lambda answer: self._quit_as_told(answer, ours))
         return None
 
@@ -180,6 +180,8 @@ class TuituneApp(App[TuituneError | str]):
             self.exit("The run has stopped, and nothing is lost. `tuitune` goes on from here.")
 
     async def _survey(self) -> None:
+        while self.model.inspecting and self.model.current and not self.model.current.loaded:
+            await asyncio.sleep(_LOOK_EVERY)  # the file was asked for, so it gets the machine first
         try:
             self.model.take_survey(await in_background(survey))
         except TuituneError as error:
@@ -208,7 +210,7 @@ class TuituneApp(App[TuituneError | str]):
             if due or states != painted:
                 painted = states
                 self.repaint()
-            await asyncio.sleep(_LOOK_EVERY if all_read else 0.002)
+            await asyncio.sleep(_LOOK_EVERY if all_read else 0.001)
         self.exit()
 
     async def _start(self, tracker: Tracker, request: Request, engines: int) -> None:

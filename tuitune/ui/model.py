@@ -15,7 +15,7 @@ from tuitune.ui.draft import Draft
 from tuitune.ui.machine import Machine
 from tuitune.ui.tracker import Tracker
 
-_READING_SLICE = 0.04
+_READING_SLICE = 0.02
 
 
 class Model:
@@ -57,15 +57,18 @@ class Model:
         return [tracker for tracker in self.trackers.values() if tracker.is_busy]
 
     def tracker_of(self, listing: Listing) -> Tracker:
-        return self._track(database_path(self.folder, listing.device, self.draft.selection.shard))
+        tracker = self._track(database_path(self.folder, listing.device, self.draft.selection.shard))
+        if listing.usable and not tracker.listing:
+            tracker.listing = listing
+        return tracker
 
     def take_survey(self, survey: Survey) -> None:
         """Raises TuituneError if `--device` names none of the devices."""
         self.survey = survey
         if survey.usable or self._device_names:
             self.picked = survey.choose(self._device_names)
-        for listing in [] if self.inspecting else reversed([*self.picked, *survey.usable]):
-            self.tracker_of(listing).listing = listing
+        for listing in [] if self.inspecting else [*self.picked, *survey.usable]:
+            self.tracker_of(listing)
         if self.picked and not self.inspecting and (self._device_names or not self.running_at_start):
             self.current = self.tracker_of(self.picked[0])
 

@@ -12,7 +12,7 @@ from tuitune.engine.database import CaseState, Database, Progress
 from tuitune.engine.devices import Listing
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.legacy import LegacyDatabase
-from tuitune.engine.records import Ended, Record, Started, Trial
+from tuitune.engine.records import Ended, Mark, Record, Started, Trial
 from tuitune.grid import Cell, Judge, Place, legacy_cells, legacy_progress
 from tuitune.kernels.device import Device
 from tuitune.ui.logbook import Logbook
@@ -133,7 +133,8 @@ class Tracker:
         try:
             self._unread = self._unread or self.watch.news()
             for number, record in enumerate(self._unread, 1):
-                self._take(record)
+                if type(record) is not Mark:  # half of all records, and nothing to a viewer
+                    self._take(record)
                 if number % 256 == 0 and time.monotonic() > deadline:
                     return False
             self.error = ""

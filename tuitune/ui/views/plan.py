@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from tuitune import formatting
-from tuitune.drawing import bar, fitted, wrapped
+from tuitune.drawing import bar, wrapped
 from tuitune.engine.database import CaseState, Progress
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.plan import Request
@@ -242,6 +242,6 @@ def _amount(outlook: Outlook, width: int) -> list[Text]:
         words.append(f"; stops after {formatting.duration(budget)}")
     done = f" {int(progress.percent)}% done already"
     return [
-        fitted(words, width),
+        *wrapped(words, width),
         Text.assemble(bar(progress.percent / 100, width - len(done), "green"), done),
     ]

@@ -40,7 +40,7 @@ class RunView(View):
         super().__init__(model, "run")
         columns: list[Column[Tally]] = [
             Column("routine", 7, lambda tally, _: self._routine_name(tally)),
-            Column("", 10, _routine_bar, grows=1),
+            Column("", 5, _routine_bar, grows=1),
             Column("cases", 7, lambda t, _: f"{t.progress.done}/{t.progress.cases}", right=True),
             Column("GFLOP/s", 7, lambda t, _: Text(formatting.rate(t.gflops), "bold"), right=True),
             Column("gain", 6, lambda tally, _: gain_text(tally.gain), right=True),
@@ -49,7 +49,7 @@ class RunView(View):
                 6,
                 lambda t, _: Text(f"{t.failures:,}", "red" if t.failures else "dim"),
                 right=True,
-                needs=56,
+                needs=52,
             ),
         ]
         self._routines = Table(
