@@ -1,5 +1,6 @@
 """Numbers and events in words, the same on every screen and command."""
 
+import re
 import time
 from pathlib import Path
 
@@ -13,6 +14,8 @@ _ENDINGS = {
     "stopped": "the run was stopped",
     "fault": "the run had to stop",
 }
+# A compiler's name for the source, which is long gone, differs every time, and fills most of a line.
+_SCRATCH_FILE = r"/\S+\.scratch/\S+?\.cl\b"
 
 
 def rate(gflops: float | None) -> str:
@@ -72,7 +75,22 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def cause(text: str) -> str:
+    """A failure's one line, without the place in the source."""
+    return (
+        re.sub(_SCRATCH_FILE + r"[:\d]*(?: <Spelling=.*?\d>:)? ", "", text) if ".scratch/" in text else text
+    )
+
+
+def compiler_log(text: str) -> str:
+    return re.sub(_SCRATCH_FILE, "<source>", text)
+
+
 def event_line(event: Event) -> str:
+    return cause(_event_words(event))
+
+
+def _event_words(event: Event) -> str:
     match event:
         case Trial():
             return f"{event.case}: {event.outcome}: {event.cause}"

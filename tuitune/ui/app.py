@@ -53,7 +53,7 @@ class TuituneApp(App[TuituneError | str]):
         Binding("5", "show('inspector')", show=False),
         Binding("tab", "focus_next", "the next pane", show=False),
         Binding("d", "next_database", "next device", tooltip="the next device's run, log and database"),
-        Binding("question_mark", "help", "keys"),
+        Binding("question_mark", "help", "keys", tooltip="this list"),
         Binding("q,ctrl+c", "quit", "quit", key_display="q", tooltip="quit; a run can be left going"),
     ]
 

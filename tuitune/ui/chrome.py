@@ -39,7 +39,8 @@ _KEY_NAMES = {
 
 def state_text(tracker: Tracker) -> Text:
     mark, colour = _STATES.get(tracker.state, ("■", "yellow"))
-    return Text.assemble((f"{mark} {tracker.state}", colour))
+    failed = tracker.figures.run.failed if tracker.state == "finished" else 0
+    return Text.assemble((f"{mark} {tracker.state}", colour), (f", {failed} failed" * bool(failed), "red"))
 
 
 def key_name(binding: Binding) -> str:

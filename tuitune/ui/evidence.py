@@ -15,7 +15,6 @@ _MOST_LOG_CHARACTERS = 30_000  # on screen; a reproducer gets them all
 # Clang and its kin write `file:12:5`; AMD's old compiler `"file", line 12`.
 _POSITION = re.compile(r":(\d{1,6}):\d+|, line (\d{1,6})")
 _ERROR = re.compile(r"\berror\b")
-_SCRATCH_FILE = re.compile(r"/\S+\.scratch/\S+?\.cl\b")  # long gone, and most of a line
 
 
 def kind_text(kind: str) -> Text:
@@ -62,7 +61,7 @@ class Evidence:
 
     def report(self, width: int) -> list[Text]:
         if self._report[0] != width:
-            log = Text(_SCRATCH_FILE.sub("<source>", self.log[:_MOST_LOG_CHARACTERS].strip()))
+            log = Text(formatting.compiler_log(self.log[:_MOST_LOG_CHARACTERS].strip()))
             log.highlight_regex(_ERROR, "bold red")
             log.highlight_regex(r"\bwarning\b", "yellow")
             below = [Text(), *wrapped(log, width)] if log else []

@@ -76,7 +76,8 @@ def entry_of(database: Database, offset: int, event: Event) -> Entry:
             entry = Entry(offset, event.at, "note", event.reason, event.case.key)
         case _:
             return Entry(offset, event.at, "note", formatting.event_line(event))
-    return entry._replace(routine=database.cases[entry.case].case.routine)
+    routine = database.cases[entry.case].case.routine
+    return entry._replace(cause=formatting.cause(entry.cause), routine=routine)
 
 
 def _add(groups: dict[object, Group], entries: Iterable[Entry], grouped: bool) -> None:

@@ -55,7 +55,7 @@ def best_over_time(
             piece = "─" if below == level else "╯" if y == below else "╭" if y == level else "│"
             canvas[y][x] = (piece, "green")
     canvas[level][max(highest)] = ("●", "green")
-    times = spread(Text("0"), Text(f"{formatting.rough_duration(span)} of tuning"), columns)
+    times = spread(Text("0"), Text(f"{formatting.duration(span)} of tuning"), columns)
     return [*_with_axis(canvas, top, rows - 1), Text.assemble(" " * _AXIS_WIDTH, times, style="dim")]
 
 
@@ -101,5 +101,5 @@ def _with_axis(canvas: _Canvas, top: float, top_row: int) -> list[Text]:
 
 
 def _round_span(seconds: float) -> float:
-    steps = (5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 420, 600, 900, 1200, 1800, 2700)
+    steps = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 420, 600, 900, 1200, 1800, 2700)
     return next((step for step in steps if step >= seconds), math.ceil(seconds / 1800) * 1800)

@@ -19,7 +19,8 @@ def trials_in(db):
     return [record for record in Database(databases_in(db)[0]).catch_up() if isinstance(record, Trial)]
 
 
-async def test_a_run_is_paused_left_found_again_stopped_and_continued_to_the_end(db, tuitune):
+async def test_a_run_is_paused_left_found_again_stopped_and_continued_to_the_end(db, tuitune, monkeypatch):
+    monkeypatch.setattr("tuitune.ui.app.logout_warning", lambda: "logout kills it")
     async with opened("--gemv --symv --form N --form L --float --size 64 --variants 3") as user:
         await user.press("enter", "enter")  # without waiting for the devices
         await user.sees("▶ running", "p pause")
@@ -28,7 +29,7 @@ async def test_a_run_is_paused_left_found_again_stopped_and_continued_to_the_end
         await user.press("end", "f")
         await user.sees("symv ★")
         await user.press("q")
-        await user.sees("leave the run going")
+        await user.sees("leave the run going", "Take care: logout kills it")
         await user.press("l")
         await user.until(lambda: user.app.return_value)
     assert json.loads(tuitune("status", "--json").stdout)["databases"][0]["state"] == "paused"

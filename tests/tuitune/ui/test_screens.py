@@ -1,14 +1,19 @@
 """What the screens say, on databases and devices that the tests write down."""
 
+import json
 import re
 import threading
 
 import pytest
 
+from tests.engine.test_legacy import SAMPLE, kdb
 from tests.tuitune.ui.driving import opened
 from tests.tuitune.ui.samples import CAYMAN, CYPRESS, H100, JUNIPER, Sample, every_standing
+from tuitune.engine.database import Database
 from tuitune.engine.devices import Survey
 from tuitune.engine.plan import Selection
+from tuitune.engine.records import Note
+from tuitune.ui.model import Model
 
 pytestmark = pytest.mark.usefixtures("devices")
 
@@ -40,7 +45,7 @@ async def test_several_devices_are_picked_and_their_databases_are_one_key_apart(
         await user.press("down", "space", "down", "space", "enter")
         await user.sees("Continue the last run")
         await user.press("n")
-        await user.sees(r"Cypress.*\n.*360 cases", r"Juniper.*\n.*180 cases")
+        await user.sees(r"Cypress.*\n.*384 cases", r"Juniper.*\n.*192 cases")
         await user.press("5")
         await user.sees("─ Cypress ─")
         await user.press("d")
@@ -170,3 +175,31 @@ async def test_a_file_that_is_removed_or_spoilt_while_on_show_is_reported(db):
         await user.sees("Nothing has been tuned yet")
         path.write_text("something else entirely")
         await user.sees("unreadable", r"is\W+not\W+a\W+tuitune\W+database")
+
+
+async def test_a_legacy_file_is_shown_read_only_by_the_inspector_and_by_status(tmp_path, tuitune, devices):
+    devices(JUNIPER)
+    (path := tmp_path / "Tahiti.kdb").write_bytes(kdb(SAMPLE))
+    async with opened("inspect", path) as user:
+        await user.sees("Tahiti.*read-only", "◐ partial 2/3 +○ waiting 0/1", "3 of 5 cases")
+        await user.press("m")
+        await user.sees("can only be read")
+        await user.press("2")
+        await user.sees("192 cases")
+    shown, usual = json.loads(tuitune("status", "--json", path, every_standing(tmp_path).save()).stdout)[
+        "databases"
+    ]
+    assert shown.keys() >= usual.keys() and (shown["device"], shown["state"]) == ("Tahiti", "idle")
+    assert shown["routines"]["gemm"].items() >= {"cases": 4, "done": 2, "percent": 50}.items()
+
+
+def test_a_large_database_is_read_in_slices_and_none_of_it_is_lost(db, monkeypatch):
+    sample = every_standing(db)
+    sample.records += [Note(1.0, "filler")] * 2000
+    monkeypatch.setattr("tuitune.ui.model._READING_SLICE", 0)
+    model = Model(db, Selection(), inspecting=True, file=sample.save())
+    slices = 1
+    while not model.read():
+        assert not model.current.loaded
+        slices += 1
+    assert slices > 1 and len(model.current.logbook.entries) == len(Database.read(sample.path).events)

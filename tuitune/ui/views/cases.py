@@ -19,7 +19,7 @@ def case_table(view: View, id: str, title: str = "", brief: bool = False) -> Tab
     columns: list[Column[CaseState]] = [
         Column("case", 23, lambda state, _: _name(state), order=lambda state: state.case.flops),
         Column("state", 9, standing, order=lambda state: state.standing),
-        Column("trials", 6, _trials, right=True, needs=69),
+        Column("trials", 6, _trials, right=True, needs=70),
         Column("default", 7, lambda state, _: formatting.rate(default_rate(state)), right=True, needs=63),
         Column(
             "GFLOP/s",
@@ -63,5 +63,7 @@ def _trials(state: CaseState, room: int) -> str:
 
 def _winner(state: CaseState) -> Text:
     if state.closed:
-        return Text(state.closed.reason, "dim")
-    return variant_text(state.winner.variant) if state.winner else Text()
+        return Text(formatting.cause(state.closed.reason), "dim")
+    if not state.winner:
+        return Text()
+    return Text.assemble(("imported: " * state.winner.imported, "yellow"), variant_text(state.winner.variant))

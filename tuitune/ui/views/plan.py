@@ -89,6 +89,8 @@ class PlanView(View):
                 draft.offer_to_continue(trackers[0].database)
             self._outlooks = [self._outlook(tracker) for tracker in trackers]
             self._outlooks_for = draft.selection, draft.continuing, lengths
+            if not self._cases.has_focus:
+                self._cases.show([])  # back to the first
             self._cases.show(self._outlooks[0].states if self._outlooks else [])
         title = "Continue the last run" if draft.continuing else "Plan"
         if workload := draft.selection.workload:
@@ -221,6 +223,7 @@ class PlanView(View):
         first = self._outlooks[0]
         if first.states and first.tracker.judge:
             gap = [Text()] * (height > len(lines) + 8)
+            gap += [Text(f"On {first.tracker.name}:", "dim")] * (len(self._outlooks) > 1)
             lines += gap + grid_lines(first.tracker.judge.cells(first.states), width)
         return lines
 
