@@ -164,7 +164,7 @@ async def test_every_screen_survives_any_size_and_is_plain_ascii_where_it_must_b
                 await user.pilot.resize_terminal(*size)
                 assert user.screen.isascii()
             await user.sees(words)
-            assert "?" not in user.screen.replace("? keys", "").replace("?  keys", "")
+            assert "?" not in user.screen.replace("? keys", "").replace("?  this list", "")
 
 
 async def test_a_file_that_is_removed_or_spoilt_while_on_show_is_reported(db):
