@@ -53,6 +53,7 @@ def test_a_real_program_is_recorded_tuned_and_then_gets_the_winners(python, tuit
 
     tuning = tuitune("tune", "--shapes", shapes, "--variants=2")
     assert tuning.returncode == 0, tuning.stderr
+    assert "Workload" in tuning.stdout
 
     after = python(CHOLESKY, 128, 64, TUITUNE_LOG=1)
     assert all(f"{key}: tuned for this shape" in after.stderr for key in recorded(shapes))
