@@ -24,6 +24,7 @@ from tuitune.library.signature import (
 
 # These keep a context or a queue alive, so only the most recent are kept.
 _MOST_CONTEXTS, _MOST_QUEUES, _MOST_CALLS = 8, 32, 4096
+_PLAIN_NUMBERS = (int, float)  # scalars that need no checking
 
 
 class DatabaseWarning(UserWarning):
@@ -84,8 +85,6 @@ def forget_everything() -> None:
 
 
 def kernels_for(queue: Any) -> tuple[_Kernels, arrays.Lane]:
-    if found := _lanes.get(queue.int_ptr):
-        return found
     with _registry_lock:
         key = queue.context, queue.device
         kernels = _kernels.get(key) or _keep(_kernels, key, _Kernels(queue), _MOST_CONTEXTS)
@@ -98,11 +97,11 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
     queue = queue or (c is not None and c.queue) or a.queue or b.queue
     if not isinstance(queue, arrays.Queue):
         raise ValueError("there is no queue to run on; pass a pyopencl.CommandQueue as queue")
-    kernels, lane = kernels_for(queue)
-    for index, operand in enumerate((a, b, c)):
-        if operand is not None and operand.context != lane.context:
-            name = options.names[index]
-            raise ValueError(f"{name} is in another context than the queue; copy it there with to_device")
+    kernels, lane = _lanes.get(queue.int_ptr) or kernels_for(queue)
+    context = lane.context
+    if not (a.context == context and b.context == context and (c is None or c.context == context)):
+        name = options.names[0 if a.context != context else 1 if b.context != context else 2]
+        raise ValueError(f"{name} is in another context than the queue; copy it there with to_device")
     if c is None:
         c = _new_output(options, a, b, alpha, beta, queue)
 
@@ -132,9 +131,6 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
     if prepared.record:
         prepared.record()
     return c
-
-
-_PLAIN_NUMBERS = (int, float)
 
 
 def _new_output(options: Options, a: Any, b: Any, alpha: Any, beta: Any, queue: Any) -> Any:

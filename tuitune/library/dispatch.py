@@ -22,7 +22,8 @@ def dispatch(
         and isinstance(b, DeviceArray)
         and (c is None or isinstance(c, DeviceArray))
     ):
-        return cast(Array, run_on_device(options, a, b, c, alpha, beta, queue))
+        result: Array = run_on_device(options, a, b, c, alpha, beta, queue)
+        return result
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and (c is None or isinstance(c, np.ndarray)):
         return cast(Array, run_on_host_arrays(options, a, b, c, alpha, beta, queue))
     operands = list(zip(options.names, (a, b, c), strict=True))[: 2 if c is None else 3]
