@@ -15,13 +15,13 @@ Row = tuple[str, Text | str]  # a label, and what goes beside it
 
 _ASCII = {
     "+": "╭╮╰╯┌┐└┘├┤┬┴┼✓",
-    "-": "─╌\N{EN DASH}",
+    "-": "─\N{EN DASH}",
     "|": "│▌▐▎▏▊",
-    "=": "━╸",
+    "=": "━╸‖",
     "#": "█▇▆▅■",
     "_": "▁▂▃▄",
     ":": "░▒",
-    ".": "·",
+    ".": "·╌",
     "*": "•●★",
     "o": "○",
     "~": "◐…",
@@ -30,7 +30,6 @@ _ASCII = {
     "<": "←",
     "^": "↑▲",
     "v": "↓▼",
-    '"': "‖",
 }
 _TO_ASCII = {ord(glyph): plain for plain, glyphs in _ASCII.items() for glyph in glyphs}
 _MEASURER = Console(color_system=None)

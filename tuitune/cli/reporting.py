@@ -121,7 +121,7 @@ class Bars(Lines):
     def __init__(self, several: bool, console: Console) -> None:
         super().__init__(several, detach=False)
         self._console = console
-        self._display = Live(console=console, auto_refresh=False, transient=True)
+        self._display = self._new_display()
         self._bars: dict[Watch, list[Text]] = {}
         self._drawn_at: dict[Watch, float] = {}
 
@@ -144,7 +144,7 @@ class Bars(Lines):
 
     def ended(self, watch: Watch, request: Request, status: Exit) -> None:
         self._display.stop()
-        self._display = Live(console=self._console, auto_refresh=False, transient=True)
+        self._display = self._new_display()
         self._bars, self._drawn_at = {}, {}  # those of other devices come back with the next tick
         show(self._lines(watch), self._console)
         super().ended(watch, request, status)
@@ -152,6 +152,12 @@ class Bars(Lines):
     def _sum_up(self, watch: Watch, request: Request) -> None:
         rows = [row for row in results.summary(watch.database, request) if row[0] not in ("Left", "Stopped")]
         show(labelled(rows, _UNWRAPPED), self._console)
+
+    def _new_display(self) -> Live:
+        shares_terminal = sys.stderr.isatty()
+        return Live(
+            console=self._console, auto_refresh=False, transient=True, redirect_stderr=shares_terminal
+        )
 
     def _lines(self, watch: Watch) -> list[Text]:
         device = watch.database.device
