@@ -17,10 +17,9 @@ Floats = NDArray[np.float64]
 
 _RANDOM_STARTS = 6
 _POOL = 1500  # random candidates, beside the neighbours of the best
-_LENGTH_SCALE = 2.0  # before anything is learnt, with each parameter running from 0 to 1
-_RELEVANCE_SPREAD = 1.0  # the prior standard deviation of the logarithm of a parameter's weight
+_LENGTH_SCALE = 2.0
 _HAMMING_WEIGHT = 0.05  # any change of a value is a step, however close the values
-_NOISE = 0.01
+_NOISE = 0.005
 # Standard deviations added to the mean. Proposals take these in turn: refine, then explore.
 _OPTIMISM = (1.0, 3.0)
 _MOST_OBSERVATIONS = 300  # the cost grows with the cube
@@ -95,49 +94,28 @@ def _upper_bounds(
 ) -> Floats:
     """A pending variant is taken to turn out as predicted: it lowers the variance near it, and
     leaves the mean alone. That spreads a batch of proposals out."""
-    weights = _relevance(space, observed[:: 1 + len(observed) // 80], merit[:: 1 + len(observed) // 80])
-    known, unknown = (
-        _features(space, points, weights) for points in (np.concatenate([observed, pending]), candidates)
-    )
-    lower = np.linalg.cholesky(_matern(_squared_distances(known, known)) + _NOISE * np.eye(len(known)))
+    known = np.concatenate([observed, pending])
+    lower = np.linalg.cholesky(_covariance(space, known, known) + _NOISE * np.eye(len(known)))
     whiten = np.linalg.inv(lower)
-    projected = whiten @ _matern(_squared_distances(known, unknown))
+    projected = whiten @ _covariance(space, known, candidates)
     count = len(observed)
     mean = (whiten[:count, :count] @ merit) @ projected[:count]
     variance = np.maximum(1 - (projected**2).sum(axis=0), 0)
     return np.asarray(mean + _OPTIMISM[len(known) % len(_OPTIMISM)] * np.sqrt(variance))
 
 
-def _relevance(space: Space, observed: Points, merit: Floats) -> Floats:
-    """How much each parameter matters: a few steps up the posterior of its weight in the distance."""
-    steps = (observed[:, None] - observed) / np.maximum(space.counts - 1, 1)
-    squares = (steps**2 + _HAMMING_WEIGHT * (steps != 0)).reshape(-1, len(space.counts)) / _LENGTH_SCALE**2
-    logarithms = np.zeros(len(space.counts))
-    for stride in (0.8, 0.6, 0.45, 0.3, 0.2, 0.1):
-        distances = (squares @ np.exp(logarithms)).reshape(len(merit), -1)
-        inverse = np.linalg.inv(_matern(distances) + _NOISE * np.eye(len(merit)))
-        fit = inverse @ merit
-        # The log likelihood's slope in a covariance, times the covariance's in a squared distance.
-        slopes = (np.outer(fit, fit) - inverse) / 2 * -1.5 * np.exp(-np.sqrt(3 * distances))
-        gradient = slopes.ravel() @ squares * np.exp(logarithms) - logarithms / _RELEVANCE_SPREAD**2
-        logarithms += stride * np.clip(gradient, -1, 1)
-    return np.exp(logarithms) / _LENGTH_SCALE**2
+def _covariance(space: Space, first: Points, second: Points) -> Floats:
+    """Matern 3/2."""
+    a, b = _features(space, first), _features(space, second)
+    squares = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+    distance = np.sqrt(3 * np.maximum(squares, 0)) / _LENGTH_SCALE
+    return np.asarray((1 + distance) * np.exp(-distance))
 
 
-def _matern(squared_distances: Floats) -> Floats:
-    """The covariance: Matern 3/2."""
-    scaled = np.sqrt(3 * squared_distances)
-    return np.asarray((1 + scaled) * np.exp(-scaled))
-
-
-def _squared_distances(first: Floats, second: Floats) -> Floats:
-    squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
-    return np.asarray(np.maximum(squares, 0))
-
-
-def _features(space: Space, points: Points, weights: Floats) -> Floats:
-    """Coordinates with the distances of `_relevance`: each parameter's position, then a column for each value."""
+def _features(space: Space, points: Points) -> Floats:
+    """Each parameter's position from 0 to 1, then one column for each of its values."""
     one_hot = np.zeros((len(points), space.counts.sum()))
-    columns = points + space.counts.cumsum() - space.counts
-    np.put_along_axis(one_hot, columns, np.sqrt(weights * _HAMMING_WEIGHT / 2)[None], axis=1)
-    return np.hstack([points / np.maximum(space.counts - 1, 1) * np.sqrt(weights), one_hot])
+    np.put_along_axis(
+        one_hot, points + space.counts.cumsum() - space.counts, math.sqrt(_HAMMING_WEIGHT / 2), axis=1
+    )
+    return np.hstack([points / np.maximum(space.counts - 1, 1), one_hot])

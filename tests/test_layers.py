@@ -47,7 +47,8 @@ def test_only_one_folder_imports_pyopencl():
 def test_the_screens_the_commands_and_the_engine_never_load_pyopencl():
     paths = [path.relative_to(ROOT) for folder in ("tuitune/ui", "tuitune/cli") for path in sources(folder)]
     modules = [".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths]
-    program = f"import sys, tuitune.engine.service, tuitune.engine.native, {', '.join(modules)}; print(*sys.modules)"
+    modules += ["tuitune.engine.service", "tuitune.engine.native"]
+    program = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output(
         [sys.executable, "-c", program], env=children.environment(), text=True
     ).split()

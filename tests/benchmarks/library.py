@@ -36,7 +36,8 @@ import os, time, numpy as np
 from pyopencl.array import to_device
 from tuitune import blas
 from tuitune.library.host_calls import default_queue
-a, b, c = (to_device(default_queue(os.environ.get("TUITUNE_DEVICE", "")), np.ones((512, 512), np.float32)) for _ in "abc")
+queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
+a, b, c = (to_device(queue, np.ones((512, 512), np.float32)) for _ in "abc")
 began = time.perf_counter()
 blas.gemm(a, b, c).finish()
 print(time.perf_counter() - began)
@@ -62,9 +63,7 @@ def warm():
             call()
             times[name].append(time.perf_counter() - began)
     whole, bare = (median(seconds) * 1e6 for seconds in times.values())
-    print(
-        f"A warm call returns in {whole:.1f} us, its bare enqueue in {bare:.1f} us: {whole - bare:.1f} us more."
-    )
+    print(f"A warm call takes {whole:.1f} us, its bare enqueue {bare:.1f} us: {whole - bare:.1f} us more.")
 
 
 def open_large():
@@ -86,9 +85,7 @@ def open_large():
         choice = Lookup(Path(folder), DEVICE).choose(Problem.parse("sgemm NN 1000x1000x1000"))
         spent = time.perf_counter() - began
     trials = journal.database.outcomes.total()
-    print(
-        f"Opening {trials:,} made-up trials of {len(cases)} cases and choosing ({choice.source}): {spent * 1e3:.0f} ms."
-    )
+    print(f"Opening {trials:,} made-up trials and choosing ({choice.source}): {spent * 1e3:.0f} ms.")
 
 
 def first():

@@ -55,10 +55,10 @@ def watched_run(folder, words):
     seconds, database = time.time() - began, watch.database
     shares = ", ".join(f"{name} {count / runner.total():.0%}" for name, count in runner.most_common())
     print(
-        f"tune {' '.join(words)}: status {tune.returncode}, {database.progress().percent:g}% in {seconds:.0f} s"
+        f"tune {' '.join(words)}: exit {tune.returncode}, {database.progress().percent:g}% in {seconds:.0f} s"
     )
     print(
-        f"  {dict(database.outcomes)}, {len(trials) / seconds:.1f} trials a second, the first after {trials[0]:.1f} s"
+        f"  {dict(database.outcomes)}, {len(trials) / seconds:.1f} a second, the first at {trials[0]:.1f} s"
     )
     print(f"  the runner: {shares}; builders at work: {mean(builders):.1f} of {max(builders)}", flush=True)
     return winners, database.path
