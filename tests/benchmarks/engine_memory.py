@@ -88,7 +88,9 @@ def write_earlier_trials(path, request, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100_000, help="in all")
+    parser.add_argument(
+        "--trials", type=int, default=101_000, help="in all; a few small spaces run out early"
+    )
     parser.add_argument("--earlier", type=int, default=0, help="of those, how many to write rather than run")
     arguments = parser.parse_args()
     request = Selection(effort="thorough").request(DEVICE)
