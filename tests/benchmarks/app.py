@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.tuitune.ui.samples import H100, Sample
@@ -40,10 +42,17 @@ KEYS = {
 
 
 def seconds_until(pattern, *words):
+    """By the clock, and of processor time: the second says more on a busy machine."""
     start = time.perf_counter()
     with Terminal(*words, **TERMINAL) as terminal:
         terminal.sees(pattern)
-        return time.perf_counter() - start
+        return time.perf_counter() - start, sum(psutil.Process(terminal.process.pid).cpu_times()[:2])
+
+
+def report_start(name, target, pattern, *words):
+    clock, processor = zip(*(seconds_until(pattern, *words) for _ in range(REPEATS)), strict=True)
+    report(name, clock, "s", target)
+    report("  in processor time", processor, "s", target)
 
 
 def bytes_per_second(terminal, seconds):
@@ -124,13 +133,12 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        first = [seconds_until("Looking for OpenCL", "--db", folder / "none") for _ in range(REPEATS)]
-        report("first screen", first, "s", "under 1")
+        report_start("first screen", "under 1", "Looking for OpenCL", "--db", folder / "none")
         path = large_database(folder / "large")
-        opening = [seconds_until(f"{TRIALS:,} trials", "inspect", path) for _ in range(REPEATS)]
-        report(f"opening {TRIALS:,} trials", opening, "s", "under 2")
+        report_start(f"opening {TRIALS:,} trials", "under 2", f"{TRIALS:,} trials", "inspect", path)
         keys, tuning, paused = during_a_run(folder / "run", options)
         report("a key during a run", [1000 * seconds for seconds in keys], "ms", "under 100")
+        print(f"  {sum(seconds < 0.1 for seconds in keys)} of {len(keys)} were under 100 ms")
         report("output while tuning", [tuning / 1000], "kB/s", "under 5")
         report("output while paused", [paused], "B/s", "0")
 

@@ -33,7 +33,8 @@ from tuitune.ui.views.run import RunView
 from tuitune.ui.views.view import View
 
 _LOOK_EVERY = 0.1
-_PAINT_EVERY = 1.0  # unless a key is pressed or a run changes its state; this is what a slow link pays for
+# Unless a key is pressed or a run changes its state, paints are spaced out to spare a slow link.
+_SOONEST_PAINT, _LATEST_PAINT, _BYTES_PER_SECOND = 1.0, 4.0, 3500
 _STOP_PATIENCE = 10.0
 
 
@@ -73,6 +74,7 @@ class TuituneApp(App[TuituneError | str]):
             "inspector" if model.inspecting else "run" if model.running_at_start else "devices"
         ]
         self.surveyed = asyncio.Event()
+        self._bytes_painted = 0
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._extra_filters]
@@ -101,7 +103,7 @@ class TuituneApp(App[TuituneError | str]):
         for screen in self.screen_stack:
             for child in screen.children:
                 for pane in child.walk_children(Pane, with_self=True) if child.display else ():
-                    pane.repaint()
+                    self._bytes_painted += pane.repaint()
 
     def say(self, message: str, error: bool = False) -> None:
         self.clear_notifications()
@@ -194,22 +196,24 @@ class TuituneApp(App[TuituneError | str]):
         return None
 
     async def _follow(self) -> None:
-        painted_at, painted = time.monotonic(), None
+        next_paint, painted = time.monotonic() + _SOONEST_PAINT, None
         while self.is_headless or os.isatty(0):  # a terminal can vanish without a signal
             all_read = self.model.read()
             states = [
                 (tracker.state, tracker.watch.live and tracker.watch.live.focus)
                 for tracker in self.model.trackers.values()
             ]
-            due = time.monotonic() - painted_at >= _PAINT_EVERY
+            due = time.monotonic() >= next_paint
             if due:
-                painted_at = time.monotonic()
                 self.model.look_for_databases()
                 if self.model.current and self.model.current.state == "running":
                     self.model.machine.sample()
             if due or states != painted:
-                painted = states
+                painted, self._bytes_painted = states, 0
                 self.repaint()
+            if due:
+                pause = max(_SOONEST_PAINT, min(_LATEST_PAINT, self._bytes_painted / _BYTES_PER_SECOND))
+                next_paint = time.monotonic() + pause
             await asyncio.sleep(_LOOK_EVERY if all_read else 0.001)
         self.exit()
 

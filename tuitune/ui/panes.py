@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Draw = Callable[[int, int], list[Text]]  # from width and height
 _FAR = 10**9
+_BYTES_PER_STYLE = 40  # in true colour
 
 
 def app_of(widget: Widget) -> "TuituneApp":
@@ -56,16 +57,17 @@ class Pane(Widget):
         if (height := count + self.styles.gutter.height) != self._wanted_height:
             self.styles.height = self._wanted_height = height
 
-    def repaint(self) -> None:
+    def repaint(self) -> int:
+        """Returns about how many bytes the changes cost the terminal."""
         width, height = self.size
         if width <= 0:
-            return
+            return 0
         lines = self.draw(width, height)
         if self._fit:
             self.want_lines(len(lines))
         old_lines, old_strips = self._lines, self._strips
         self._lines = (lines + [Text()] * height)[:height]
-        self._strips = []
+        self._strips, cost = [], 0
         for y, line in enumerate(self._lines):
             same = y < len(old_lines) and line == old_lines[y] and line.style == old_lines[y].style
             if same and old_strips[y].cell_length == width:
@@ -73,6 +75,8 @@ class Pane(Widget):
             else:
                 self._strips.append(self._strip(line, width))
                 self.refresh(Region(0, y, width, 1))
+                cost += len(self._strips[y].text.encode()) + _BYTES_PER_STYLE * (len(self._strips[y]) + 2)
+        return cost
 
     def render_line(self, y: int) -> Strip:
         return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width, self.rich_style)
