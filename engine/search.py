@@ -17,11 +17,10 @@ Floats = NDArray[np.float64]
 
 _RANDOM_STARTS = 6
 _POOL = 1500  # random candidates, beside the neighbours of the best
-_LENGTH_SCALE = 2.0
-_HAMMING_WEIGHT = 0.05  # any change of a value is a step, however close the values
+_LENGTH_SCALE = 1.5
+_HAMMING_WEIGHT = 0.02  # any change of a value is a step, however close the values
 _NOISE = 0.005
-# Standard deviations added to the mean. Proposals take these in turn: refine, then explore.
-_OPTIMISM = (1.0, 3.0)
+_OPTIMISM = 3.0  # standard deviations added to the mean; with fewer, a search stays on the first hill
 _MOST_OBSERVATIONS = 300  # the cost grows with the cube
 
 
@@ -101,7 +100,7 @@ def _upper_bounds(
     count = len(observed)
     mean = (whiten[:count, :count] @ merit) @ projected[:count]
     variance = np.maximum(1 - (projected**2).sum(axis=0), 0)
-    return np.asarray(mean + _OPTIMISM[len(known) % len(_OPTIMISM)] * np.sqrt(variance))
+    return np.asarray(mean + _OPTIMISM * np.sqrt(variance))
 
 
 def _covariance(space: Space, first: Points, second: Points) -> Floats:

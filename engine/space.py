@@ -32,8 +32,9 @@ class Space:
         rng = np.random.default_rng(0)
         size = math.prod(map(int, self.counts))
         drawn = rng.choice(size, min(size, _MOST_DRAWS), replace=False)
-        points = np.stack(np.unravel_index(drawn, self.counts), axis=1).astype(np.int16)
-        return self.valid(points)[:_MOST_KEPT].copy()
+        chunks = np.array_split(drawn, math.ceil(len(drawn) / 10_000))  # to keep the temporaries small
+        parts = (np.stack(np.unravel_index(chunk, self.counts), axis=1).astype(np.int16) for chunk in chunks)
+        return np.concatenate(list(map(self.valid, parts)))[:_MOST_KEPT].copy()
 
     def valid(self, points: Points) -> Points:
         columns = {
