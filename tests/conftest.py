@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from tuitune.engine import children
 from tuitune.engine.client import Watch
@@ -10,6 +11,13 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.folder import databases_in
 from tuitune.engine.messages import Command
 from tuitune.engine.survey import survey
+
+
+@pytest.fixture(scope="session", autouse=True)
+def single_threaded_numpy():
+    """With several test processes, OpenBLAS's spinning threads make one factorisation take minutes."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(autouse=True)

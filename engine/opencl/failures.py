@@ -38,7 +38,7 @@ def as_failures(full_size: bool = False) -> Iterator[None]:
     try:
         yield
     except BuildError as error:
-        first_error = re.search(r"error\b[: ]*(?:\S+:\d+:\d+(?: <Spelling=[^>]*>+(?::\d+:\d+>)?)?: )?(.+)", error.log)
+        first_error = re.search(r"error\b[: ]*(?:\S+:\d+:\d+(?: <Spelling=.*?\d>)?: )?(.+)", error.log)
         cause = first_error[1] if first_error else error.log.strip().partition("\n")[0]
         heading = f"kernel {error.program.kernel}, options {' '.join(error.program.options)}"
         raise Failure("build", cause[:200], f"{heading}\n\n{error.log}") from None
