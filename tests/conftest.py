@@ -15,7 +15,7 @@ from tuitune.engine.survey import survey
 
 @pytest.fixture(scope="session", autouse=True)
 def single_threaded_numpy():
-    """With several test processes, OpenBLAS's spinning threads make one factorisation take minutes."""
+    """With several test processes, OpenBLAS's spinning threads hold each other up."""
     with threadpool_limits(1):
         yield
 

@@ -75,22 +75,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def cause(text: str) -> str:
-    """A failure's one line, without the place in the source."""
-    return (
-        re.sub(_SCRATCH_FILE + r"[:\d]*(?: <Spelling=.*?\d>:)? ", "", text) if ".scratch/" in text else text
-    )
-
-
 def compiler_log(text: str) -> str:
     return re.sub(_SCRATCH_FILE, "<source>", text)
 
 
 def event_line(event: Event) -> str:
-    return cause(_event_words(event))
-
-
-def _event_words(event: Event) -> str:
     match event:
         case Trial():
             return f"{event.case}: {event.outcome}: {event.cause}"

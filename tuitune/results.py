@@ -96,7 +96,7 @@ def summary(database: Database, request: Request) -> list[Row]:
     if left := progress.cases - progress.done:
         rows.append(("Left", f"{formatting.count(left, 'case')} to finish; nothing is lost"))
     if database.ended and database.ended.message:
-        rows.append(("Stopped", Text(formatting.cause(database.ended.message), "red")))
+        rows.append(("Stopped", Text(database.ended.message, "red")))
     rows += _reasons("Failed", "failed", states) + _reasons("Skipped", "unsupported", states)
     failures = Counter(t.outcome for state in states for t in state.trials.values() if t.outcome != "ok")
     if failures:
@@ -150,7 +150,7 @@ def _reasons(label: str, verdict: str, states: Sequence[CaseState]) -> list[Row]
     by_reason: dict[str, list[str]] = {}
     for state in states:
         if state.closed and state.closed.verdict == verdict:
-            by_reason.setdefault(formatting.cause(state.closed.reason), []).append(state.case.key)
+            by_reason.setdefault(state.closed.reason, []).append(state.case.key)
     lines = [
         f"{keys[0]}{f' and {len(keys) - 1} more' * (len(keys) > 1)}: {reason}"
         for reason, keys in by_reason.items()

@@ -97,7 +97,7 @@ def details(device: Any) -> dict[str, str | int | bool]:
 def _pci_address(device: Any) -> str | None:
     if (bus := _ask(device, "pci_bus_id_nv")) is not None:
         slot = _ask(device, "pci_slot_id_nv") or 0
-        return f"{_ask(device, 'pci_domain_id_nv') or 0:04x}:{bus:02x}:{slot >> 3:02x}.{slot & 7}"
+        return f"{_ask(device, 'pci_domain_id_nv') or 0:04x}:{bus:02x}:{slot:02x}.0"
     if topology := _ask(device, "topology_amd"):
         return f"0000:{topology.bus & 0xFF:02x}:{topology.device:02x}.{topology.function}"
     return None

@@ -19,9 +19,8 @@ INLINE void finish(Combination p, __global scalar *to, scalar sum, scalar alpha,
 }
 
 __kernel WORK_GROUP(LANES * TEAMS) void combine(const Combination p, OPERANDS) {
-  if (p.n == 0) return;
   const int lane = get_local_id(0) % LANES, team = get_local_id(0) / LANES;
-  const uint spans = ceil_div(p.n, SPAN), row = (uint)get_group_id(0) / spans;
+  const uint spans = max(1, ceil_div(p.n, SPAN)), row = (uint)get_group_id(0) / spans;
   const int span0 = (uint)get_group_id(0) % spans * SPAN;
   const int end = min(span0 + SPAN, p.mode & C_LOWER ? (int)row + 1 : (int)p.n);
   int begin = max(span0, p.mode & C_UPPER ? (int)row : 0);

@@ -1,3 +1,4 @@
+import json
 import random
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from tuitune.engine.opencl.describe import describe
 from tuitune.kernels.call import dense_call
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.family import Variant
+from tuitune.kernels.measured_defaults import measured_path
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES, Problem, default_shapes
 
@@ -164,3 +166,13 @@ def test_a_winner_is_not_carried_to_a_shape_that_its_tiles_would_waste():
     assert Catalog(H100).carries_over(large, near)
     assert not Catalog(H100).carries_over(large, small)
     assert Catalog(ZEN_3).carries_over(large, small)
+
+
+def test_every_shipped_default_is_accepted_and_can_be_switched_off(monkeypatch):
+    shipped, catalog = json.loads(measured_path(H100).read_text())["winners"], Catalog(H100)
+    assert len({Problem.parse(case)[:3] for case in shipped}) == len(list(problems((1,))))
+    assert {case: str(catalog.default(Problem.parse(case))) for case in shipped} == shipped
+    monkeypatch.setenv("TUITUNE_MEASURED_DEFAULTS", "0")
+    assert all(
+        catalog.default(problem) == catalog.defaults(problem)[0] for problem in map(Problem.parse, shipped)
+    )

@@ -123,3 +123,12 @@ def test_a_folder_that_cannot_be_written_gets_one_line(place, tmp_path):
 )
 def test_a_budget_is_read_as_people_write_it(text, seconds):
     assert values.budget(text) == seconds
+
+
+def test_a_workload_that_is_already_tuned_still_gets_its_times(tuned, tuitune, tmp_path):
+    winner = [event for event in tuned if event["event"] == "winner"][-1]
+    (tmp_path / "shapes.csv").write_text("routine,m,n,k,calls\nsgemm,256,256,256,10\n")
+    words = "tune", "--variants", "6", "--shapes", tmp_path / "shapes.csv"
+    end = json.loads(tuitune(*words, "--json").stdout.splitlines()[-1])
+    assert end["workload"]["after"] == pytest.approx(10 * winner["seconds"])
+    assert "Workload: " in tuitune(*words).stdout

@@ -22,6 +22,7 @@ from tuitune.engine.errors import printable
 from tuitune.engine.plan import Request
 from tuitune.engine.records import Case, Closed, Disqualified, Note, Record, Resized, Trial, Winner
 from tuitune.engine.starting import Beginning
+from tuitune.engine.workload import workload_times
 from tuitune.kernels.family import Variant
 
 _DRAW_EVERY = 1.0
@@ -68,7 +69,8 @@ class Lines(Reporter):
         if not request.cases:
             return print(f"{name}: this shard has no case.")
         if beginning == "complete":
-            return print(f"{name}: already complete, 100% of {cases}. --rebuild tunes again.")
+            print(f"{name}: already complete, 100% of {cases}. --rebuild tunes again.")
+            return self._sum_up(watch, request) if workload_times(watch.database, request) else None
         doing = "tuning" if beginning == "started" else f"attached to {watch.holder}, which is tuning"
         print(f"{name}: {doing} {cases}, up to {formatting.count(request.variants, 'variant')} each.")
         if self._detach:
@@ -181,6 +183,7 @@ class JsonLines(Reporter):
                 complete=True,
                 percent=100.0,
                 status=0,
+                **_workload(watch, request),
             )
 
     def record(self, watch: Watch, record: Record) -> None:
@@ -204,7 +207,13 @@ class JsonLines(Reporter):
         ended, progress = watch.database.ended, _progress(watch, request)
         how = {"reason": ended.reason if ended else "killed", "message": (ended and ended.message) or None}
         self._emit(
-            watch, "end", **how, complete=progress.complete, percent=progress.percent, status=int(status)
+            watch,
+            "end",
+            **how,
+            complete=progress.complete,
+            percent=progress.percent,
+            status=int(status),
+            **_workload(watch, request),
         )
 
     def _emit(self, watch: Watch, event: str, **facts: object) -> None:
@@ -226,6 +235,11 @@ def reporter_for(as_json: bool, several: bool, detach: bool) -> Reporter:
 
 def _progress(watch: Watch, request: Request) -> Progress:
     return Progress.of(watch.database.select(case.key for case in request.cases), request.variants)
+
+
+def _workload(watch: Watch, request: Request) -> dict[str, object]:
+    times = workload_times(watch.database, request)
+    return {"workload": {"before": times[0], "after": times[1]}} if times else {}
 
 
 def _facts(case: Case, variant: str, seconds: float | None) -> dict[str, object]:

@@ -77,7 +77,7 @@ def entry_of(database: Database, offset: int, event: Event) -> Entry:
         case _:
             return Entry(offset, event.at, "note", formatting.event_line(event))
     routine = database.cases[entry.case].case.routine
-    return entry._replace(cause=formatting.cause(entry.cause), routine=routine)
+    return entry._replace(routine=routine)
 
 
 def _add(groups: dict[object, Group], entries: Iterable[Entry], grouped: bool) -> None:

@@ -63,8 +63,3 @@ def test_the_line_of_the_best_rate_never_falls():
 )
 def test_an_estimate_is_rounded(seconds, text):
     assert formatting.rough_duration(seconds) == text
-
-
-def test_a_cause_loses_the_name_of_the_compilers_scratch_file_so_that_repeats_look_alike():
-    place = "/tmp/tuitune-7/11ab.scratch/cache/tempfile_QeEHcY.cl:395:18 <Spelling=<command line>:18:18>:"
-    assert formatting.cause(f"the first: {place} redefinition of 'b'") == "the first: redefinition of 'b'"

@@ -63,7 +63,7 @@ def _trials(state: CaseState, room: int) -> str:
 
 def _winner(state: CaseState) -> Text:
     if state.closed:
-        return Text(formatting.cause(state.closed.reason), "dim")
+        return Text(state.closed.reason, "dim")
     if not state.winner:
         return Text()
     return Text.assemble(("imported: " * state.winner.imported, "yellow"), variant_text(state.winner.variant))

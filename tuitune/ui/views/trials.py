@@ -67,9 +67,7 @@ class TrialTable(Table[Trial]):
             winner and holder and trial.at < winner.at and (trial.seconds or math.inf) < (holder.seconds or 0)
         ):
             outcome.append("; not clearly faster in the rematch")
-        rows: list[Row] = [
-            ("Outcome", outcome.append(f": {formatting.cause(trial.cause)}" if trial.cause else ""))
-        ]
+        rows: list[Row] = [("Outcome", outcome.append(f": {trial.cause}" if trial.cause else ""))]
         return labelled([*rows, ("Variant", self._parameters(trial, everything=True))], width)
 
     def _number(self, trial: Trial) -> int:
