@@ -2,15 +2,17 @@
 
 from functools import lru_cache, reduce
 from operator import and_
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tuitune.engine.records import Case, Stamp
-from tuitune.engine.space import Space
 from tuitune.engine.tunable import Tunable
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.device import Device
 from tuitune.kernels.family import Family, Target, Values, Variant
 from tuitune.kernels.precision import PRECISIONS
+
+if TYPE_CHECKING:
+    from tuitune.engine.space import Space
 
 
 class NativeKernels(Tunable):
@@ -33,7 +35,7 @@ class NativeKernels(Tunable):
     def openings(self, case: Case) -> list[str]:
         return list(dict.fromkeys(map(str, self.catalog.starts(case.problem))))
 
-    def spaces(self, case: Case) -> list[Space]:
+    def spaces(self, case: Case) -> list["Space"]:
         problem, target = case.problem, self.catalog.target(case.precision)
         spaces = []
         for family in self.catalog.families(problem):
@@ -60,7 +62,9 @@ class NativeKernels(Tunable):
 
 
 @lru_cache(maxsize=64)
-def family_space(family: Family, target: Target, pinned: tuple[tuple[str, int], ...] = ()) -> Space:
+def family_space(family: Family, target: Target, pinned: tuple[tuple[str, int], ...] = ()) -> "Space":
+    from tuitune.engine.space import Space  # only now, since the app starts sooner without NumPy
+
     def accepts(columns: dict[str, Any]) -> Any:
         return reduce(and_, (holds for holds, _ in family.constraints(Values(**columns), target)), True)
 

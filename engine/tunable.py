@@ -5,10 +5,13 @@ A `Tunable` lives in the engine and touches no driver. Its `Bench` lives in the 
 
 import pkgutil
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 from tuitune.engine.records import Case, Outcome, Stamp
-from tuitune.engine.space import Space
 from tuitune.kernels.device import Device
+
+if TYPE_CHECKING:  # a Space brings NumPy, which only a search needs
+    from tuitune.engine.space import Space
 
 # By the name that `--library` takes. A path is never read from a database.
 LIBRARIES = {"tuitune": "tuitune.engine.native:NativeKernels"}
@@ -39,7 +42,7 @@ class Tunable(ABC):
         """The default, then the variants most worth trying before anything is known."""
 
     @abstractmethod
-    def spaces(self, case: Case) -> list[Space]:
+    def spaces(self, case: Case) -> list["Space"]:
         """One for each family."""
 
     @abstractmethod
