@@ -39,4 +39,6 @@ def _clearly_faster(challenger: Sequence[float], holder: Sequence[float]) -> boo
     error = 1.86 * median(abs(one - gain) for one in gains) / math.sqrt(len(gains))
     # From few rounds the error is itself uncertain, as with Student's t.
     errors = 2.5 + 15 / len(gains)
-    return gain > max(_LEAST_GAIN, errors * error) and median(challenger) < median(holder)
+    # Stalls scatter a short call's ratios widely, yet a gap that only one of its times crosses is no chance.
+    apart = sorted(challenger)[-2:][0] < min(holder)
+    return gain > _LEAST_GAIN and (apart or gain > errors * error) and median(challenger) < median(holder)

@@ -28,3 +28,8 @@ def test_a_gain_well_above_the_noise_wins(gain, noise, rounds):
 
 def test_a_holder_that_has_become_slower_than_the_default_gives_way_to_it():
     assert decide({"holder": [2.0] * 7, "default": [1.0] * 7}, "default") == "default"
+
+
+def test_a_far_faster_challenger_wins_though_stalls_scatter_its_times():
+    times = {"default": [30, 31, 45, 33, 60, 32, 30], "quick": [0.1, 4, 0.1, 8, 0.7, 40, 0.12]}
+    assert decide(times, "default") == "quick"
