@@ -119,7 +119,6 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
 
 
 def _tuple_reader(kind: Any) -> Callable[[Any], Any]:
-    """Opening a database spends most of its time here."""
     hints = typing.get_type_hints(kind)
     fields = [
         (name, _reader(hint), kind._field_defaults.get(name, _REQUIRED)) for name, hint in hints.items()

@@ -1,7 +1,6 @@
 """The state of a database: a fold over its records, the same for the engine and for every viewer."""
 
 import math
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -159,7 +158,14 @@ class Database:
         with logfile.open_log(self.path) as file:
             for offset, end, item in logfile.scan(file, self.length, limit):
                 self.length = end
-                if isinstance(item, Damage):
+                # The common kinds first, since `match` is slow.
+                if type(item) is Mark:
+                    self._mark = item
+                    yield item
+                elif type(item) is Trial:
+                    self._add_trial(item, offset)
+                    yield item
+                elif isinstance(item, Damage):
                     self.damage.append((offset, item.length))
                 elif item is not None:
                     self._apply(item, offset)
@@ -191,10 +197,6 @@ class Database:
     def _apply(self, record: Record, offset: int) -> None:
         mark, self._mark = self._mark, None
         match record:
-            case Mark():
-                self._mark = record
-            case Trial():
-                self._add_trial(record, offset)
             case Header(device=device):
                 self.device = device
             case Started():
@@ -236,17 +238,18 @@ class Database:
         state.variants, state.stamp = record.variants, record.stamp
 
     def _add_trial(self, trial: Trial, offset: int) -> None:
+        self._mark = None
         state = self._state(trial.case)
-        kept = Trial(
-            trial.at, state.case.key, sys.intern(trial.variant), trial.outcome, trial.seconds, trial.cause
-        )
-        state.trials[kept.variant] = kept
-        self.outcomes[kept.outcome] += 1
-        if kept.outcome != "ok":
-            self.events.append((offset, kept))
-        is_wrong_winner = kept.outcome == "wrong" and state.winner and state.winner.variant == kept.variant
-        if kept.outcome in ("crash", "timeout") or is_wrong_winner:
-            state.ban(kept)
+        if trial.log:
+            trial = trial._replace(log="")
+        state.trials[trial.variant] = trial
+        self.outcomes[trial.outcome] += 1
+        if trial.outcome == "ok":
+            return
+        self.events.append((offset, trial))
+        is_wrong_winner = trial.outcome == "wrong" and state.winner and state.winner.variant == trial.variant
+        if trial.outcome in ("crash", "timeout") or is_wrong_winner:
+            state.ban(trial)
 
     def _add_event(self, event: Event, offset: int) -> None:
         match event:

@@ -1,6 +1,7 @@
 """Errors that are the user's to mend."""
 
 import re
+from pathlib import Path
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -11,6 +12,10 @@ class TuituneError(Exception):
 
 class UsageError(TuituneError):
     """The request itself makes no sense."""
+
+
+def cannot_read(path: Path, error: OSError) -> str:
+    return f"cannot read {path}: {error.strerror}; check the path and its permissions"
 
 
 def printable(text: str) -> str:

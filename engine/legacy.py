@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.errors import TuituneError, cannot_read, printable
 from tuitune.kernels.problem import ROUTINES
 
 _MAGIC, _GZIP_MAGIC, _VERSION = b"CBS", b"\x1f\x8b", 3
@@ -85,9 +85,7 @@ def read_legacy(path: Path) -> LegacyDatabase:
         reader = _Reader(_contents(path, _MOST_BYTES))
         buckets = list(reader.buckets())
     except OSError as error:
-        raise TuituneError(
-            f"cannot read {path}: {error.strerror}; check the path and its permissions"
-        ) from None
+        raise TuituneError(cannot_read(path, error)) from None
     except _Damaged as error:
         raise TuituneError(f"{path} is a damaged .kdb file: {error}; use another copy of it") from None
     tunable = [bucket for bucket in buckets if bucket.is_tunable]

@@ -2,18 +2,20 @@
 
 import contextlib
 import fcntl
+import math
 import os
 import stat
 import struct
+import sys
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from tuitune.engine import codec
-from tuitune.engine.errors import TuituneError
-from tuitune.engine.records import KINDS, Record
+from tuitune.engine.errors import TuituneError, cannot_read
+from tuitune.engine.records import KINDS, Mark, Record, Trial
 
 FORMAT = 1
 _MAGIC = b"tuitune\0"
@@ -22,7 +24,6 @@ SIGNATURE = _MAGIC + struct.pack("<I", FORMAT)
 # A marker that no text contains, the payload's length and its CRC-32.
 _FRAME = struct.Struct("<4sII")
 _MARKER = b"\xc1\xf5\x7e\xc0"
-_READERS = {name: codec.reader(kind) for name, kind in KINDS.items()}
 _PAGE = 2**12
 # Once this much has been checksummed in vain, a length over a page is no longer believed.
 _MOST_WASTED_BYTES = 4 * codec.MAX_BYTES
@@ -70,9 +71,7 @@ def open_log(path: Path) -> Iterator[BinaryIO]:
                 )
             yield file
     except OSError as error:
-        raise UnreadableDatabase(
-            f"cannot read {path}: {error.strerror}; check the path and its permissions"
-        ) from None
+        raise UnreadableDatabase(cannot_read(path, error)) from None
 
 
 def scan(
@@ -86,14 +85,19 @@ def scan(
     size = size if limit is None else min(size, limit)
     offset = max(offset, len(SIGNATURE))
     frames = _Frames(file, size)
-    while offset < size:
-        if (payload := frames.payload_at(offset)) is not None:
-            end = offset + _FRAME.size + len(payload)
-            yield offset, end, _decode(payload)
-        elif end := frames.next_after(offset):
-            yield offset, end, Damage(end - offset)
-        else:
+    item: Record | Damage | None
+    while True:
+        for end, payload in frames.run_from(offset):
+            try:
+                kind, fields = codec.unpack(payload)
+                item = _READERS[kind](fields) if kind in _READERS else None
+            except (ValueError, TypeError):
+                item = Damage(end - offset)
+            yield offset, end, item
+            offset = end
+        if not (end := frames.next_after(offset)):
             return
+        yield offset, end, Damage(end - offset)
         offset = end
 
 
@@ -193,42 +197,74 @@ class _Frames:
         self._longest, self._wasted = codec.MAX_BYTES, 0
         self._start, self._block = 0, b""
 
-    def payload_at(self, offset: int) -> bytes | None:
-        head = self._read(offset, _FRAME.size)
-        if len(head) < _FRAME.size:
-            return None
-        marker, length, checksum = _FRAME.unpack(head)
-        offset += _FRAME.size
-        if marker != _MARKER or not 0 < length <= self._longest or offset + length > self._size:
-            return None
-        payload = self._read(offset, length)
-        if zlib.crc32(payload) == checksum:
-            return payload
-        self._wasted += length
-        if self._wasted > _MOST_WASTED_BYTES:
-            self._longest = _PAGE
-        return None
+    def run_from(self, offset: int) -> Iterator[tuple[int, bytes]]:
+        """The end and the payload of each frame, for as long as whole ones follow each other."""
+        head = _FRAME.size
+        block, at = self._block_with(offset, head)
+        while at + head <= len(block):
+            marker, length, checksum = _FRAME.unpack_from(block, at)
+            span = head + length
+            if marker != _MARKER or not 0 < length <= self._longest or offset + span > self._size:
+                return
+            if at + span + head > len(block):
+                block, at = self._block_with(offset, span + head)
+            payload = block[at + head : at + span]
+            if zlib.crc32(payload) != checksum:
+                self._wasted += length
+                if self._wasted > _MOST_WASTED_BYTES:
+                    self._longest = _PAGE
+                return
+            offset, at = offset + span, at + span
+            yield offset, payload
 
     def next_after(self, offset: int) -> int:
         """The offset of the next whole frame, or 0."""
         while (offset := offset + 1) < self._size:
-            found = self._read(offset, _PAGE + len(_MARKER)).find(_MARKER)
-            offset += _PAGE if found < 0 else found
-            if found >= 0 and self.payload_at(offset) is not None:
+            block, at = self._block_with(offset, _PAGE + len(_MARKER))
+            found = block.find(_MARKER, at, at + _PAGE + len(_MARKER))
+            offset += _PAGE if found < 0 else found - at
+            if found >= 0 and any(self.run_from(offset)):
                 return offset
         return 0
 
-    def _read(self, offset: int, count: int) -> bytes:
+    def _block_with(self, offset: int, count: int) -> tuple[bytes, int]:
+        """A block with these bytes, unless the file ends first, and where they start in it."""
         at = offset - self._start
         if at < 0 or at + count > len(self._block):
             self._start, at = offset, 0
             self._block = os.pread(self._file.fileno(), max(count, 16 * _PAGE), offset)
-        return self._block[at : at + count]
+        return self._block, at
 
 
-def _decode(payload: bytes) -> Record | Damage | None:
-    try:
-        kind, fields = codec.unpack(payload)
-        return _READERS[kind](fields) if kind in _READERS else None
-    except (ValueError, TypeError):
-        return Damage(_FRAME.size + len(payload))
+# Nearly all of a large file is marks and trials that went well. These two take the flawless ones in
+# a third of the codec's time, and leave every other to its judgement.
+
+
+def _read_mark(fields: Any) -> Mark:
+    if type(fields) is dict:
+        case, variant = fields.get("case"), fields.get("variant")
+        if type(case) is type(variant) is str and (case + variant).isprintable():
+            return tuple.__new__(Mark, (case, variant))
+    return codec.from_plain(Mark, fields)
+
+
+def _read_trial(fields: Any) -> Trial:
+    if type(fields) is dict and len(fields) == 5 and fields.get("outcome") == "ok":
+        case, variant = fields.get("case"), fields.get("variant")
+        at, seconds = fields.get("at"), fields.get("seconds")
+        if (
+            type(case) is type(variant) is str
+            and (case + variant).isprintable()
+            and type(at) is type(seconds) is float
+            and math.isfinite(at + seconds)
+        ):
+            # Interned, since a database keeps them all and most of the names recur.
+            return tuple.__new__(Trial, (at, sys.intern(case), sys.intern(variant), "ok", seconds, "", ""))
+    return codec.from_plain(Trial, fields)
+
+
+_READERS: dict[str, Callable[[Any], Record]] = {
+    **{name: codec.reader(kind) for name, kind in KINDS.items()},
+    "mark": _read_mark,
+    "trial": _read_trial,
+}

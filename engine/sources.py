@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tuitune.engine import exports, logfile
 from tuitune.engine.database import Database
-from tuitune.engine.errors import TuituneError
+from tuitune.engine.errors import TuituneError, cannot_read
 from tuitune.engine.legacy import is_legacy
 from tuitune.engine.records import Case, Closed, Offer, Stamp, Trial
 from tuitune.kernels.catalog import Catalog
@@ -59,9 +59,7 @@ def read_sources(path: Path) -> list[Source]:
             raise ValueError(f"it is no database, and an export has at most {_MOST_EXPORT_BYTES >> 20} MiB")
         return list(map(_validated, [_from_database(path)] if is_database else _from_export(path, data)))
     except OSError as error:
-        raise TuituneError(
-            f"cannot read {path}: {error.strerror}; check the path and its permissions"
-        ) from None
+        raise TuituneError(cannot_read(path, error)) from None
     except ValueError as error:
         raise TuituneError(f"{path} is refused: {error}; ask for a fresh `tuitune export`") from None
 

@@ -1,6 +1,7 @@
 """Files that are cut, damaged, foreign or absurd."""
 
 import contextlib
+import math
 import os
 import random
 import struct
@@ -174,6 +175,30 @@ def test_a_mutated_record_with_a_right_checksum_harms_no_other(path):
             database = Database.read(path)
             assert database.ended == RECORDS[-1]
             assert 0 <= database.progress().percent <= 100
+
+
+@pytest.mark.parametrize("record", RECORDS[3:5], ids=["mark", "trial"])
+def test_the_short_cuts_for_common_records_take_just_what_the_codec_takes(path, record):
+    kind, usual = codec.unpack(logfile.frame(record)[12:])
+    oddities = [None, True, 1, 1e308, math.inf, math.nan, "ok", "wrong", "\x1b[2Jx", "\udc80", b"ok", [], {}]
+    changed = [usual | {name: odd} for name in (*Trial._fields, "later") for odd in oddities]
+    lacking = [{k: v for k, v in fields.items() if k != name} for fields in changed for name in usual]
+    payloads, expected = [], []
+    for fields in [usual, *oddities, *changed, *lacking]:
+        payloads.append(codec.pack([kind, fields]))
+        with contextlib.suppress(codec.Malformed):
+            expected.append(codec.from_plain(type(record), fields))
+    path.write_bytes(SIGNATURE + b"".join(map(framed, payloads)))
+    database = Database(path)
+    assert repr(list(database.catch_up())) == repr(expected)  # unlike ==, this tells 1 from 1.0
+    assert len(database.damage) == len(payloads) - len(expected) > 0
+
+
+def test_records_are_read_wherever_a_block_of_the_file_ends_in_them(path):
+    for padding in range(2**16 - 200, 2**16):
+        records = [Note(1.0, "x" * padding), *RECORDS[3:5]]
+        path.write_bytes(SIGNATURE + b"".join(map(logfile.frame, records)))
+        assert records_in(path) == records
 
 
 def test_a_mutated_message_is_refused_or_has_the_declared_types():
