@@ -56,7 +56,7 @@ def best_over_time(
             canvas[y][x] = (piece, "green")
     canvas[level][max(highest)] = ("●", "green")
     times = spread(Text("0"), Text(f"{formatting.duration(span)} of tuning"), columns)
-    return [*_with_axis(canvas, top, rows - 1), Text.assemble(" " * _AXIS_WIDTH, times, style="dim")]
+    return [*_with_axis(canvas, top, rows - 1, " ┤"), Text.assemble(" " * _AXIS_WIDTH, times, style="dim")]
 
 
 def paired_bars(pairs: Sequence[Pair], width: int, height: int) -> list[Text]:
@@ -65,14 +65,16 @@ def paired_bars(pairs: Sequence[Pair], width: int, height: int) -> list[Text]:
     room = min(24, columns // len(pairs))
     thick = max(1, min(7, (room - 2) // 2))
     top = round_up(max(max(pair.tuned, pair.default or 0) for pair in pairs))
+    top_row = rows - 1 - (rows - 1) % _steps(rows - 1)  # so that every tick falls on a row
     canvas: _Canvas = [[(" ", "")] * columns for _ in range(rows)]
     for index, pair in enumerate(pairs):
         left = index * room + max(0, room - 2 * thick - 1) // 2
         for x, rate, tuned in ((left, pair.default, False), (left + thick + (room > 4), pair.tuned, True)):
             if rate and x + thick <= columns:
-                _draw_bar(canvas, x, thick, rate / top * (rows - 1), formatting.rate(rate), tuned)
+                _draw_bar(canvas, x, thick, rate / top * top_row, formatting.rate(rate), tuned)
     labels = Text().join(fitted(pair.label.center(room - 1), room) for pair in pairs)
-    return [*_with_axis(canvas, top, rows - 1), Text.assemble(" " * _AXIS_WIDTH, labels)]
+    # Bars rise from the foot of the lowest row, so a tick is at the foot of its row too.
+    return [*_with_axis(canvas, top, top_row, "_│"), Text.assemble(" " * _AXIS_WIDTH, labels)]
 
 
 def sparkline(shares: Sequence[float], width: int) -> Text:
@@ -81,20 +83,26 @@ def sparkline(shares: Sequence[float], width: int) -> Text:
 
 
 def _draw_bar(canvas: _Canvas, x: int, thick: int, rows: float, label: str, tuned: bool) -> None:
-    # Shade has no eighths, so both bars are drawn in whole rows: equal rates then look equal.
-    filled = max(1, round(rows))
-    for y in range(filled):
-        canvas[y][x : x + thick] = [("█", "green") if tuned else ("▒", "dim")] * thick
-    if len(label) <= thick and filled < len(canvas):
-        canvas[filled][x : x + thick] = [(c, "bold" if tuned else "dim") for c in label.center(thick)]
+    """To the nearest eighth of a row. Shade has no eighths, so both kinds end in a solid cap."""
+    whole, eighths = divmod(max(1, round(rows * 8)), 8)
+    pieces = ("█" if tuned else "▒") * whole + _EIGHTHS[eighths].strip()
+    for y, piece in enumerate(pieces):
+        canvas[y][x : x + thick] = [(piece, "green" if tuned else "dim")] * thick
+    if len(label) <= thick and len(pieces) < len(canvas):
+        canvas[len(pieces)][x : x + thick] = [(c, "bold" if tuned else "dim") for c in label.center(thick)]
 
 
-def _with_axis(canvas: _Canvas, top: float, top_row: int) -> list[Text]:
-    shares = (0, 0.25, 0.5, 0.75, 1) if top_row >= 12 else (0, 0.5, 1) if top_row >= 6 else (0, 1)
+def _steps(top_row: int) -> int:
+    """Between the ticks of an axis."""
+    return 4 if top_row >= 12 else 2 if top_row >= 6 else 1
+
+
+def _with_axis(canvas: _Canvas, top: float, top_row: int, mark: str) -> list[Text]:
+    shares = [step / _steps(top_row) for step in range(_steps(top_row) + 1)]
     ticks = {round(top_row * share): formatting.rate(top * share) for share in shares}
     lines = []
     for y, row in reversed(list(enumerate(canvas))):
-        tick = f"{ticks[y]} ┤" if y in ticks else "│"
+        tick = ticks[y] + mark if y in ticks else "│"
         runs = [("".join(c for c, _ in run), style) for style, run in groupby(row, lambda cell: cell[1])]
         lines.append(Text.assemble((f"{tick:>{_AXIS_WIDTH}}"[-_AXIS_WIDTH:], "dim"), *runs))
     return lines
