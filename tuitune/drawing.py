@@ -15,11 +15,12 @@ Row = tuple[str, Text | str]  # a label, and what goes beside it
 
 _ASCII = {
     "+": "╭╮╰╯┌┐└┘├┤┬┴┼✓",
-    "-": "─\N{EN DASH}",
+    "-": "─\N{EN DASH}▃▄▅",
     "|": "│▌▐▎▏▊",
     "=": "━╸‖",
-    "#": "█▇▆▅■",
-    "_": "▁▂▃▄",
+    "#": "█■",
+    "_": "▁▂",
+    '"': "▆▇",
     ":": "░▒",
     ".": "·╌",
     "*": "•●★",
@@ -84,7 +85,10 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 
 def wrapped(text: Text | str, width: int) -> list[Text]:
-    return list(Text.assemble(text).wrap(_MEASURER, max(1, width), overflow="fold", tab_size=4))
+    line = Text.assemble(text)
+    if line.cell_len <= width and line.plain.isprintable():  # most lines, and wrapping is slow
+        return [line]
+    return list(line.wrap(_MEASURER, max(1, width), overflow="fold", tab_size=4))
 
 
 def labelled(rows: Sequence[Row], width: int) -> list[Text]:

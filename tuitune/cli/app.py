@@ -21,8 +21,8 @@ def run(arguments: Namespace) -> int:
     if not (os.isatty(0) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
         instead = "status" if model.inspecting else "tune"
         raise TuituneError(f"the app needs a terminal; use `ssh -t`, or `tuitune {instead}` without one")
-    # Textual and a large database are a mass of objects that last, which the collector would keep walking.
-    gc.set_threshold(200_000)
+    gc.disable()  # until the app has read its databases: nearly all that is made until then lasts
+    sys.setswitchinterval(0.001)  # the thread that writes a frame should not wait while the next is drawn
     from tuitune.ui.app import TuituneApp
 
     app = TuituneApp(model, unicode=terminal_has_unicode())

@@ -1,6 +1,7 @@
 """The app: which screen is on show, when it is drawn, and the runs that it starts."""
 
 import asyncio
+import gc
 import os
 import signal
 import time
@@ -33,8 +34,6 @@ from tuitune.ui.views.run import RunView
 from tuitune.ui.views.view import View
 
 _LOOK_EVERY = 0.1
-# Unless a key is pressed or a run changes its state, paints are spaced out to spare a slow link.
-_SOONEST_PAINT, _LATEST_PAINT, _BYTES_PER_SECOND = 1.0, 4.0, 3500
 _STOP_PATIENCE = 10.0
 
 
@@ -74,7 +73,7 @@ class TuituneApp(App[TuituneError | str]):
             "inspector" if model.inspecting else "run" if model.running_at_start else "devices"
         ]
         self.surveyed = asyncio.Event()
-        self._bytes_painted = 0
+        self._pace = terminal.Pace()
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._extra_filters]
@@ -99,11 +98,12 @@ class TuituneApp(App[TuituneError | str]):
     def repaint(self) -> None:
         if not self.screen_stack or not self.view.is_attached:
             return
+        self._pace.excuse()
         self.view.prepare()
         for screen in self.screen_stack:
             for child in screen.children:
                 for pane in child.walk_children(Pane, with_self=True) if child.display else ():
-                    self._bytes_painted += pane.repaint()
+                    pane.repaint()
 
     def say(self, message: str, error: bool = False) -> None:
         self.clear_notifications()
@@ -196,24 +196,26 @@ class TuituneApp(App[TuituneError | str]):
         return None
 
     async def _follow(self) -> None:
-        next_paint, painted = time.monotonic() + _SOONEST_PAINT, None
+        painted = None
         while self.is_headless or os.isatty(0):  # a terminal can vanish without a signal
             all_read = self.model.read()
+            if all_read and not gc.isenabled():
+                gc.freeze()  # a collection that walked all this would hold up a key
+                gc.enable()
             states = [
                 (tracker.state, tracker.watch.live and tracker.watch.live.focus)
                 for tracker in self.model.trackers.values()
             ]
-            due = time.monotonic() >= next_paint
+            due = self._pace.is_due
             if due:
                 self.model.look_for_databases()
                 if self.model.current and self.model.current.state == "running":
                     self.model.machine.sample()
             if due or states != painted:
-                painted, self._bytes_painted = states, 0
+                painted = states
                 self.repaint()
             if due:
-                pause = max(_SOONEST_PAINT, min(_LATEST_PAINT, self._bytes_painted / _BYTES_PER_SECOND))
-                next_paint = time.monotonic() + pause
+                self._pace.restart()
             await asyncio.sleep(_LOOK_EVERY if all_read else 0.001)
         self.exit()
 

@@ -4,13 +4,15 @@ They take `Text`, never markup, and send the terminal only the lines that have c
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
+from textual.geometry import Region, Size
+from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -21,9 +23,9 @@ from tuitune.ui.terminal import CURSOR_BACKGROUND
 if TYPE_CHECKING:
     from tuitune.ui.app import TuituneApp
 
+T = TypeVar("T")
 Draw = Callable[[int, int], list[Text]]  # from width and height
 _FAR = 10**9
-_BYTES_PER_STYLE = 40  # in true colour
 
 
 def app_of(widget: Widget) -> "TuituneApp":
@@ -39,6 +41,7 @@ class Pane(Widget):
         self._draw, self._fit = draw, fit
         self._lines: list[Text] = []
         self._strips: list[Strip] = []
+        self._drawn_size = Size()
         self._captions = {"border_title": "", "border_subtitle": ""}
         self._wanted_height = 0
         self.caption(title)
@@ -57,26 +60,14 @@ class Pane(Widget):
         if (height := count + self.styles.gutter.height) != self._wanted_height:
             self.styles.height = self._wanted_height = height
 
-    def repaint(self) -> int:
-        """Returns about how many bytes the changes cost the terminal."""
-        width, height = self.size
-        if width <= 0:
-            return 0
-        lines = self.draw(width, height)
-        if self._fit:
-            self.want_lines(len(lines))
-        old_lines, old_strips = self._lines, self._strips
-        self._lines = (lines + [Text()] * height)[:height]
-        self._strips, cost = [], 0
-        for y, line in enumerate(self._lines):
-            same = y < len(old_lines) and line == old_lines[y] and line.style == old_lines[y].style
-            if same and old_strips[y].cell_length == width:
-                self._strips.append(old_strips[y])
-            else:
-                self._strips.append(self._strip(line, width))
-                self.refresh(Region(0, y, width, 1))
-                cost += len(self._strips[y].text.encode()) + _BYTES_PER_STYLE * (len(self._strips[y]) + 2)
-        return cost
+    def repaint(self) -> None:
+        for y in self._redraw():
+            self.refresh(Region(0, y, self.size.width, 1))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self.size != self._drawn_size:  # the Resize event comes only after a frame without the content
+            self._redraw()
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width, self.rich_style)
@@ -85,13 +76,34 @@ class Pane(Widget):
         self.repaint()
 
     def on_focus(self) -> None:
-        self.call_later(app_of(self).repaint)
+        if not isinstance(self.screen, Dialog):  # which has neither a cursor nor a line of keys
+            self.call_later(app_of(self).repaint)
 
     def highlighted(self, text: Text) -> Text:
         """As the place of the cursor."""
         if self.app.native_ansi_color:
             return Text.assemble((text.plain, "reverse" if self.has_focus else "bold"))
         return Text.assemble(Text.assemble(text, style=f"{'bold ' * self.has_focus}on {CURSOR_BACKGROUND}"))
+
+    def _redraw(self) -> list[int]:
+        """Returns the lines that have changed."""
+        if self.size.width <= 0:
+            return []
+        width, height = self._drawn_size = self.size
+        lines = self.draw(width, height)
+        if self._fit:
+            self.want_lines(len(lines))
+        old_lines, old_strips = self._lines, self._strips
+        self._lines = (lines + [Text()] * height)[:height]
+        self._strips, changed = [], []
+        for y, line in enumerate(self._lines):
+            same = y < len(old_lines) and line == old_lines[y] and line.style == old_lines[y].style
+            if same and old_strips[y].cell_length == width:
+                self._strips.append(old_strips[y])
+            else:
+                self._strips.append(self._strip(line, width))
+                changed.append(y)
+        return changed
 
     def _strip(self, line: Text, width: int) -> Strip:
         pieces = Text.assemble(line).render(self.app.console)
@@ -138,6 +150,26 @@ class Reader(Scrolling):
         below = len(lines) - height - self.top
         self.caption(note=f"↓ {below} more" if below > 0 else f"↑ {self.top} more" if self.top else "")
         return lines[self.top :]
+
+
+class Dialog(ModalScreen[T]):
+    """Lies over a faint still of the screen below.
+
+    Textual's own backdrop is drawn and tinted anew for each of the frames that opening takes.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._still: dict[int, Strip] = {}
+        for pane in sorted(self.app.screen.query(Pane), key=lambda pane: pane.region.x):
+            place = pane.region
+            for y, line in enumerate(pane.render_lines(place.reset_offset) if place else (), place.y):
+                left = self._still.get(y, Strip([])).adjust_cell_length(place.x)
+                self._still[y] = Strip([Segment(left.text + line.text)])
+
+    def render_line(self, y: int) -> Strip:
+        line = self._still.get(y, Strip([])).adjust_cell_length(self.size.width)
+        return line.apply_style(self.rich_style + Style(dim=self.app.native_ansi_color))
 
 
 def centred(message: str, width: int, height: int) -> list[Text]:

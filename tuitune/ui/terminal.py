@@ -1,6 +1,8 @@
-"""Fitting the app to the terminal that it finds: its colours, its characters and its hangups."""
+"""Fitting the app to the terminal that it finds: its colours, characters, speed and hangups."""
 
 import os
+import time
+from typing import ClassVar
 
 from rich.segment import Segment
 from rich.terminal_theme import TerminalTheme
@@ -29,6 +31,7 @@ _COLOURS = ["#17181c", "#f2777a", "#8fd67f", "#e9c46a", "#7aa2f7", "#c9a0f0", "#
 PALETTE = TerminalTheme(
     Color.parse(_COLOURS[0]).rgb, Color.parse(_COLOURS[-1]).rgb, [Color.parse(name).rgb for name in _COLOURS]
 )
+_SOONEST_PAINT, _LATEST_PAINT, _BYTES_PER_SECOND = 1.0, 4.0, 3300
 
 
 def has_few_colours() -> bool:
@@ -44,7 +47,33 @@ class AsciiOnly(LineFilter):
         return [Segment(to_ascii(text), style, control) for text, style, control in segments]
 
 
+class Pace:
+    """Spaces out the paints that nobody asked for, by what the last one cost, to spare a slow link."""
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self._painted_at, self._sent_before, self._excused = time.monotonic(), TolerantDriver.sent, False
+
+    def excuse(self) -> None:
+        """What a key or a change of state sends is no reason for the screen to stand still afterwards."""
+        self._excused = True
+
+    @property
+    def is_due(self) -> bool:
+        cost = 0 if self._excused else TolerantDriver.sent - self._sent_before
+        pause = max(_SOONEST_PAINT, min(_LATEST_PAINT, cost / _BYTES_PER_SECOND))
+        return time.monotonic() >= self._painted_at + pause
+
+
 class TolerantDriver(LinuxDriver):
+    sent: ClassVar[int] = 0  # bytes, to the one terminal that a process has
+
+    def write(self, data: str) -> None:
+        TolerantDriver.sent += len(data.encode(errors="replace"))
+        super().write(data)
+
     def run_input_thread(self) -> None:
         while True:
             try:

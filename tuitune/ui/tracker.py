@@ -155,8 +155,8 @@ class Tracker:
         if self.database is not self.watch.database:
             self._forget()
         if type(record) is Trial:
-            self.costs[record.at] = min(_LONGEST_TRIAL, max(0.0, record.at - self._last_at))
-            self._last_at = record.at
+            gap, self._last_at = record.at - self._last_at, record.at
+            self.costs[record.at] = 0.0 if gap < 0 else gap if gap < _LONGEST_TRIAL else _LONGEST_TRIAL
         elif type(record) is Started:
             self._last_at, self._trials_at_start = record.at, self.database.outcomes.total()
         elif type(record) is Ended and record.reason != "fault":
