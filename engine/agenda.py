@@ -8,6 +8,7 @@ from functools import cache
 from itertools import islice
 
 from tuitune.engine.database import CaseState, Database
+from tuitune.engine.plan import winners_after
 from tuitune.engine.records import Case
 from tuitune.engine.search import propose
 from tuitune.engine.tunable import Tunable
@@ -32,7 +33,8 @@ class Agenda:
 
     def __init__(self, database: Database, tunable: Tunable, keys: Collection[str], variants: int) -> None:
         self._database, self._tunable, self._variants = database, tunable, variants
-        self._states = database.select(keys)
+        self._keys, self._states = set(keys), database.select(keys)
+        self._dependants = [state for state in self._states if state.case.after]
         self._exhausted: set[str] = set()
         self._openings: dict[object, list[str]] = {}
         self._imports: dict[str, list[str]] = {}
@@ -57,6 +59,15 @@ class Agenda:
         """Whether this run will try no more variants on the case."""
         return len(state.trials) >= state.goal(self._variants) or self.is_exhausted(state)
 
+    def newly_grounded(self) -> list[tuple[CaseState, Case]]:
+        """The cases that can start now that the winners they build on are settled, each with those."""
+        grounds = ((state, self._ground(state)) for state in self._dependants)
+        return [
+            (state, state.case._replace(given=given))
+            for state, given in grounds
+            if given and given != state.case.given and not state.closed
+        ]
+
     def due_for_rematch(self) -> CaseState | None:
         for state in self._states:
             # Most of a large plan is level with its last rematch, and this runs before every trial.
@@ -74,7 +85,7 @@ class Agenda:
         rounds: dict[tuple[bool, int], list[CaseState]] = defaultdict(list)
         for state in self.open:
             begun = len(state.trials) + len(pending.get(state.case.key, ()))
-            if begun < state.goal(self._variants):
+            if begun < state.goal(self._variants) and self._ground(state) == state.case.given:
                 rounds[state.case.routine != self.focus, next_milestone(begun)].append(state)
         states = [state for turn in sorted(rounds) for state in rounds[turn]]
         # The fewer variants of one case are under way, the more each proposal has learnt from.
@@ -88,6 +99,15 @@ class Agenda:
             if not waiting:
                 self._exhausted.add(state.case.key)
         return None
+
+    def _ground(self, state: CaseState) -> tuple[str, ...] | None:
+        """The winners that a case builds on; None while this run may still change them."""
+        if not state.case.after:
+            return ()
+        awaited = (one for one in self._database.select(state.case.after) if one.case.key in self._keys)
+        if not all(one.is_settled(self._variants) for one in awaited):
+            return None
+        return winners_after(self._database, state.case)
 
     def _next_variant(self, state: CaseState, waiting: Collection[str]) -> str | None:
         case = state.case

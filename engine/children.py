@@ -10,6 +10,8 @@ from pathlib import Path
 import tuitune
 
 _PARENT = "TUITUNE_PARENT_PID"
+# No kernel or compiler raises these. They come from a person, a scheduler or a want of memory.
+KILLED_FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP}
 
 
 def command(module: str) -> list[str]:

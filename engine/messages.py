@@ -7,7 +7,7 @@ from tuitune.engine.plan import Request
 from tuitune.engine.records import Case, Outcome
 from tuitune.engine.tunable import LIBRARIES
 
-Action = Literal["build", "prepare", "load", "trial", "time", "race", "binaries"]
+Action = Literal["build", "prepare", "load", "check", "call", "trial", "time", "race", "binaries"]
 
 
 class Limits(NamedTuple):

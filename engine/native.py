@@ -1,33 +1,50 @@
 """Our own kernel families, as the engine tunes them."""
 
-from functools import lru_cache, reduce
-from operator import and_
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 from tuitune.engine.records import Case, Stamp
-from tuitune.engine.tunable import Tunable
+from tuitune.engine.tunable import Tunable, family_space
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.device import Device
-from tuitune.kernels.family import Family, Target, Values, Variant
-from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.family import Variant
+from tuitune.kernels.problem import ROUTINES
 
 if TYPE_CHECKING:
     from tuitune.engine.space import Space
 
+_CALLS = {
+    "gemm": "c = blas.gemm(a, b)",
+    "gemv": "y = blas.gemv(a, x)",
+    "symv": "y = blas.symv(a, x)",
+    "trmm": "c = blas.trmm(a, b)",
+    "trsm": "x = blas.trsm(a, b)",
+    "syrk": "c = blas.syrk(a)",
+    "syr2k": "c = blas.syr2k(a, b)",
+}
+
 
 class NativeKernels(Tunable):
     bench = "tuitune.engine.opencl.bench:NativeBench"
+    title = "tuitune"
+    groups: ClassVar = {name: (name,) for name in ROUTINES}
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
         self.catalog = Catalog(device)
 
+    @classmethod
+    def usage(cls, routines: Sequence[str], folder: str | None) -> list[str]:
+        calls = [f"{call}  # NumPy or pyopencl arrays" for name, call in _CALLS.items() if name in routines]
+        setting = [f"import os; os.environ['TUITUNE_DB'] = {folder!r}"] if folder else []
+        return [*setting, "from tuitune import blas", *calls[:1]]
+
     def stamp(self, case: Case) -> Stamp:
         return Stamp(self.device.driver, self.catalog.source_hash(case.problem))
 
     def why_unsupported(self, case: Case) -> str | None:
-        if not self.device.supports(PRECISIONS[case.precision]):
-            return "the device has no double precision"
+        if cause := super().why_unsupported(case):
+            return cause
         if not any(self.catalog.starts(case.problem)):
             return "no variant fits the device's work-group size and local memory"
         return None
@@ -59,13 +76,3 @@ class NativeKernels(Tunable):
     def sources(self, case: Case, variant: str) -> list[tuple[list[str], str]]:
         programs = self.catalog.programs(case.problem, Variant.parse(variant))
         return [(program.options, program.source) for program in programs]
-
-
-@lru_cache(maxsize=64)
-def family_space(family: Family, target: Target, pinned: tuple[tuple[str, int], ...] = ()) -> "Space":
-    from tuitune.engine.space import Space  # only now, since the app starts sooner without NumPy
-
-    def accepts(columns: dict[str, Any]) -> Any:
-        return reduce(and_, (holds for holds, _ in family.constraints(Values(**columns), target)), True)
-
-    return Space(family.name, family.choices(target) | {name: (value,) for name, value in pinned}, accepts)

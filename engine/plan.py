@@ -2,14 +2,14 @@
 
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tuitune.engine.database import CaseState, Database
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.records import Case, Closed, Planned, Record, Stamp
 from tuitune.engine.shapes import Calls, Workload
-from tuitune.engine.tunable import Tunable
+from tuitune.engine.tunable import LIBRARIES, Tunable, library
 from tuitune.kernels.device import Device
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES, Problem, Shape, default_shapes
@@ -32,6 +32,10 @@ class Request(NamedTuple):
     rebuild: bool = False
     store_kernels: bool = False
 
+    @property
+    def library(self) -> str:
+        return self.cases[0].library if self.cases else "tuitune"
+
 
 class Selection(NamedTuple):
     """What the user asks for. An empty tuple selects everything."""
@@ -47,12 +51,26 @@ class Selection(NamedTuple):
     store_kernels: bool = False
     shard: tuple[int, int] | None = None
     workload: Workload | None = None  # its calls are the cases, and the rest only filters them
+    library: str = "tuitune"
 
     def request(self, device: Device) -> Request:
+        self.check_library()
         selected = self._workload_cases(self.workload, device) if self.workload else self._cases(device)
-        cases = {case.key: case for case in selected if self._in_shard(case)}
+        calls = {case.key: case for case in selected if self._in_shard(case)}
+        cases = library(self.library)(device).cases(list(calls.values()))
         variants = self.variants or EFFORTS[self.effort].variants
-        return Request(tuple(cases.values()), variants, self.budget, self.rebuild, self.store_kernels)
+        return Request(tuple(cases), variants, self.budget, self.rebuild, self.store_kernels)
+
+    def check_library(self) -> None:
+        """Raises TuituneError if the library is missing, or UsageError if a flag is not for it."""
+        kind = library(self.library)
+        for name, reason in kind.unfit_flags:
+            if getattr(self, name):
+                raise UsageError(
+                    f"--{name.replace('_', '-')} is not for {kind.title}: {reason}; leave it out"
+                )
+        if cause := kind.why_missing():
+            raise TuituneError(cause)
 
     def groups(self) -> list[tuple[str, str]]:
         """The routines and forms selected. Raises UsageError for a form that fits none of the routines."""
@@ -126,23 +144,53 @@ def unfinished(database: Database) -> Request | None:
     store_kernels = bool(run and run.store_kernels)
     if run and not database.run_progress().complete and (states := database.select(run.cases)):
         return Request(tuple(state.case for state in states), run.variants, store_kernels=store_kernels)
-    cases = tuple(
-        state.case for state in database.cases.values() if not state.is_settled() and state.case.library
-    )
+    cases = one_library(state.case for state in database.cases.values() if not state.is_settled())
     return Request(cases, store_kernels=store_kernels) if cases else None
+
+
+def one_library(cases: Iterable[Case]) -> tuple[Case, ...]:
+    """Those of the first library among them that can be tuned here, since a run is for one."""
+    known = [case for case in cases if case.library in LIBRARIES]
+    names = list(dict.fromkeys(case.library for case in known))
+    first = min(names, key=lambda name: bool(library(name).why_missing()), default=None)
+    return tuple(case for case in known if case.library == first)
+
+
+def joined(database: Database, request: Request, tunable: Tunable) -> Request:
+    """The request together with what the plan has for its cases, and with the cases that build on those."""
+    cases = {case.key: case for case in request.cases}
+    for key, state in database.cases.items():
+        if key in cases and not request.rebuild:
+            cases[key] = tunable.joined(state.case, cases[key])
+        elif any(other in cases for other in state.case.after) and tunable.knows(state.case):
+            cases.setdefault(key, state.case)
+    return request._replace(cases=tuple(cases.values()))
+
+
+def winners_after(database: Database, case: Case) -> tuple[str, ...]:
+    """What a case would be given now. A winner that is lacking is empty."""
+    states = map(database.cases.get, case.after)
+    return tuple(state.winner.variant if state and state.winner else "" for state in states)
 
 
 def plan_records(database: Database, request: Request, tunable: Tunable) -> list[Record]:
     """What must be added to the plan for a request."""
     records: list[Record] = []
+    open_keys: set[str] = set()
     for case in request.cases:
         state, stamp = database.cases.get(case.key), tunable.stamp(case)
         afresh = state is not None and (request.rebuild or _must_start_afresh(state, stamp, case))
+        if state and state.case.given:
+            afresh |= state.case.given != winners_after(database, case) or not open_keys.isdisjoint(
+                case.after
+            )
+        if not state or afresh or not state.is_settled(request.variants):
+            open_keys.add(case.key)
         planned = state.variants if state else 0
         variants = max(1, request.variants or planned, 0 if request.rebuild else planned)
         is_new = state is None or afresh or variants > planned or state.stamp is None
         if is_new or (state and case.calls not in (0, state.case.calls)):
-            records.append(Planned(case, variants, stamp, afresh))
+            records.append(Planned(case._replace(given=()), variants, stamp, afresh))
         if is_new and (reason := tunable.why_unsupported(case)):
             records.append(Closed(time.time(), case.key, "unsupported", reason))
     return records
@@ -150,6 +198,7 @@ def plan_records(database: Database, request: Request, tunable: Tunable) -> list
 
 def is_satisfied(database: Database, request: Request, tunable: Tunable) -> bool:
     """Whether a run would have nothing to do."""
+    request = joined(database, request, tunable)
     # New counts of calls are not work.
     uncounted = request._replace(cases=tuple(case._replace(calls=0) for case in request.cases))
     if plan_records(database, uncounted, tunable):
@@ -165,7 +214,7 @@ def lacks_binaries(state: CaseState) -> bool:
 
 
 def _must_start_afresh(state: CaseState, stamp: Stamp, asked: Case) -> bool:
-    if state.stamp not in (None, stamp):
+    if state.stamp not in (None, stamp) or asked.mix != state.case.mix:
         return True
     if asked.named and asked.shape != state.case.shape:  # it had shrunk, and now the user insists
         return True

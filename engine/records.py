@@ -12,11 +12,18 @@ Outcome = Literal["ok", "build", "launch", "wrong", "timeout", "crash"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 
+class Share(NamedTuple):
+    """One of several calls that get a winner together."""
+
+    problem: Problem
+    calls: int = 0  # how often the user's workload makes it
+
+
 class Case(NamedTuple):
     """The thing that gets a winner. Its key stays when its shape shrinks."""
 
     key: str
-    routine: str
+    routine: str  # the group to show it under: for a mix, the kernel that its calls share
     precision: str
     form: str
     shape: tuple[int, ...]
@@ -24,6 +31,10 @@ class Case(NamedTuple):
     named: bool = False  # the user asked for this very shape, so it may not shrink
     library: str = "tuitune"
     calls: int = 0  # how often the user's workload makes it
+    mix: tuple[Share, ...] = ()  # the calls to time, as they were asked for, if it is not just one
+    divisor: int = 1  # by which the mix has shrunk
+    after: tuple[str, ...] = ()  # the cases whose winners it builds on
+    given: tuple[str, ...] = ()  # those winners, once they are settled
 
     @classmethod
     def of(cls, problem: Problem, named: bool = False) -> Self:
@@ -32,6 +43,11 @@ class Case(NamedTuple):
     @property
     def problem(self) -> Problem:
         return Problem(self.routine, self.precision, self.form, self.shape)
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """The calls to time."""
+        return tuple(share.problem.divided(self.divisor) for share in self.mix) or (self.problem,)
 
     def gflops(self, seconds: float | None) -> float | None:
         return self.flops / seconds / 1e9 if seconds else None

@@ -9,11 +9,19 @@ from tuitune.engine.database import CaseState
 _CHALLENGERS = 3
 _WITHIN = 1.25  # of the fastest trial
 _LEAST_GAIN = 0.005
+_SLOWER = 1.05  # times the default's time
 
 
-def contenders(state: CaseState, default: str, holder: str | None, extras: Collection[str] = ()) -> list[str]:
+def contenders(
+    state: CaseState,
+    default: str,
+    holder: str | None,
+    extras: Collection[str] = (),
+    barred: Collection[str] = (),
+) -> list[str]:
     """The holder comes first. Without one, the default holds the title if it works."""
-    ranking = state.ranking()
+    ranking = [trial for trial in state.ranking() if trial.variant not in barred]
+    holder = None if holder in barred else holder
     close = [
         t.variant for t in ranking[:_CHALLENGERS] if (t.seconds or 0) <= _WITHIN * (ranking[0].seconds or 0)
     ]
@@ -29,6 +37,12 @@ def decide(times: Mapping[str, Sequence[float]], default: str) -> str:
         winner = default
     fastest = min(challengers, key=lambda variant: median(times[variant]), default=winner)
     return fastest if _clearly_faster(times[fastest], times[winner]) else winner
+
+
+def is_slower(times: Sequence[float], default_times: Sequence[float]) -> bool:
+    """In the median, and in three rounds out of four."""
+    ratios = sorted(ours / theirs for ours, theirs in zip(times, default_times, strict=True))
+    return median(ratios) > _SLOWER and ratios[len(ratios) // 4] > 1
 
 
 def _clearly_faster(challenger: Sequence[float], holder: Sequence[float]) -> bool:

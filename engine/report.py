@@ -16,7 +16,7 @@ from tuitune.engine.devices import Survey
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.folder import databases_in
 from tuitune.engine.records import Disqualified, Note, Resized, Trial
-from tuitune.engine.tunable import LIBRARIES, load_tunable
+from tuitune.engine.tunable import tunable_for
 from tuitune.kernels.device import Device
 
 Facts = dict[str, Any]
@@ -128,9 +128,8 @@ def _failures(database: Database, sources: dict[str, str]) -> Iterator[Facts]:
 def _programs(device: Device | None, state: CaseState, variant: str, sources: dict[str, str]) -> Facts:
     """Programs share their sources, so each source gets a name and is given once."""
     case = state.case
-    if not device or case.library not in LIBRARIES or not case.problem.is_real:
+    if not device or not (tunable := tunable_for(case, device)) or tunable.why_missing():
         return {}
-    tunable = load_tunable(LIBRARIES[case.library], device)
     if not tunable.accepts(case, variant):
         return {"programs": "unknown, since this release does not accept the variant"}
     programs = [

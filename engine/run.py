@@ -16,7 +16,7 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.journal import Journal
 from tuitune.engine.logfile import StorageError
 from tuitune.engine.messages import Command, Job, Live
-from tuitune.engine.plan import plan_records
+from tuitune.engine.plan import joined, plan_records
 from tuitune.engine.records import Ended, Started
 from tuitune.engine.referee import DeviceFault
 from tuitune.engine.tunable import load_tunable
@@ -32,7 +32,8 @@ class Run:
         """Adds the job's request to the plan."""
         self._job, self._journal, self._scratch = job, journal, scratch
         self._tunable = load_tunable(job.tunable, job.listing.device)
-        database, request = journal.database, job.request
+        database = journal.database
+        request = joined(database, job.request, self._tunable)
         keys = tuple(case.key for case in request.cases)
         who = socket.gethostname(), os.getpid(), boot_id()
         started = Started(

@@ -7,10 +7,11 @@ from typing import Literal
 
 from tuitune.engine.client import Watch, start_engine
 from tuitune.engine.devices import Listing
+from tuitune.engine.errors import TuituneError
 from tuitune.engine.logfile import Busy
 from tuitune.engine.messages import Job
 from tuitune.engine.plan import Request, is_satisfied
-from tuitune.engine.tunable import LIBRARIES, load_tunable
+from tuitune.engine.tunable import LIBRARIES, library
 
 Beginning = Literal["started", "attached", "complete"]
 
@@ -22,7 +23,8 @@ def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) ->
 
     The watch is left just before the run's first record. Raises Busy if the engine there has other work.
     """
-    library = LIBRARIES[request.cases[0].library if request.cases else "tuitune"]
+    if cause := library(request.library).why_missing():
+        raise TuituneError(cause)
     path: Path = watch.database.path
     for _ in range(_TRIES):
         watch.update()
@@ -31,10 +33,10 @@ def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) ->
             watch.update()
         if watch.state != "idle":
             break
-        if is_satisfied(watch.database, request, load_tunable(library, listing.device)):
+        if is_satisfied(watch.database, request, library(request.library)(listing.device)):
             return "complete"
         with contextlib.suppress(Busy):  # another start came first
-            start_engine(Job(os.fsencode(path), listing, request, library, engines))
+            start_engine(Job(os.fsencode(path), listing, request, LIBRARIES[request.library], engines))
             return "started"
     if not watch.live:
         raise Busy(f"{path} is held by {watch.holder}, which is out of reach; wait, or stop it there")
@@ -50,6 +52,8 @@ def _covers(watch: Watch, request: Request) -> bool:
         return False
     running = set(run.cases) & cases.keys()
     return all(
-        case.key in running and cases[case.key].goal(run.variants) >= request.variants
+        case.key in running
+        and cases[case.key].goal(run.variants) >= request.variants
+        and set(case.mix) <= set(cases[case.key].case.mix)
         for case in request.cases
     )

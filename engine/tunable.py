@@ -5,16 +5,24 @@ A `Tunable` lives in the engine and touches no driver. Its `Bench` lives in the 
 
 import pkgutil
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, reduce
+from operator import and_
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tuitune.engine.records import Case, Outcome, Stamp
 from tuitune.kernels.device import Device
+from tuitune.kernels.family import Parameterised, Target, Values
+from tuitune.kernels.precision import PRECISIONS
 
 if TYPE_CHECKING:  # a Space brings NumPy, which only a search needs
     from tuitune.engine.space import Space
 
 # By the name that `--library` takes. A path is never read from a database.
-LIBRARIES = {"tuitune": "tuitune.engine.native:NativeKernels"}
+LIBRARIES = {
+    "tuitune": "tuitune.engine.native:NativeKernels",
+    "clblast": "tuitune.engine.clblast.tunable:CLBlast",
+}
 
 
 class Failure(Exception):
@@ -26,16 +34,51 @@ class Failure(Exception):
 
 
 class Tunable(ABC):
-    bench: str  # where the workers find the Bench, as module:class
+    bench: ClassVar[str]  # where the workers find the Bench, as module:class
+    title: ClassVar[str]
+    groups: ClassVar[Mapping[str, Sequence[str]]]  # that its cases are shown under, and the routines served
+    unfit_flags: ClassVar[Sequence[tuple[str, str]]] = ()  # fields of a Selection, each with the reason
 
     def __init__(self, device: Device) -> None:
         self.device = device
 
+    @classmethod
+    def why_missing(cls) -> str | None:
+        """With the remedy. While it is missing, there are no stamps and no Bench."""
+        return None
+
+    @classmethod
     @abstractmethod
-    def stamp(self, case: Case) -> Stamp: ...
+    def usage(cls, routines: Sequence[str], folder: str | None) -> list[str]:
+        """Lines that show how a program gets the winners, from a folder that is not the usual one."""
+
+    def knows(self, case: Case) -> bool:
+        """Whether a case from a database makes sense. The other methods take only those."""
+        return case.problem.is_real
+
+    def cases(self, asked: Sequence[Case]) -> list[Case]:
+        """From one for each call that the user selected, those that get a winner."""
+        return list(asked)
+
+    def joined(self, planned: Case, asked: Case) -> Case:
+        """What a case of the plan becomes when its key is asked for again."""
+        return asked
+
+    def parts(self, case: Case) -> list[Case]:
+        """Cases of the same key, on none of which a winner may be slower than the default."""
+        return []
+
+    def auditions(self, case: Case) -> list[Case]:
+        """Cases of the same key that a winner must get right, but that cost too much for every trial."""
+        return []
+
+    def why_unsupported(self, case: Case) -> str | None:
+        return (
+            None if self.device.supports(PRECISIONS[case.precision]) else "the device has no double precision"
+        )
 
     @abstractmethod
-    def why_unsupported(self, case: Case) -> str | None: ...
+    def stamp(self, case: Case) -> Stamp: ...
 
     @abstractmethod
     def openings(self, case: Case) -> list[str]:
@@ -80,11 +123,35 @@ class Bench(ABC):
     def time(self, case: Case, variant: str) -> float:
         """The seconds of one whole call."""
 
-    @abstractmethod
     def binaries(self, case: Case, variant: str) -> dict[str, bytes]:
         """What a program would need, by fingerprint, to run the variant without compiling."""
+        return {}
+
+
+def library(name: str) -> type[Tunable]:
+    kind: type[Tunable] = pkgutil.resolve_name(LIBRARIES[name])
+    return kind
 
 
 def load_tunable(path: str, device: Device) -> Tunable:
     tunable: Tunable = pkgutil.resolve_name(path)(device)
     return tunable
+
+
+def tunable_for(case: Case, device: Device) -> Tunable | None:
+    """None for a case that this release does not know."""
+    tunable = _tunable(LIBRARIES[case.library], device) if case.library in LIBRARIES else None
+    return tunable if tunable and tunable.knows(case) else None
+
+
+_tunable = lru_cache(maxsize=32)(load_tunable)
+
+
+@lru_cache(maxsize=64)
+def family_space(family: Parameterised, target: Target, pinned: tuple[tuple[str, int], ...] = ()) -> "Space":
+    from tuitune.engine.space import Space  # only now, since the app starts sooner without NumPy
+
+    def accepts(columns: dict[str, Any]) -> Any:
+        return reduce(and_, (holds for holds, _ in family.constraints(Values(**columns), target)), True)
+
+    return Space(family.name, family.choices(target) | {name: (value,) for name, value in pinned}, accepts)

@@ -15,12 +15,24 @@ from typing import NamedTuple
 
 from tuitune.engine import rematch
 from tuitune.engine.agenda import Agenda
+from tuitune.engine.audition import Auditions
 from tuitune.engine.database import CaseState
 from tuitune.engine.disturbance import Lookout
 from tuitune.engine.journal import Journal
 from tuitune.engine.messages import Activity, Job, Order, Reply, Setup
 from tuitune.engine.plan import lacks_binaries
-from tuitune.engine.records import Binary, Case, Closed, Disqualified, Record, Resized, Stored, Trial, Winner
+from tuitune.engine.records import (
+    Binary,
+    Case,
+    Closed,
+    Disqualified,
+    Planned,
+    Record,
+    Resized,
+    Stored,
+    Trial,
+    Winner,
+)
 from tuitune.engine.referee import REMATCH, DeviceFault, Referee, TooLarge
 from tuitune.engine.resources import builder_count
 from tuitune.engine.runtime import ScratchFull, ensure_room, folder_bytes
@@ -49,6 +61,7 @@ class Tuning:
         self._runner = Worker(setup, job.limits)
         self._referee = Referee(self._runner, self._builders, journal, job.limits, scratch)
         self._lookout = Lookout(self._referee, journal, tunable.device)
+        self._auditions = Auditions(tunable, self._referee, self._builders, journal)
         self._pending: list[_Pending] = []
         self._trials = self._build_failures = 0
         self.timing: Activity | None = None
@@ -114,6 +127,8 @@ class Tuning:
             self._shrink(case, str(error))
 
     async def _propose(self) -> None:
+        for state, case in self._agenda.newly_grounded():
+            self._journal.write(Planned(case, state.variants, self._tunable.stamp(case), afresh=True))
         count = self._builders.count
         room = max(1, count if self._tunable.device.is_cpu else count + count // 2)
         under_way = defaultdict(list)
@@ -202,9 +217,12 @@ class Tuning:
         case, default = state.case, self._agenda.default(state)
         self.timing = Activity(case.key, "")
         extras = self._lookout.best_handicapped(state)
-        while variants := rematch.contenders(state, default, self._holder(state), extras):
+        barred = self._auditions.passed_over[case]
+        while variants := rematch.contenders(state, default, self._holder(state), extras, barred):
             if times := await self._race(state, variants):
                 winner = rematch.decide(times, default)
+                if not await self._auditions.admit(state, winner, default, default in times):
+                    continue
                 seconds = median(times[winner]), median(times[default]) if default in times else None
                 tally = len(state.trials), self._agenda.is_exhausted(state)
                 self._journal.write(

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
 from typing import Literal, NamedTuple
@@ -15,11 +15,11 @@ from tuitune.engine.journal import Journal
 from tuitune.engine.messages import Limits, Order, Reply, Setup
 from tuitune.engine.records import Case, Demoted, Disqualified, Winner
 from tuitune.engine.referee import DeviceFault, Referee, TooLarge
+from tuitune.engine.rematch import is_slower
 from tuitune.engine.runtime import scratch_folder
-from tuitune.engine.tunable import LIBRARIES, Tunable, load_tunable
+from tuitune.engine.tunable import LIBRARIES, Tunable, library
 from tuitune.engine.workers import Builders, Worker
 
-_SLOWER = 1.05  # times the default's time
 _RACES = 3  # that a variant must lose in a row, so that a disturbed moment demotes nothing
 
 
@@ -39,29 +39,25 @@ def check(
 ) -> None:
     """Each verdict is on disk before it is told, so an interrupted check loses nothing."""
 
-    async def check_all(scratch: Path) -> None:
-        tunable, limits = load_tunable(LIBRARIES["tuitune"], listing.device), Limits()
-        setup = Setup(tunable.bench, listing, os.fsencode(scratch))
+    async def check_all(tunable: Tunable, states: list[CaseState], scratch: Path) -> None:
+        setup, limits = Setup(tunable.bench, listing, os.fsencode(scratch)), Limits()
         referee = Referee(Worker(setup, limits), Builders(setup, limits, 0), journal, limits, scratch)
         try:
             await Checker(journal, tunable, referee).check(states, tell, offers_only)
         finally:
             await referee.runner.stop()
 
-    states = [state for state in journal.database.cases.values() if state.case.library == "tuitune"]
     with scratch_folder(journal.database.path) as scratch:
         try:
-            asyncio.run(check_all(scratch))
+            for name in LIBRARIES:
+                if states := [
+                    state for state in journal.database.cases.values() if state.case.library == name
+                ]:
+                    asyncio.run(check_all(library(name)(listing.device), states, scratch))
         except DeviceFault as error:
             raise TuituneError(
                 f"{error}; no winner is demoted for that, so run `tuitune check` later"
             ) from None
-
-
-def is_slower(times: Sequence[float], default_times: Sequence[float]) -> bool:
-    """In the median, and in three rounds out of four."""
-    ratios = sorted(ours / theirs for ours, theirs in zip(times, default_times, strict=True))
-    return median(ratios) > _SLOWER and ratios[len(ratios) // 4] > 1
 
 
 class Checker:
@@ -83,7 +79,7 @@ class Checker:
     def _next_offer(self, state: CaseState) -> Winner | None:
         """The best offer as the winner that it would be, unless it is that already."""
         offers, winner = state.standing_offers(), state.winner
-        if state.has_own_winner or not offers or not (case := offers[0].case).problem.is_real:
+        if state.has_own_winner or not offers or not self._tunable.knows(case := offers[0].case):
             return None
         stamp = self._tunable.stamp(case)
         # A search counts as done under another driver, but not for other kernels.
@@ -124,9 +120,11 @@ class Checker:
         return Finding(case, variant, "slower", seconds, default_seconds, cause)
 
     def _why_untestable(self, case: Case) -> str | None:
-        if not case.problem.is_real:
+        tunable = self._tunable
+        if not tunable.knows(case):
             return "it is no real case"
-        return self._tunable.why_unsupported(case) or case.problem.why_too_large(self._tunable.device)
+        too_large = (problem.why_too_large(tunable.device) for problem in case.problems)
+        return tunable.why_missing() or tunable.why_unsupported(case) or next(filter(None, too_large), None)
 
     async def _find_fault(self, claim: Winner, default: str) -> Finding:
         """Runs it apart from the default. A device that is busy or broken must not cost a good winner."""

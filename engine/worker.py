@@ -29,6 +29,10 @@ def carry_out(bench: Bench, order: Order) -> Reply:
         case "load":
             for variant in variants:
                 bench.load(case, variant)
+        case "check":
+            return Reply(times=((bench.check(case, variants[0]),),))
+        case "call":
+            return Reply(times=((bench.time(case, variants[0]),),))
         case "trial":
             first = bench.check(case, variants[0])
             # A first call is no fair measure of a short kernel, and repeating one costs little.

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 import tempfile
 import time
 from pathlib import Path
@@ -18,8 +17,6 @@ from tuitune.engine.messages import Limits, Order, Reply, Setup
 _MOST_ORDERS = 6000
 _MOST_OUTPUT = 2**14
 _REFUSAL_SECONDS = 300  # after which builders ask for a context again: the cause may have passed
-# No kernel or compiler raises these. They come from a person, a scheduler or a want of memory.
-_FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP}
 
 
 class CannotStart(Exception):
@@ -50,7 +47,9 @@ class Worker:
     @property
     def cpu_seconds(self) -> float:
         with contextlib.suppress(psutil.Error):
-            return float(sum(psutil.Process(self._child.process.pid).cpu_times()[:4])) if self._child else 0.0
+            if self._child:
+                process = psutil.Process(self._child.process.pid)
+                return float(sum(sum(one.cpu_times()[:4]) for one in (process, *process.children())))
         return 0.0
 
     async def start(self) -> None:
@@ -128,7 +127,8 @@ class Worker:
                 process.stdin.write(codec.message(question))
                 await process.stdin.drain()
                 length = codec.message_length(await process.stdout.readexactly(codec.LENGTH.size))
-                return codec.from_plain(Reply, codec.unpack(await process.stdout.readexactly(length)))
+                reply = codec.from_plain(Reply, codec.unpack(await process.stdout.readexactly(length)))
+                return reply if reply.ok or reply.log else reply._replace(log=_last_output(stderr))
         except TimeoutError:
             return Reply("timeout", f"no answer within {limit:.0f} s", _last_output(stderr))
         except codec.Malformed as error:
@@ -138,7 +138,12 @@ class Worker:
                 async with asyncio.timeout(5):
                     await process.wait()
             cause = f"the worker {children.describe_exit(process.returncode)}"
-            return Reply("crash", cause, _last_output(stderr), killed=process.returncode in _FROM_OUTSIDE)
+            return Reply(
+                "crash",
+                cause,
+                _last_output(stderr),
+                killed=process.returncode in children.KILLED_FROM_OUTSIDE,
+            )
 
     def _resident_bytes(self) -> int:
         with contextlib.suppress(psutil.Error):

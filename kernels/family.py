@@ -72,14 +72,10 @@ class Target(NamedTuple):
         yield local_bytes <= self.device.local_memory - 64, "the local memory must fit the device"
 
 
-class Family(ABC):
-    """Constraints do not depend on form or shape: a variant that passes is right for every call."""
+class Parameterised(ABC):
+    """Parameters, the values that they may take together, and where a search should start."""
 
     name: str
-    files: tuple[str, ...]
-
-    @abstractmethod
-    def runs_on(self, target: Target) -> bool: ...
 
     @abstractmethod
     def choices(self, target: Target) -> Choices:
@@ -93,13 +89,6 @@ class Family(ABC):
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         """Likely variants, best first. They need not be valid, but the last must suit any device."""
 
-    @abstractmethod
-    def launches(self, v: Values, target: Target, call: Call) -> list[Launch]: ...
-
-    def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
-        """Parameters that change nothing for this problem, so that a search can leave them be."""
-        return ()
-
     def why_invalid(self, parameters: Mapping[str, int], target: Target) -> str | None:
         choices = self.choices(target)
         if odd := sorted(choices.keys() ^ parameters.keys()):
@@ -111,10 +100,29 @@ class Family(ABC):
         return next((rule for holds, rule in rules if not holds), None)
 
     def starts(self, target: Target, problem: Problem) -> Iterator[Variant]:
-        """The valid guesses. The first is the family's default."""
+        """The valid guesses."""
         for guess in self.guesses(target, problem):
             if not self.why_invalid(guess, target):
                 yield Variant.of(self.name, guess)
+
+
+class Family(Parameterised):
+    """One of our own kernels. Its first start is its default.
+
+    Constraints do not depend on form or shape: a variant that passes is right for every call.
+    """
+
+    files: tuple[str, ...]
+
+    @abstractmethod
+    def runs_on(self, target: Target) -> bool: ...
+
+    @abstractmethod
+    def launches(self, v: Values, target: Target, call: Call) -> list[Launch]: ...
+
+    def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
+        """Parameters that change nothing for this problem, so that a search can leave them be."""
+        return ()
 
 
 def powers(low: int, high: int) -> tuple[int, ...]:

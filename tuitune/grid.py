@@ -1,7 +1,10 @@
-"""Completeness as a grid of routine by precision, for `tuitune status` and the inspector."""
+"""Completeness as a grid of routine by precision, for `tuitune status` and the inspector.
+
+A library whose routines share their kernels has a row for each kernel instead.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -12,7 +15,7 @@ from tuitune.drawing import fitted
 from tuitune.engine.database import CaseState, Progress
 from tuitune.engine.legacy import LegacyDatabase
 from tuitune.engine.records import Stamp
-from tuitune.engine.tunable import LIBRARIES, Tunable, load_tunable
+from tuitune.engine.tunable import LIBRARIES, Tunable, library, tunable_for
 from tuitune.kernels.device import Device
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES
@@ -31,7 +34,6 @@ MARKS: dict[Standing, tuple[str, str]] = {
     "stale": ("!", "magenta"),
 }
 LEGACY_NOTE = "A .kdb file of the clBLAS tuner: read-only, and its results are for other kernels."
-LABEL_WIDTH = 7
 _ROOM_FOR_GAIN = 22
 
 
@@ -47,23 +49,16 @@ class Judge:
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self._tunables: dict[str, Tunable] = {}
         self._stamps: dict[str, Stamp | None] = {}
 
     def tunable(self, state: CaseState) -> Tunable | None:
-        """None for a case that this release does not know."""
-        case = state.case
-        if case.library not in LIBRARIES or not case.problem.is_real:
-            return None
-        if case.library not in self._tunables:
-            self._tunables[case.library] = load_tunable(LIBRARIES[case.library], self.device)
-        return self._tunables[case.library]
+        return tunable_for(state.case, self.device)
 
     def stamp(self, state: CaseState) -> Stamp | None:
         key = state.case.key
         if key not in self._stamps:
             tunable = self.tunable(state)
-            self._stamps[key] = tunable.stamp(state.case) if tunable else None
+            self._stamps[key] = tunable.stamp(state.case) if tunable and not tunable.why_missing() else None
         return self._stamps[key]
 
     def default(self, state: CaseState) -> str | None:
@@ -75,12 +70,14 @@ class Judge:
         return "stale" if stale else state.standing
 
     def cells(self, states: Iterable[CaseState]) -> dict[Place, Cell]:
-        groups = defaultdict(list)
+        groups, names = defaultdict(list), set()
         for state in states:
             groups[state.case.routine, state.case.precision].append(state)
+            names.add(state.case.library)
+        rows = [row for name in LIBRARIES if name in names for row in library(name).groups] or list(ROUTINES)
         return {
             (routine, letter): self._cell(groups[routine, letter], self.device.supports(precision))
-            for routine in ROUTINES
+            for routine in rows
             for letter, precision in PRECISIONS.items()
         }
 
@@ -119,21 +116,48 @@ def marked(standing: Standing) -> Text:
     return Text.assemble((f"{mark} {standing}", colour))
 
 
-def column_width(width: int) -> int:
-    return max(4, min(26, (width - LABEL_WIDTH) // len(PRECISIONS)))
+def rows_of(cells: Mapping[Place, Cell]) -> list[str]:
+    return list(dict.fromkeys(row for row, _ in cells)) or list(ROUTINES)
+
+
+def library_of(row: str) -> str:
+    return next((name for name in LIBRARIES if row in library(name).groups), "")
+
+
+def served_by(row: str) -> Sequence[str]:
+    """The routines that a row's cases are for."""
+    return library(name).groups[row] if (name := library_of(row)) else ()
+
+
+def column_widths(cells: Mapping[Place, Cell], width: int) -> tuple[int, int]:
+    """Of the labels, and of each precision."""
+    label = max(7, *(len(row) + 1 for row in rows_of(cells)))
+    return label, max(4, min(26, (width - label) // len(PRECISIONS)))
 
 
 def grid_lines(cells: Mapping[Place, Cell], width: int) -> list[Text]:
-    """A heading, then a line for each routine."""
-    room = column_width(width)
+    """A heading, then a line for each row."""
+    label, room = column_widths(cells, width)
     names = (fitted(f" {letter}  {precision.name}", room) for letter, precision in PRECISIONS.items())
     if room < 18:
         names = (fitted(f" {precision.name}", room) for precision in PRECISIONS.values())
-    lines = [Text.assemble(" " * LABEL_WIDTH, *names, style="dim")]
-    for routine in ROUTINES:
-        row = (_cell_text(cells.get((routine, letter), Cell("not asked")), room) for letter in PRECISIONS)
-        lines.append(Text.assemble((f"{routine:{LABEL_WIDTH}}", "bold"), *row))
+    lines = [Text.assemble(" " * label, *names, style="dim")]
+    for row in rows_of(cells):
+        texts = (_cell_text(cells.get((row, letter), Cell("not asked")), room) for letter in PRECISIONS)
+        lines.append(Text.assemble((f"{row:{label}}", "bold"), *texts))
     return lines
+
+
+def legends(cells: Mapping[Place, Cell]) -> list[Text]:
+    """For each library whose rows are kernels, the routines that they serve."""
+    texts = []
+    for kind in map(library, filter(None, dict.fromkeys(map(library_of, rows_of(cells))))):
+        alike: dict[str, list[str]] = defaultdict(list)
+        for row, routines in kind.groups.items():
+            alike[" ".join(routines)] += [row] * (row not in ROUTINES)
+        if uses := [f"{' and '.join(rows)}: {routines}" for routines, rows in alike.items() if rows]:
+            texts.append(Text(f"{kind.title}'s kernels serve these routines. {'; '.join(uses)}.", "dim"))
+    return texts
 
 
 def _cell_text(cell: Cell, room: int) -> Text:

@@ -14,18 +14,10 @@ from tuitune.drawing import Row
 from tuitune.engine.database import CaseState, Database, Progress
 from tuitune.engine.folder import database_folder
 from tuitune.engine.plan import Request
+from tuitune.engine.tunable import LIBRARIES, library
 from tuitune.engine.workload import untimed_cases, workload_times
 
 _MOST_REASONS = 2
-_CALLS = {
-    "gemm": "c = blas.gemm(a, b)",
-    "gemv": "y = blas.gemv(a, x)",
-    "symv": "y = blas.symv(a, x)",
-    "trmm": "c = blas.trmm(a, b)",
-    "trsm": "x = blas.trsm(a, b)",
-    "syrk": "c = blas.syrk(a)",
-    "syr2k": "c = blas.syr2k(a, b)",
-}
 
 
 class Tally(NamedTuple):
@@ -106,18 +98,14 @@ def summary(database: Database, request: Request) -> list[Row]:
         )
     rows.append(("Database", formatting.path(database.path)))
     if tuned:
-        rows.append(("Use it", Text("\n".join(python_lines(database, tuned)), "yellow")))
+        rows.append(("Use it", Text("\n".join(usage_lines(database, tuned)), "yellow")))
     return rows
 
 
-def python_lines(database: Database, tuned: Sequence[CaseState]) -> list[str]:
-    routines = {state.case.routine for state in tuned}
-    calls = [f"{call}  # NumPy or pyopencl arrays" for name, call in _CALLS.items() if name in routines]
-    lines = ["from tuitune import blas", *calls[:1]]
-    folder = database.path.parent
-    if folder != database_folder():
-        lines.insert(0, f"import os; os.environ['TUITUNE_DB'] = {os.fspath(folder)!r}")
-    return lines
+def usage_lines(database: Database, tuned: Sequence[CaseState]) -> list[str]:
+    name, folder = tuned[0].case.library, database.path.parent
+    unusual = os.fspath(folder) if folder != database_folder() else None
+    return library(name).usage([state.case.routine for state in tuned], unusual) if name in LIBRARIES else []
 
 
 def _what_was_tuned(tuned: Sequence[CaseState], states: Sequence[CaseState]) -> str:

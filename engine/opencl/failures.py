@@ -43,9 +43,13 @@ def as_failures(full_size: bool = False) -> Iterator[None]:
         heading = f"kernel {error.program.kernel}, options {' '.join(error.program.options)}"
         raise Failure("build", cause[:200], f"{heading}\n\n{error.log}") from None
     except cl.Error as error:
-        try:
-            name = cl.status_code.to_string(error.code)
-            cause = f"CL_{name}: {_LIKELY_CAUSES.get(name, 'the driver refused a call; see its log')}"
-        except (ValueError, AttributeError):  # such as NVIDIA's -9999
-            name, cause = "", f"{str(error)[:200]}: the driver's own error, most often after a kernel faulted"
-        raise Failure("launch", cause, str(error), too_large=full_size and name in _ABOUT_MEMORY) from None
+        raise status_failure(getattr(error, "code", None), full_size, str(error)) from None
+
+
+def status_failure(code: int | None, full_size: bool, log: str = "") -> Failure:
+    try:
+        name = cl.status_code.to_string(code)
+        cause = f"CL_{name}: {_LIKELY_CAUSES.get(name, 'the driver refused a call; see its log')}"
+    except ValueError:  # such as NVIDIA's -9999
+        name, cause = "", f"{log[:200] or code}: the driver's own error, most often after a kernel faulted"
+    return Failure("launch", cause, log, too_large=full_size and name in _ABOUT_MEMORY)

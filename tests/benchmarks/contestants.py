@@ -5,14 +5,16 @@ A contestant has `put` (an array to its memory), `rows` (some of one back), `cop
 """
 
 import ctypes
-import ctypes.util
-import os
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
 from tuitune import blas
+from tuitune.engine.clblast.installed import library_path
+from tuitune.engine.clblast.mixes import exists
+from tuitune.engine.opencl.clblast_api import Library
+from tuitune.kernels.call import dense_call
 from tuitune.kernels.precision import PRECISIONS
 
 
@@ -69,29 +71,16 @@ def checked(function, *arguments):
 class CLBlast(OnOpenCL):
     name = "CLBlast"
 
-    def __init__(self, queue):
+    def __init__(self, queue, column_major=False):
         super().__init__(queue)
-        self.library = ctypes.CDLL(os.environ.get("TUITUNE_CLBLAST", "libclblast.so.1"))
+        self.library, self.column_major = Library(library_path(), queue), column_major
 
     def call(self, problem, a, b, c):
-        routine, form, size = problem.routine, problem.form, ctypes.c_size_t
-        function = getattr(self.library, f"CLBlast{problem.precision.upper()}{routine}", None)
-        if not function:
+        if not exists(problem.routine, problem.precision):
             return None
-        a, b, c = (
-            (ctypes.c_void_p(x.base_data.int_ptr), size(0), size(x.shape[1] if x.ndim == 2 else 1))
-            for x in (a, b, c)
+        return self.library.bind(
+            dense_call(problem), [x.base_data for x in (a, b, c)], 1, 0, self.column_major
         )
-        one, zero = c_scalar(problem.precision, 1), c_scalar(problem.precision, 0)
-        row_major, non_unit, codes = 101, 131, {"N": 111, "T": 112, "U": 121, "L": 122}
-        if routine in ("trmm", "trsm"):
-            options = 141 if form[0] == "L" else 142, codes[form[1]], codes[form[2]], non_unit
-            operands = *a, *c
-        else:
-            options = [codes[letter] for letter in form]
-            operands = *a, *(b if routine != "syrk" else ()), zero, *c
-        queue = ctypes.pointer(ctypes.c_void_p(self.queue.int_ptr))
-        return checked(function, row_major, *options, *map(size, problem.shape), one, *operands, queue, None)
 
 
 class CuBlas:

@@ -64,6 +64,19 @@ def watched_run(folder, words):
     return winners, database.path
 
 
+def flags_for(problem):
+    precision = "--" + PRECISIONS[problem.precision].name.replace(" ", "-")
+    return [f"--{problem.routine}", precision, "--form", problem.form, "--size", format_shape(problem.shape)]
+
+
+def as_it_was(path, length):
+    """A new folder with the start of a database."""
+    folder = path.parent / str(length)
+    folder.mkdir()
+    (folder / path.name).write_bytes(path.read_bytes()[:length])
+    return folder
+
+
 def race(problem):
     from contestants import CuBlas, OpenBlas, Tuitune
     from speed import measure
@@ -72,16 +85,12 @@ def race(problem):
     from tuitune.engine.opencl.describe import describe
     from tuitune.library.host_calls import default_queue
 
-    precision = "--" + PRECISIONS[problem.precision].name.replace(" ", "-")
-    words = [f"--{problem.routine}", precision, "--form", problem.form, "--size", format_shape(problem.shape)]
     with tempfile.TemporaryDirectory() as scratch:
         moments = {}
         for run, effort in enumerate(("standard", "standard", "thorough"), 1):
-            winners, path = watched_run(Path(scratch, str(run)), [*words, "--effort", effort])
+            winners, path = watched_run(Path(scratch, str(run)), [*flags_for(problem), "--effort", effort])
             for age, winner, length in winners:
-                folder = Path(scratch, f"{run}-{length}")
-                folder.mkdir()
-                (folder / path.name).write_bytes(path.read_bytes()[:length])
+                folder = as_it_was(path, length)
                 moments[f"run {run}, {effort}, {age:5.1f} s, {winner.trials:3} trials"] = folder, winner, []
 
         queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))

@@ -13,8 +13,9 @@ from tuitune.engine.lookup import Lookup
 from tuitune.engine.merging import merge_records, seed_records
 from tuitune.engine.messages import Reply
 from tuitune.engine.records import Binary, Closed, Planned, Stamp, Started, Stored, Trial
+from tuitune.engine.rematch import is_slower
 from tuitune.engine.sources import read_sources
-from tuitune.engine.winner_check import Checker, is_slower
+from tuitune.engine.winner_check import Checker
 
 CASE, SMALL = case(), case("dgemv T 64x32")
 DEFAULT, FIRST, SECOND, THIRD = variants(CASE)

@@ -19,12 +19,11 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.kernels.known_devices import CYPRESS, H100, PHENOM, WIDE_CPU
 from tuitune.engine.awkward import exercise, exercises
-from tuitune.engine.native import family_space
 from tuitune.engine.opencl.bench import NativeBench
 from tuitune.engine.opencl.failures import as_failures
 from tuitune.engine.reference import Expectation
 from tuitune.engine.survey import survey
-from tuitune.engine.tunable import Failure
+from tuitune.engine.tunable import Failure, family_space
 from tuitune.kernels import launch
 from tuitune.kernels.family import Variant
 from tuitune.kernels.precision import PRECISIONS

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.kernels.known_devices import CYPRESS, DEVICES, H100, ZEN_3
-from tuitune.engine.native import family_space
 from tuitune.engine.opencl.describe import describe
+from tuitune.engine.tunable import family_space
 from tuitune.kernels.call import dense_call
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.family import Variant

@@ -87,6 +87,7 @@ def selection_of(arguments: Namespace) -> Selection:
         store_kernels=arguments.store_kernels,
         shard=arguments.shard,
         workload=read_shapes(arguments.shapes) if arguments.shapes else None,
+        library=arguments.library,
     )
     # These refuse flags that select nothing, before anything is started.
     selection.groups()
@@ -147,6 +148,8 @@ def _parser(command: str) -> _Parser:
         case "export":
             text = "JSON for .json, CSV for .csv, else compact msgpack; all three can be imported"
             parser.add_argument("file", metavar="FILE", type=values.file, help=text)
+            text = "whose winners; for clblast, FILE is a C header (.h), or a folder for its tuners' JSON"
+            parser.add_argument("--library", choices=LIBRARIES, default="tuitune", help=text)
             _add_device(parser, "repeatable; default: each that has a database")
         case "import":
             text = "exports, databases, shards, or folders of databases"
@@ -214,5 +217,10 @@ def _add_selection(parser: ArgumentParser) -> None:
     add("--budget", metavar="TIME", type=values.budget, help="stop after this much work: 90s, 10m, 2h")
     add("--rebuild", action="store_true", help="tune again what is done; old winners serve until then")
     add("--store-kernels", "--store-kernel", action="store_true", help="keep the winners' binaries")
-    add("--library", choices=LIBRARIES, default="tuitune", help="whose kernels to tune")
+    add(
+        "--library",
+        choices=LIBRARIES,
+        default="tuitune",
+        help="whose kernels to tune: our own, or the installed CLBlast's",
+    )
     add("--shard", metavar="I/N", type=values.shard, help="do part I (from 0) of N, in a file of its own")

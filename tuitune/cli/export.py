@@ -3,8 +3,10 @@
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from tuitune import formatting
+from tuitune.cli import export_clblast
 from tuitune.cli.exits import Exit
 from tuitune.cli.saving import save
 from tuitune.engine import exports
@@ -25,23 +27,36 @@ def run(arguments: Namespace) -> int:
         except UnreadableDatabase as error:  # one bad file hides no other
             print(f"tuitune: {printable(str(error))}", file=sys.stderr)
             status = Exit.ERROR
-    winners = _of_devices(exports.exportable(databases), arguments.device)
-    if not winners:
-        raise TuituneError(f"there is no winner to export in {folder}; tune first, or name another --db")
-    data = exports.encode(winners, arguments.file.suffix.lower())
-    save(arguments.file, data, folder)
-    if arguments.file.is_file():
-        what = "; ".join(f"{formatting.count(len(its), 'winner')} for {d.name}" for d, its in winners.items())
-        print(printable(f"Wrote {arguments.file} ({format_bytes(len(data))}): {what}."))
+    chosen = _of_devices(databases, arguments.device)
+    report = _EXPORTERS[arguments.library](chosen, arguments.file, folder)
+    if arguments.file.is_file() or arguments.file.is_dir():  # not a pipe, whose reader wants the export alone
+        print(printable(report))
     return status
 
 
-def _of_devices(winners: exports.Winners, names: Sequence[str]) -> exports.Winners:
+def _export_winners(databases: Sequence[Database], target: Path, folder: Path) -> str:
+    if not (winners := exports.exportable(databases)):
+        others = {state.case.library for one in databases for state in one.cases.values() if state.winner}
+        advice = next((f"for those of {name}, add --library {name}" for name in others & _OTHERS), None)
+        raise TuituneError(
+            f"there is no winner to export in {folder}; {advice or 'tune first, or name another --db'}"
+        )
+    data = exports.encode(winners, target.suffix.lower())
+    save(target, data, folder)
+    what = "; ".join(f"{formatting.count(len(its), 'winner')} for {d.name}" for d, its in winners.items())
+    return f"Wrote {target} ({format_bytes(len(data))}): {what}."
+
+
+_EXPORTERS = {"tuitune": _export_winners, "clblast": export_clblast.export}
+_OTHERS = _EXPORTERS.keys() - {"tuitune"}
+
+
+def _of_devices(databases: Sequence[Database], names: Sequence[str]) -> Sequence[Database]:
     """Asks the drivers only for a name that no database answers to."""
     if not names or "all" in names:
-        return winners
-    identities = set()
+        return databases
+    identities, devices = set(), [database.device for database in databases if database.device]
     for name in map(str.lower, names):
-        matches = [d for d in winners if name and (name == d.type or name in d.name.lower())]
+        matches = [d for d in devices if name and (name == d.type or name in d.name.lower())]
         identities |= {device.identity for device in matches or [survey().choose([name])[0].device]}
-    return {device: its for device, its in winners.items() if device.identity in identities}
+    return [database for database in databases if database.device and database.device.identity in identities]

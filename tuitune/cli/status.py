@@ -10,14 +10,15 @@ from rich.text import Text
 
 from tuitune import formatting
 from tuitune.cli.exits import Exit
-from tuitune.drawing import show
+from tuitune.drawing import show, wrapped
 from tuitune.engine.client import Watch
 from tuitune.engine.database import Progress
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.folder import database_folder, databases_in
 from tuitune.engine.legacy import LegacyDatabase, is_legacy, read_legacy
 from tuitune.engine.records import OUTCOMES
-from tuitune.grid import LEGACY_NOTE, Judge, grid_lines, legacy_cells, legacy_progress
+from tuitune.grid import LEGACY_NOTE, Judge, grid_lines, legacy_cells, legacy_progress, legends, served_by
+from tuitune.kernels.problem import ROUTINES
 
 
 def run(arguments: Namespace) -> int:
@@ -57,14 +58,16 @@ def summary(watch: Watch) -> dict[str, object]:
         "outcomes": {outcome: database.outcomes[outcome] for outcome in OUTCOMES},
         "damaged": len(database.damage),
         "routines": {
-            routine: _completeness(Progress.of(states)) for routine, states in database.by_routine().items()
+            routine: _completeness(Progress.of(states), routine)
+            for routine, states in database.by_routine().items()
         },
     }
 
 
-def _completeness(progress: Progress) -> dict[str, float]:
+def _completeness(progress: Progress, row: str) -> dict[str, object]:
     counts = {name: getattr(progress, name) for name in ("cases", "done", "failed", "unsupported")}
-    return counts | {"percent": progress.percent}
+    serves = {"serves": served_by(row)} if row not in ROUTINES else {}
+    return {**counts, "percent": progress.percent, **serves}
 
 
 def _legacy_summary(legacy: LegacyDatabase) -> dict[str, object]:
@@ -77,7 +80,9 @@ def _legacy_summary(legacy: LegacyDatabase) -> dict[str, object]:
         "device": legacy.device,
         "complete": progress.complete,
         "percent": progress.percent,
-        "routines": {routine: _completeness(legacy_progress(legacy, routine)) for routine in routines},
+        "routines": {
+            routine: _completeness(legacy_progress(legacy, routine), routine) for routine in routines
+        },
         "legacy": True,
         "notes": legacy.notes,
     }
@@ -99,7 +104,8 @@ def _lines(watch: Watch, width: int) -> list[Text]:
     state = watch.state + (f" ({watch.holder})" if watch.pid else "")
     lines = _heading(device.name if device else "unknown device", state, database.progress(), database.path)
     if device:
-        lines += grid_lines(Judge(device).cells(database.cases.values()), width)
+        cells = Judge(device).cells(database.cases.values())
+        lines += grid_lines(cells, width) + [line for text in legends(cells) for line in wrapped(text, width)]
     outcomes = ", ".join(f"{database.outcomes[one]:,} {one}" for one in OUTCOMES if database.outcomes[one])
     lines.append(
         Text(formatting.count(database.outcomes.total(), "trial") + f": {outcomes}" * bool(outcomes))

@@ -8,6 +8,8 @@ from tuitune.cli import values
 from tuitune.engine.database import Database
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.plan import EFFORTS, Request, Selection, unfinished
+from tuitune.engine.records import Case
+from tuitune.engine.tunable import LIBRARIES, library
 from tuitune.kernels.device import Device
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES, format_shape
@@ -22,6 +24,10 @@ class Field(NamedTuple):
     options: tuple[tuple[str, str], ...] = ()  # values and their labels
     parse: Callable[[str], Any] | None = None
     blank: str = ""  # what it means to leave it empty
+
+    @property
+    def takes_one(self) -> bool:
+        return self.name in ("effort", "library")
 
 
 def _words(text: str) -> list[str]:
@@ -71,6 +77,12 @@ FIELDS = (
         blank="none",
     ),
     Field(
+        "library",
+        "Library",
+        "tuitune's kernels serve Python programs; CLBlast's serve C and C++ too.",
+        tuple((name, library(name).title) for name in LIBRARIES),
+    ),
+    Field(
         "options",
         "Options",
         "Stored kernels spare your programs the compiler.",
@@ -108,13 +120,15 @@ class Draft:
         if field.name == "options":
             return bool(getattr(self.selection, value))
         chosen = getattr(self.selection, field.name)
-        return bool(value == chosen if field.name == "effort" else not chosen or value in chosen)
+        return bool(value == chosen if field.takes_one else not chosen or value in chosen)
 
     def toggle(self, field: Field, value: str) -> None:
         if field.name == "options":
             self._change(**{value: not self.is_on(field, value)})
         elif field.name == "effort":
             self._change(effort=value, variants=None)
+        elif field.name == "library":
+            self._change(library=value)
         else:
             kept = tuple(one for one, _ in field.options if self.is_on(field, one) != (one == value))
             if not kept:
@@ -163,13 +177,15 @@ def _work(selection: Selection) -> Selection:
 
 def _describing(request: Request, preset: Selection) -> Selection:
     """The selection nearest to a request, for showing it and as a start for editing."""
-    cases = [case for case in request.cases if case.problem.is_real]
+    asked = (case for case in request.cases if not case.after)
+    cases = [Case.of(problem, case.named) for case in asked for problem in case.problems if problem.is_real]
     routines = tuple(name for name in ROUTINES if any(case.routine == name for case in cases))
     forms = tuple(dict.fromkeys(case.form for case in cases))
     all_forms = {form for name in routines for form in ROUTINES[name].forms}
     shapes = (case.shape for case in cases if case.named)
     effort = next((name for name, e in EFFORTS.items() if e.variants == request.variants), None)
     return preset._replace(
+        library=request.library if request.library in LIBRARIES else preset.library,
         routines=routines,
         precisions=tuple(dict.fromkeys(case.precision for case in cases)),
         forms=() if set(forms) == all_forms else forms,

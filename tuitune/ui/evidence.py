@@ -8,6 +8,7 @@ from rich.text import Text
 from tuitune import formatting
 from tuitune.drawing import Row, labelled, wrapped
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.tunable import Tunable
 from tuitune.ui.logbook import Entry
 from tuitune.ui.tracker import Tracker
 
@@ -36,14 +37,19 @@ class Evidence:
             return str(error)
 
     @cached_property
+    def tunable(self) -> Tunable | None:
+        """None unless the entry has a variant that can be run again."""
+        judge, state = self._tracker.judge, self.state
+        tunable = judge.tunable(state) if judge and state else None
+        return tunable if tunable and state and tunable.accepts(state.case, self.entry.variant) else None
+
+    @cached_property
     def programs(self) -> list[tuple[list[str], str]]:
         """Options and source. The program that the log names comes first."""
-        judge = self._tracker.judge
-        tunable = judge.tunable(self.state) if judge and self.state else None
-        if not (tunable and self.state and tunable.accepts(self.state.case, self.entry.variant)):
+        if not (self.tunable and self.state):
             return []
         heading = self.log.partition("\n")[0]
-        programs = tunable.sources(self.state.case, self.entry.variant)
+        programs = self.tunable.sources(self.state.case, self.entry.variant)
         return sorted(programs, key=lambda program: not heading.endswith(" ".join(program[0])))
 
     @property

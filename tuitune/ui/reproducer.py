@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from tuitune.engine import codec
 from tuitune.ui.evidence import Evidence
 from tuitune.ui.logbook import Entry
 
@@ -28,18 +29,21 @@ for options, lines in PROGRAMS:
         cl.Program(context, "\\n".join(lines)).build(options, cache_dir=False)
     except cl.Error as error:
         sys.exit(str(error))
-print("It builds.")
+if PROGRAMS:
+    print("It builds.")
 
-if KIND != "build":
-    from tuitune.engine.opencl.bench import NativeBench
+if KIND != "build" or not PROGRAMS:
+    from pkgutil import resolve_name
+
+    from tuitune.engine.codec import from_plain
     from tuitune.engine.opencl.describe import all_devices, listing
     from tuitune.engine.records import Case
     from tuitune.engine.tunable import Failure
 
     found = next(listing(*pair) for pair in all_devices() if pair[1] == device)
     with tempfile.TemporaryDirectory() as scratch:
-        bench = NativeBench(found, Path(scratch))
-        case = Case(*CASE)
+        bench = resolve_name(BENCH)(found, Path(scratch))
+        case = from_plain(Case, CASE)
         try:
             bench.prepare(case)
             bench.load(case, VARIANT)
@@ -62,12 +66,13 @@ def save(evidence: Evidence, path: Path) -> None:
 
 def script(evidence: Evidence) -> str:
     """A database is data from anywhere, so all that comes from it is written as a literal."""
-    assert evidence.state and evidence.device
+    assert evidence.state and evidence.device and evidence.tunable
     entry = evidence.entry
     facts = {
         "DEVICE": evidence.device.name,
         "DRIVER": evidence.device.driver,
-        "CASE": tuple(evidence.state.case),
+        "BENCH": evidence.tunable.bench,
+        "CASE": codec.to_plain(evidence.state.case),
         "VARIANT": entry.variant,
         "KIND": entry.kind,
         "CAUSE": entry.cause,

@@ -51,9 +51,7 @@ def variant_text(variant: str) -> Text:
 
 def _name(state: CaseState) -> str:
     case = state.case
-    return (
-        f"{case.precision}{case.routine} {case.form} {format_shape(case.shape)}" if case.shape else case.key
-    )
+    return f"{case.precision}{case.routine} {case.form} {format_shape(case.shape)}" if case.form else case.key
 
 
 def _trials(state: CaseState, room: int) -> str:

@@ -58,7 +58,7 @@ class EntryScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "repeat":
             return self._index > 0 if parameters == (-1,) else self._index < len(self._group) - 1
-        return action != "save" or bool(self._evidence.programs)
+        return action != "save" or bool(self._evidence.tunable)
 
     def action_repeat(self, step: int) -> None:
         self._open(self._index + step)

@@ -8,9 +8,8 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from tuitune.drawing import wrapped
-from tuitune.grid import LABEL_WIDTH, Cell, Place, column_width, grid_lines
+from tuitune.grid import Cell, Place, column_widths, grid_lines, rows_of
 from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import ROUTINES
 from tuitune.ui.panes import Pane, app_of
 
 
@@ -30,21 +29,22 @@ class GridPane(Pane, can_focus=True):
         self._first_line = 0
 
     def action_step(self, down: int, right: int) -> None:
-        routines, precisions = list(ROUTINES), list(PRECISIONS)
-        self._go(routines.index(self.place[0]) + down, precisions.index(self.place[1]) + right)
+        if self.cells:
+            row, column = rows_of(self.cells).index(self.place[0]), list(PRECISIONS).index(self.place[1])
+            self._go(row + down, column + right)
 
     def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):
-            self._go(
-                self._first_line + offset.y - 1, (offset.x - LABEL_WIDTH) // column_width(self.size.width)
-            )
+            label, room = column_widths(self.cells, self.size.width)
+            self._go(self._first_line + offset.y - 1, (offset.x - label) // room)
 
     def draw(self, width: int, height: int) -> list[Text]:
         lines = grid_lines(self.cells, width) if self.cells else []
-        y = list(ROUTINES).index(self.place[0]) + 1
+        y = rows_of(self.cells).index(self.place[0]) + 1 if lines else 0
         if lines:
-            start = LABEL_WIDTH + list(PRECISIONS).index(self.place[1]) * column_width(width)
-            end = start + column_width(width)
+            label, room = column_widths(self.cells, width)
+            start = label + list(PRECISIONS).index(self.place[1]) * room
+            end = start + room
             cell = self.highlighted(Text.assemble(("▸", "cyan"), lines[y][start + 1 : end]))
             lines[y] = Text.assemble(lines[y][:start], cell, lines[y][end:])
         lines += [line for note in self.notes for line in wrapped(note, width)]
@@ -53,7 +53,7 @@ class GridPane(Pane, can_focus=True):
         return lines[self._first_line :]
 
     def _go(self, row: int, column: int) -> None:
-        routines, precisions = list(ROUTINES), list(PRECISIONS)
+        routines, precisions = rows_of(self.cells), list(PRECISIONS)
         self.place = (
             routines[max(0, min(row, len(routines) - 1))],
             precisions[max(0, min(column, len(precisions) - 1))],

@@ -11,11 +11,11 @@ from textual.containers import Vertical
 from tuitune import formatting
 from tuitune.engine.database import CaseState
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.plan import Request
+from tuitune.engine.plan import Request, one_library
 from tuitune.engine.records import Case
-from tuitune.grid import LEGACY_NOTE
+from tuitune.grid import LEGACY_NOTE, legends, library_of, served_by
 from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import ROUTINES, format_shape
+from tuitune.kernels.problem import format_shape
 from tuitune.results import best_rate
 from tuitune.ui import plots
 from tuitune.ui.dialogs import Question
@@ -64,7 +64,7 @@ class InspectorView(View):
             yield Pane(self._trials.details, id="inspector-trial", title="Trial")
 
     def open_case(self, case: Case) -> None:
-        if case.routine in ROUTINES and case.precision in PRECISIONS:
+        if library_of(case.routine) and case.precision in PRECISIONS:
             self._opened, self._grid.place, self._level = self.tracker, (case.routine, case.precision), _CASES
             self.prepare()
             self._cases.select(case.key)
@@ -83,10 +83,10 @@ class InspectorView(View):
     def prepare(self) -> None:
         tracker, grid = self.tracker, self._grid
         grid.cells = tracker.figures.cells if tracker and tracker.figures.plan.cases else {}
-        if grid.cells and tracker is not self._opened:
+        if grid.cells and (tracker is not self._opened or grid.place not in grid.cells):
             self._opened = tracker
-            if not grid.cells[grid.place].cases:
-                grid.place = next((place for place, cell in grid.cells.items() if cell.cases), grid.place)
+            if grid.place not in grid.cells or not grid.cells[grid.place].cases:
+                grid.place = min(grid.cells, key=lambda place: not grid.cells[place].cases)
         grid.notes = _notes(tracker) if tracker and grid.cells else [Text(self.why_empty, "dim")]
         grid.caption(
             tracker.name if tracker else "Database", _totals(tracker) if tracker and grid.cells else ""
@@ -99,7 +99,7 @@ class InspectorView(View):
         self._cases.empty = self._why_no_cases()
         selected = self._cases.selected
         self._trials.show_case(selected, tracker.judge if tracker else None)
-        form = f" of {precision}{routine} {selected.case.form}" if selected else ""
+        form = f" of {precision}{routine} {selected.case.form}".rstrip() if selected else ""
         self._plot.caption(f"GFLOP/s{form} by size", "▒ default  █ tuned")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -141,7 +141,9 @@ class InspectorView(View):
         states = [
             s for s in tracker.database.cases.values() if judge.standing(s) not in ("done", "unsupported")
         ]
-        if cases := _tunable_cases(tracker, states):
+        # A run is for one library, so the one under the cursor goes first.
+        states.sort(key=lambda state: state.case.library != library_of(self._grid.place[0]))
+        if cases := one_library(_tunable_cases(tracker, states)):
             run = tracker.database.started
             self.tune(tracker, Request(cases, store_kernels=bool(run and run.store_kernels)))
         else:
@@ -176,10 +178,13 @@ class InspectorView(View):
         assert tracker.device
         routine, precision = self._grid.place
         selection = self.model.draft.selection._replace(
-            routines=(routine,), precisions=(precision,), forms=(), workload=None
+            routines=tuple(served_by(routine)), precisions=(precision,), forms=(), workload=None
         )
         try:
-            self.tune(tracker, selection.request(tracker.device))
+            request = selection._replace(library=library_of(routine)).request(tracker.device)
+            if not (cases := tuple(case for case in request.cases if case.routine == routine)):
+                raise TuituneError(f"None of the plan's sizes runs {routine}; change them on screen 2.")
+            self.tune(tracker, request._replace(cases=cases))
         except TuituneError as error:
             self.tuitune.say(str(error), error=True)
 
@@ -195,6 +200,8 @@ class InspectorView(View):
 
 
 def _size_label(case: Case) -> str:
+    if len(case.mix) > 1:
+        return f"{len(case.mix)} calls"
     return format_shape(case.shape[:1] if len(set(case.shape)) == 1 else case.shape)
 
 
@@ -211,6 +218,7 @@ def _totals(tracker: Tracker) -> str:
 
 def _notes(tracker: Tracker) -> list[Text]:
     notes = [Text(note, "yellow") for note in (LEGACY_NOTE, *tracker.legacy.notes)] if tracker.legacy else []
+    notes += legends(tracker.figures.cells)
     if any(cell.standing == "stale" for cell in tracker.figures.cells.values()):
         notes.append(Text("! stale: tuned with another driver or older kernels. m renews it.", "magenta"))
     if damage := tracker.database.damage:

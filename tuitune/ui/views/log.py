@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 
 from tuitune import formatting
 from tuitune.drawing import fitted
-from tuitune.kernels.problem import ROUTINES
+from tuitune.engine.tunable import LIBRARIES, library
 from tuitune.ui.dialogs import Prompt
 from tuitune.ui.evidence import Evidence, kind_text
 from tuitune.ui.logbook import KINDS, Filter, Group
@@ -91,7 +91,8 @@ class LogView(View):
         self._apply(self._filter._replace(kind=self._next("kind", KINDS)))
 
     def action_routine(self) -> None:
-        self._apply(self._filter._replace(routine=self._next("routine", tuple(ROUTINES))))
+        groups = [group for name in LIBRARIES for group in library(name).groups]
+        self._apply(self._filter._replace(routine=self._next("routine", groups)))
 
     def action_group(self) -> None:
         self._apply(self._filter._replace(grouped=not self._filter.grouped))

@@ -196,7 +196,7 @@ class PlanView(View):
         if not field.options:
             value = draft.text(field)
             return [Text.assemble(space, (value, "bold") if value else (draft.blank(field), "dim"), " ")]
-        marks = ("( )", "(•)") if field.name == "effort" else ("[ ]", "[x]")
+        marks = ("( )", "(•)") if field.takes_one else ("[ ]", "[x]")
         choices = []
         for value, label in field.options:
             on = draft.is_on(field, value)

@@ -56,7 +56,8 @@ class TrialTable(Table[Trial]):
             return []
         outcome = Text.assemble(kind_text(self._outcome(trial)))
         if trial.seconds:
-            outcome.append(f", {formatting.call_time(trial.seconds)} a call")
+            unit = "a round" if len(self.state.case.mix) > 1 else "a call"
+            outcome.append(f", {formatting.call_time(trial.seconds)} {unit}")
         winner = self.state.winner
         holder = self.state.trials.get(winner.variant) if winner else None
         if self._outcome(trial) != trial.outcome:
@@ -68,7 +69,10 @@ class TrialTable(Table[Trial]):
         ):
             outcome.append("; not clearly faster in the rematch")
         rows: list[Row] = [("Outcome", outcome.append(f": {trial.cause}" if trial.cause else ""))]
-        return labelled([*rows, ("Variant", self._parameters(trial, everything=True))], width)
+        rows.append(("Variant", self._parameters(trial, everything=True)))
+        if self.state.case.mix:
+            rows.append(("Timed on", ", ".join(map(str, self.state.case.problems))))
+        return labelled(rows, width)
 
     def _number(self, trial: Trial) -> int:
         return self._numbers[trial.variant]

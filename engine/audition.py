@@ -1,0 +1,61 @@
+"""What a variant must show, beyond its trial, before it may win."""
+
+import asyncio
+import time
+from collections import defaultdict
+from statistics import median
+
+from tuitune.engine.database import CaseState
+from tuitune.engine.journal import Journal
+from tuitune.engine.messages import Order
+from tuitune.engine.records import Case, Disqualified
+from tuitune.engine.referee import Referee
+from tuitune.engine.rematch import is_slower
+from tuitune.engine.tunable import Tunable
+from tuitune.engine.workers import Builders
+
+_RACES = 2  # that a variant must lose in a row, so that a disturbed moment costs no winner
+
+
+class Auditions:
+    def __init__(self, tunable: Tunable, referee: Referee, builders: Builders, journal: Journal) -> None:
+        self._tunable, self._referee, self._builders, self._journal = tunable, referee, builders, journal
+        # Right, but slower than the default somewhere. After a resume they are simply heard again.
+        self.passed_over: dict[Case, set[str]] = defaultdict(set)
+
+    async def admit(self, state: CaseState, variant: str, default: str, default_works: bool) -> bool:
+        """If not, the variant has been disqualified or passed over."""
+        case, holder = state.case, state.winner
+        title = variant, case, self._tunable.stamp(case)
+        if variant == default or (holder and (holder.variant, holder.case, holder.stamp) == title):
+            return True
+        for part in self._tunable.parts(case) if default_works else ():
+            if loss := await self._loss(part, variant, default):
+                self.passed_over[case].add(variant)
+                slower = f"it takes {loss:.2f} times as long as the default on {part.problems[0]}"
+                self._journal.note(f"{case.key}: the fastest overall is passed over: {slower}", variant)
+                return False
+        return await self._is_right(self._tunable.auditions(case), variant, default)
+
+    async def _loss(self, part: Case, variant: str, default: str) -> float | None:
+        for _ in range(_RACES):
+            reply = await self._referee.perform(Order("race", part, (variant, default)), variant)
+            if not (reply.ok and is_slower(*reply.times)):
+                return None
+        return median(reply.times[0]) / median(reply.times[1])
+
+    async def _is_right(self, auditions: list[Case], variant: str, default: str) -> bool:
+        await asyncio.gather(*(self._builders.build(Order("build", one, (variant,))) for one in auditions))
+        for audition in auditions:
+            if (reply := await self._referee.insist(Order("check", audition, (variant,)), default)).ok:
+                continue
+            cause = f"in {audition.problems[0].routine}: {reply.cause}"
+            if (await self._referee.insist(Order("check", audition, (default,)), default)).ok:
+                self._journal.write(
+                    Disqualified(time.time(), audition.key, variant, reply.outcome, cause, reply.log)
+                )
+                return False
+            self._journal.note(
+                f"{audition.key}: the default fails too, so no variant is blamed {cause}", reply.log
+            )
+        return True

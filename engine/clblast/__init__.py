@@ -1,0 +1,1 @@
+"""Tuning the installed CLBlast. The part that loads it is in `engine/opencl/`."""

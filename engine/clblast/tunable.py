@@ -1,0 +1,127 @@
+"""The installed CLBlast, as the engine tunes it."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import TYPE_CHECKING
+
+from tuitune.engine.clblast import installed, mixes, overrides
+from tuitune.engine.clblast.overrides import STOCK
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.records import Case, Share, Stamp
+from tuitune.engine.tunable import Tunable, family_space
+from tuitune.kernels.clblast import SERVES
+from tuitune.kernels.family import Parameterised, Target
+from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.problem import ROUTINES, Problem
+
+if TYPE_CHECKING:
+    from tuitune.engine.space import Space
+
+_AUDITION_SHAPE = 150, 139, 71
+
+
+class CLBlast(Tunable):
+    bench = "tuitune.engine.opencl.clblast_bench:CLBlastBench"
+    title = "CLBlast"
+    groups = SERVES
+    unfit_flags = (
+        ("store_kernels", "CLBlast compiles its own kernels"),
+        ("shard", "its kernels are tuned together"),
+    )
+
+    @classmethod
+    def why_missing(cls) -> str | None:
+        try:
+            installed.library_path()
+        except TuituneError as error:
+            return str(error)
+        return None
+
+    @classmethod
+    def usage(cls, routines: Sequence[str], folder: str | None) -> list[str]:
+        return [
+            f"tuitune export --library clblast{f' --db {folder!r}' if folder else ''} tuned.h  # C and C++",
+            f"tuitune.clblast.apply(queue.device{f', {folder!r}' if folder else ''})  # pyclblast",
+        ]
+
+    def knows(self, case: Case) -> bool:
+        problems = [share.problem for share in case.mix]
+        return (
+            bool(problems)
+            and case.divisor > 0
+            and all(one.is_real and one.routine in SERVES.get(case.routine, ()) for one in problems)
+            and all(one.precision == case.precision for one in problems)
+        )
+
+    def cases(self, asked: Sequence[Case]) -> list[Case]:
+        if cases := list(mixes.kernel_cases(asked, self.device)):
+            return cases
+        raise TuituneError("CLBlast has no complex SYMV; select another routine or precision")
+
+    def joined(self, planned: Case, asked: Case) -> Case:
+        """Shapes add up. A workload says all that matters, so it neither joins nor is joined."""
+        if not self.knows(planned) or planned.mix[0].calls or asked.mix[0].calls:
+            return asked
+        named = planned.named or asked.named
+        return mixes.case_of(asked.routine, planned.mix + asked.mix, named)
+
+    def stamp(self, case: Case) -> Stamp:
+        return Stamp(self.device.driver, installed.build_of(installed.library_path()))
+
+    def why_unsupported(self, case: Case) -> str | None:
+        return super().why_unsupported(case) or (
+            None if self.openings(case)[1:] else "no variant fits the device's work-group size"
+        )
+
+    def openings(self, case: Case) -> list[str]:
+        starts = (family.starts(self._target(case), case.problems[0]) for family in self._families(case))
+        in_turn = filter(None, chain.from_iterable(zip_longest(*starts)))
+        return [STOCK, *dict.fromkeys(map(str, in_turn))]
+
+    def spaces(self, case: Case) -> list["Space"]:
+        return [family_space(family, self._target(case)) for family in self._families(case)]
+
+    def accepts(self, case: Case, variant: str) -> bool:
+        try:
+            overrides.for_trial(case, variant, self.device)
+        except ValueError:
+            return False
+        return True
+
+    def shrunk(self, case: Case, factor: int) -> Case:
+        smaller = mixes.case_of(case.routine, case.mix, case.named, case.divisor * factor)
+        return smaller._replace(given=case.given)
+
+    def parts(self, case: Case) -> list[Case]:
+        """Of a workload, only the total counts."""
+        if len(case.mix) == 1 or case.mix[0].calls:
+            return []
+        return [self._on(case, [problem]) for problem in case.problems]
+
+    def auditions(self, case: Case) -> list[Case]:
+        """Every routine that shares the kernel, in all its forms. The switch brings no new kernel."""
+        if case.routine not in ("Xgemm", "XgemmDirect", "Xgemv"):
+            return []
+        routines = [ROUTINES[name] for name in SERVES[case.routine] if mixes.exists(name, case.precision)]
+        return [
+            self._on(
+                case,
+                [
+                    Problem(one.name, case.precision, form, one.shape_from(_AUDITION_SHAPE))
+                    for form in one.forms
+                ],
+            )
+            for one in routines
+        ]
+
+    def sources(self, case: Case, variant: str) -> list[tuple[list[str], str]]:
+        return []  # they are inside the library
+
+    def _on(self, case: Case, problems: Sequence[Problem]) -> Case:
+        return mixes.case_of(case.routine, map(Share, problems), named=True)._replace(given=case.given)
+
+    def _families(self, case: Case) -> Sequence[Parameterised]:
+        return overrides.families(case.routine, case, self.device)
+
+    def _target(self, case: Case) -> Target:
+        return Target(self.device, PRECISIONS[case.precision])

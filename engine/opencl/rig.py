@@ -1,0 +1,149 @@
+"""What every bench needs on the device: a queue, operands, and the means of checking results."""
+
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from tuitune.engine.awkward import Exercise
+from tuitune.engine.devices import Listing
+from tuitune.engine.opencl import describe
+from tuitune.engine.opencl.executor import Compiler, Executable, scalar_packer
+from tuitune.engine.opencl.failures import as_failures
+from tuitune.engine.opencl.operands import GUARD, OperandStore
+from tuitune.engine.projection import Projection
+from tuitune.engine.reference import TOLERANCE, Array, Expectation, random_values
+from tuitune.engine.tunable import Failure
+from tuitune.kernels import verify
+from tuitune.kernels.call import Matrix, Slot, dense_call
+from tuitune.kernels.family import Target
+from tuitune.kernels.launch import Launch
+from tuitune.kernels.precision import PRECISIONS, Precision
+from tuitune.kernels.problem import Problem, format_shape
+
+
+class Rig:
+    def __init__(
+        self, listing: Listing, find_binary: Callable[[str], bytes | None] = lambda fingerprint: None
+    ) -> None:
+        self._device = listing.device
+        with as_failures():
+            cl_device = _find(listing)
+            self.queue = cl.CommandQueue(cl.Context([cl_device]))
+        self.compiler = Compiler(self.queue.context, cl_device, self._device, find_binary)
+        self.operands = OperandStore(self.queue, self._device)
+        self._proven: set[str] = set()
+        self._projection = lru_cache(maxsize=256)(self._make_projection)
+
+    def prepare(self, problem: Problem) -> None:
+        if problem.precision not in self._proven:
+            with as_failures():
+                self._prove_checking(PRECISIONS[problem.precision])
+            self._proven.add(problem.precision)
+        with as_failures(full_size=True):
+            self._projection(problem)
+            self.operands.get(problem)
+
+    def check(self, problem: Problem, result: Matrix, run: Callable[[], float]) -> float:
+        """`run` makes the call on the problem's operands. What it returns, this does."""
+        precision, count = PRECISIONS[problem.precision], result.rows * result.columns
+        with as_failures(full_size=True):
+            output, projection = self.operands.get(problem).c, self._projection(problem)
+            poison = verify.poison(Target(self._device, precision), count + 2 * GUARD)
+            self.launch([poison], precision, [output] * 3)
+            seconds = run()
+            starts = {result.offset - GUARD, result.offset + count}
+            guards = [self._read(output, precision, GUARD, start) for start in starts if start >= 0]
+            found = self._project(output, result, projection.vector, precision)
+        if not np.isnan(guards).all():
+            raise Failure("wrong", "it wrote outside its output")
+        if (row := projection.first_bad_row(found)) is not None:
+            log = f"row {row} of C v, for a random v, is {found[row]}, not {projection.expected[row]}"
+            raise Failure("wrong", f"wrong result at {format_shape(problem.shape)}", f"{log}, in {problem}")
+        return seconds
+
+    def check_exercise(
+        self, exercise: Exercise, expectation: Expectation, run: Callable[[list[Any]], object]
+    ) -> None:
+        """`run` makes the call on the buffers that it is given."""
+        call = exercise.call
+        with as_failures():
+            buffers = list(map(self.upload, exercise.buffers))
+            run(buffers)
+            after = self._read(buffers[Slot.C], PRECISIONS[call.precision], len(exercise.buffers[Slot.C]))
+        if (ratio := expectation.error_ratio(after)) >= TOLERANCE:
+            log = f"the error is {ratio:.3g} units of rounding (inf: a NaN, or a stray write) in\n{call}"
+            raise Failure("wrong", f"wrong result at {format_shape(call.problem.shape)}", log)
+
+    def launch(
+        self,
+        launches: list[Launch],
+        precision: Precision,
+        buffers: list[Any],
+        alpha: complex = 1,
+        beta: complex = 0,
+    ) -> None:
+        self.run(self.compiler.prepare(launches, precision), precision, buffers, alpha, beta)
+
+    def run(
+        self,
+        executable: Executable,
+        precision: Precision,
+        buffers: list[Any],
+        alpha: complex = 1,
+        beta: complex = 0,
+    ) -> float:
+        """Returns the wall time, which is what a program waits for, and which no driver can misreport."""
+        pack = scalar_packer(precision)
+        arguments = [*buffers, self.operands.workspace(executable.workspace_bytes)], pack(alpha), pack(beta)
+        began = time.perf_counter()
+        executable.enqueue(self.queue, *arguments).wait()
+        return time.perf_counter() - began
+
+    def upload(self, values: Array) -> Any:
+        return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+
+    def _make_projection(self, problem: Problem) -> Projection:
+        operands = self.operands.get(problem)
+        return Projection(dense_call(problem), operands.host_a, operands.host_b)
+
+    def _prove_checking(self, precision: Precision) -> None:
+        rng = np.random.default_rng(2)
+        values, vector = random_values(rng, 37 * 41, precision), random_values(rng, 41, precision)
+        buffer = self.upload(values)
+        self.launch([verify.poison(Target(self._device, precision), 41)], precision, [buffer] * 3)
+        found = self._project(buffer, Matrix(Slot.A, 37, 41, ld=41), vector, precision)
+        if not (
+            np.isnan(found[0]) and np.allclose(found[1:], values.reshape(37, 41)[1:] @ vector, atol=1e-4)
+        ):
+            raise Failure("wrong", "the device gets a plain matrix-vector product wrong")
+
+    def _project(self, buffer: Any, matrix: Matrix, vector: Array, precision: Precision) -> Array:
+        result = self.upload(np.zeros(matrix.rows, precision.dtype))
+        launch = verify.project(Target(self._device, precision), matrix)
+        self.launch([launch], precision, [buffer, self.upload(vector), result])
+        return self._read(result, precision, matrix.rows)
+
+    def _read(self, buffer: Any, precision: Precision, count: int, start: int = 0) -> Array:
+        values = np.empty(count, precision.dtype)
+        cl.enqueue_copy(self.queue, values, buffer, src_offset=start * precision.bytes)
+        return values
+
+
+def _find(listing: Listing) -> Any:
+    """The very card that was chosen or, should the ids have changed, one of its model."""
+    alike = {key: one for key, one in describe.all_devices() if describe.describe(one) == listing.device}
+    alike = alike or {
+        key: one
+        for key, one in describe.all_devices()
+        if describe.describe(one).identity == listing.device.identity
+    }
+    if not alike:
+        raise Failure("launch", f"{listing.device.name} is no longer there")
+    index = listing.id.partition(":")[2]
+    return alike.get(listing.id) or next(
+        (one for key, one in alike.items() if key.endswith(f":{index}")), alike[min(alike)]
+    )

@@ -1,0 +1,40 @@
+"""Gives pyclblast the parameters that `tuitune tune --library clblast` found. This module is public."""
+
+import os
+import warnings
+from typing import Any
+
+from tuitune.engine.clblast.results import results_of
+from tuitune.engine.folder import database_folder, database_path
+from tuitune.engine.logfile import UnreadableDatabase
+from tuitune.engine.opencl.describe import describe
+from tuitune.engine.winners import read_winners
+from tuitune.kernels.clblast import PRECISION_CODES
+from tuitune.library.dispatch import DatabaseWarning
+
+__all__ = ["apply"]
+
+
+def apply(device: Any, db: str | os.PathLike[str] | None = None) -> list[str]:
+    """Overrides CLBlast's parameters for a `pyopencl.Device`, for the rest of the process.
+
+    `db` is the databases' folder; by default, the one that `tuitune` uses. Returns the kernels that
+    were overridden, such as "sXgemm". A missing or damaged database never stops a program: there
+    are fewer then, and damage gives a `tuitune.blas.DatabaseWarning`.
+    """
+    import pyclblast  # only now, so that its absence is reported where it matters
+
+    described = describe(device)
+    path = database_path(database_folder(db), described)
+    try:
+        database, faults = read_winners(path) if path.exists() else (None, [])
+    except (UnreadableDatabase, OSError) as error:
+        database, faults = None, [str(error)]
+    if faults:
+        warnings.warn(f"{faults[-1]}; CLBlast may lack some parameters", DatabaseWarning, stacklevel=2)
+    if not (database and database.device and database.device.identity == described.identity):
+        return []
+    results = results_of(database)
+    for kernel, precision, parameters, _ in results:
+        pyclblast.override_parameters(device, kernel, PRECISION_CODES[precision], parameters)
+    return [result.precision + result.kernel for result in results]

@@ -1,0 +1,47 @@
+"""`tuitune export --library clblast`: a C header, or a folder of its tuners' JSON."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tuitune import formatting
+from tuitune.cli.saving import save
+from tuitune.engine.clblast.header import header
+from tuitune.engine.clblast.mixes import LIBRARY
+from tuitune.engine.clblast.results import results_of
+from tuitune.engine.clblast.tuner_files import ABOUT_THE_TIMES, tuner_files
+from tuitune.engine.database import Database
+from tuitune.engine.errors import TuituneError, UsageError
+from tuitune.engine.survey import survey
+
+_HEADERS = (".h", ".hpp")
+
+
+def export(databases: Sequence[Database], target: Path, folder: Path) -> str:
+    """Returns what to tell the user."""
+    is_header = not target.is_dir() and (target.suffix.lower() in _HEADERS or target.exists())
+    if target.suffix.lower() not in _HEADERS and (
+        target.is_file() or (target.suffix and not target.exists())
+    ):
+        raise UsageError(f"{target} is neither a header nor a folder; name FILE.h, or a folder for JSON")
+    found = {database: its for database in databases if (its := results_of(database))}
+    if not found:
+        states = (state for database in databases for state in database.cases.values())
+        if any(state.winner and state.case.library == LIBRARY for state in states):
+            raise TuituneError("nothing has beaten CLBlast's stock parameters, so there is nothing to export")
+        raise TuituneError(f"{folder} has no result for CLBlast; run `tuitune tune --library clblast`")
+    results = {database.device: its for database, its in found.items() if database.device}
+    what = "; ".join(f"{formatting.count(len(its), 'kernel')} for {d.name}" for d, its in results.items())
+    if is_header:
+        save(target, header(results).encode(), folder)
+        return f"Wrote {target}: {what}. Call tuitune_clblast_apply(device) before CLBlast's routines."
+    if len(found) > 1:
+        raise UsageError(f"a folder holds one device's files, and there are {what}; choose with --device")
+    [(device, its)], [database] = results.items(), found
+    details = next((one.details for one in survey().listings if one.device.identity == device.identity), {})
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TuituneError(f"cannot make the folder {target}: {error.strerror}; name another") from None
+    for name, text in tuner_files(database, its, details).items():
+        save(target / name, text.encode(errors="replace"), folder)
+    return f"Wrote {target}: {what}. {ABOUT_THE_TIMES}"
