@@ -10,6 +10,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -60,7 +61,7 @@ def open_log(path: Path) -> Iterator[BinaryIO]:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise UnreadableDatabase(f"{path} is not a file; name a .tunedb file")
-        with path.open("rb") as file:
+        with path.open("rb", buffering=16 * _PAGE) as file:
             start = file.read(len(SIGNATURE))
             if not SIGNATURE.startswith(start):
                 newer = start.startswith(_MAGIC) and int.from_bytes(start[len(_MAGIC) :], "little") > FORMAT
@@ -195,74 +196,59 @@ class _Frames:
     def __init__(self, file: BinaryIO, size: int) -> None:
         self._file, self._size = file, size
         self._longest, self._wasted = codec.MAX_BYTES, 0
-        self._start, self._block = 0, b""
 
     def run_from(self, offset: int) -> Iterator[tuple[int, bytes]]:
         """The end and the payload of each frame, for as long as whole ones follow each other."""
-        head = _FRAME.size
-        block, at = self._block_with(offset, head)
-        while at + head <= len(block):
-            marker, length, checksum = _FRAME.unpack_from(block, at)
-            span = head + length
-            if marker != _MARKER or not 0 < length <= self._longest or offset + span > self._size:
+        read, head_size = self._file.read, _FRAME.size
+        self._file.seek(offset)
+        while len(head := read(head_size)) == head_size:
+            marker, length, checksum = _FRAME.unpack(head)
+            offset += head_size + length
+            if marker != _MARKER or not 0 < length <= self._longest or offset > self._size:
                 return
-            if at + span + head > len(block):
-                block, at = self._block_with(offset, span + head)
-            payload = block[at + head : at + span]
-            if zlib.crc32(payload) != checksum:
+            if zlib.crc32(payload := read(length)) != checksum:
                 self._wasted += length
                 if self._wasted > _MOST_WASTED_BYTES:
                     self._longest = _PAGE
                 return
-            offset, at = offset + span, at + span
             yield offset, payload
 
     def next_after(self, offset: int) -> int:
         """The offset of the next whole frame, or 0."""
         while (offset := offset + 1) < self._size:
-            block, at = self._block_with(offset, _PAGE + len(_MARKER))
-            found = block.find(_MARKER, at, at + _PAGE + len(_MARKER))
-            offset += _PAGE if found < 0 else found - at
+            self._file.seek(offset)
+            found = self._file.read(_PAGE + len(_MARKER)).find(_MARKER)
+            offset += _PAGE if found < 0 else found
             if found >= 0 and any(self.run_from(offset)):
                 return offset
         return 0
 
-    def _block_with(self, offset: int, count: int) -> tuple[bytes, int]:
-        """A block with these bytes, unless the file ends first, and where they start in it."""
-        at = offset - self._start
-        if at < 0 or at + count > len(self._block):
-            self._start, at = offset, 0
-            self._block = os.pread(self._file.fileno(), max(count, 16 * _PAGE), offset)
-        return self._block, at
+
+# Nearly all of a large file is marks and trials that went well, so these have short cuts.
 
 
-# Nearly all of a large file is marks and trials that went well. These two take the flawless ones in
-# a third of the codec's time, and leave every other to its judgement.
+@lru_cache(maxsize=1024)
+def _name(plain: Any) -> str:
+    """Of a case or a variant. They recur, so each is checked once and kept once."""
+    return sys.intern(_read_text(plain))
 
 
 def _read_mark(fields: Any) -> Mark:
     if type(fields) is dict:
-        case, variant = fields.get("case"), fields.get("variant")
-        if type(case) is type(variant) is str and (case + variant).isprintable():
-            return tuple.__new__(Mark, (case, variant))
+        return tuple.__new__(Mark, (_name(fields.get("case")), _name(fields.get("variant"))))
     return codec.from_plain(Mark, fields)
 
 
 def _read_trial(fields: Any) -> Trial:
     if type(fields) is dict and len(fields) == 5 and fields.get("outcome") == "ok":
-        case, variant = fields.get("case"), fields.get("variant")
         at, seconds = fields.get("at"), fields.get("seconds")
-        if (
-            type(case) is type(variant) is str
-            and (case + variant).isprintable()
-            and type(at) is type(seconds) is float
-            and math.isfinite(at + seconds)
-        ):
-            # Interned, since a database keeps them all and most of the names recur.
-            return tuple.__new__(Trial, (at, sys.intern(case), sys.intern(variant), "ok", seconds, "", ""))
+        if type(at) is type(seconds) is float and math.isfinite(at + seconds):
+            case, variant = _name(fields.get("case")), _name(fields.get("variant"))
+            return tuple.__new__(Trial, (at, case, variant, "ok", seconds, "", ""))
     return codec.from_plain(Trial, fields)
 
 
+_read_text = codec.reader(str)
 _READERS: dict[str, Callable[[Any], Record]] = {
     **{name: codec.reader(kind) for name, kind in KINDS.items()},
     "mark": _read_mark,

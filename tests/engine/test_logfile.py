@@ -194,13 +194,6 @@ def test_the_short_cuts_for_common_records_take_just_what_the_codec_takes(path, 
     assert len(database.damage) == len(payloads) - len(expected) > 0
 
 
-def test_records_are_read_wherever_a_block_of_the_file_ends_in_them(path):
-    for padding in range(2**16 - 200, 2**16):
-        records = [Note(1.0, "x" * padding), *RECORDS[3:5]]
-        path.write_bytes(SIGNATURE + b"".join(map(logfile.frame, records)))
-        assert records_in(path) == records
-
-
 def test_a_mutated_message_is_refused_or_has_the_declared_types():
     rng, read = random.Random(3), 0
     live = Live("running", 1, 2, 3.0, building=(Activity("case", "variant"),))
