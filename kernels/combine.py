@@ -29,7 +29,9 @@ def combine(
     if device.is_cpu:
         lanes, teams, span = 1, 1, 1024
     elif slices > 8:
-        lanes, teams, span = 32, min(8, max(1, device.max_work_group // 32)), 32
+        # A vector makes few work-groups, so more of its slices must be read at once.
+        most_teams = 32 if output.rows == 1 else 8
+        lanes, teams, span = 32, min(most_teams, max(1, device.max_work_group // 32)), 32
     else:
         lanes, teams, span = min(128, device.max_work_group), 1, 256 * target.vector
     parameters = {"lanes": lanes, "teams": teams, "span": span}

@@ -96,6 +96,6 @@ class GemvColumns(Gemv):
             for rows, vectors in ((4, 512), (8, 256), (6, 1024)):
                 yield settings(_NAMES, 1, 1, rows, vectors, 1)
             return
-        for values in ((512, 8, 8, 1, 2), (256, 32, 8, 1, 8), (1024, 16, 4, 1, 1), (256, 8, 8, 1, 4)):
+        for values in ((256, 8, 8, 1, 2), (256, 8, 16, 1, 2), (512, 8, 4, 1, 2), (256, 32, 8, 1, 8)):
             yield settings(_NAMES, *values)
         yield settings(_NAMES, 32, 16, 4, 1, 8)

@@ -43,8 +43,9 @@ class Symv(Family):
             band = 64 if n > 2048 else 16
             rows = [
                 (64, band, 8, 1),
-                (64, 2 * band, 8, 1),
                 (128, band, 8, 1),
+                (128, 2 * band, 8, 1),
+                (64, 2 * band, 8, 1),
                 (64, band, 4, 2),
                 (32, 16, 4, 1),
             ]

@@ -5,12 +5,12 @@
 #define COLUMN (column0 + v * LANES * VECTOR)
 
 INLINE void add_rows(vec *sums, MatrixVector p, __global const scalar *a, __global const scalar *x,
-                     int row0, int rows, int column0, bool plain) {
+                     int row0, int rows, int column0) {
   scalar xs[ROWS];
   EACH_ROW if (r < rows) xs[r] = conjugate_if(p.mode & A_CONJUGATED, x[(row0 + r) * p.x.ld]);
   a += row0 * p.a.ld;
   EACH_VECTOR {
-    if (plain || (SIMD && COLUMN + VECTOR <= p.n)) {
+    if (SIMD && COLUMN + VECTOR <= p.n) {
       EACH_ROW if (r < rows) sums[v] = vec_scale_add(vec_load(a + r * p.a.ld + COLUMN), xs[r], sums[v]);
     } else if (COLUMN < p.n) {
       EACH_ROW if (r < rows)
@@ -19,6 +19,27 @@ INLINE void add_rows(vec *sums, MatrixVector p, __global const scalar *a, __glob
       break;
     }
   }
+}
+
+// For aligned vectors on a GPU, from `row` on, which must have ROWS rows. A vector's successor is
+// asked for as soon as it is used, so the memory never waits. Returns the first row that is left.
+INLINE int stream_rows(vec *sums, MatrixVector p, __global const scalar *a, __global const scalar *x,
+                       int row, int end, int column0) {
+#define X(r) conjugate_if(p.mode & A_CONJUGATED, x[(row + r) * p.x.ld])
+  vec loaded[VECTORS][ROWS];
+  a += row * p.a.ld;
+  EACH_VECTOR EACH_ROW loaded[v][r] = vec_load(a + r * p.a.ld + COLUMN);
+  for (; row + (TEAMS + 1) * ROWS <= end; row += TEAMS * ROWS) {
+    scalar xs[ROWS];
+    EACH_ROW xs[r] = X(r);
+    a += TEAMS * ROWS * p.a.ld;
+    EACH_VECTOR EACH_ROW {
+      sums[v] = vec_scale_add(loaded[v][r], xs[r], sums[v]);
+      loaded[v][r] = vec_load(a + r * p.a.ld + COLUMN);
+    }
+  }
+  EACH_VECTOR EACH_ROW sums[v] = vec_scale_add(loaded[v][r], X(r), sums[v]);
+  return row + TEAMS * ROWS;
 }
 
 __kernel WORK_GROUP(GROUP) void gemv(const MatrixVector p, OPERANDS) {
@@ -30,10 +51,12 @@ __kernel WORK_GROUP(GROUP) void gemv(const MatrixVector p, OPERANDS) {
   EACH_VECTOR sums[v] = ZEROS;
 
   int row = sum.begin + team * ROWS;
-  if (!SIMD && is_aligned(first, p.a.ld) && column0 + ((VECTORS - 1) * LANES + 1) * VECTOR <= p.n)
-    for (; row + ROWS <= sum.end; row += TEAMS * ROWS) add_rows(sums, p, first, x, row, ROWS, column0, true);
-  for (; row + ROWS <= sum.end; row += TEAMS * ROWS) add_rows(sums, p, first, x, row, ROWS, column0, false);
-  for (; row < sum.end; row++) add_rows(sums, p, first, x, row, 1, column0, false);
+#if !SIMD
+  const bool is_inside = column0 + ((VECTORS - 1) * LANES + 1) * VECTOR <= p.n && row + ROWS <= sum.end;
+  if (is_inside && is_aligned(first, p.a.ld)) row = stream_rows(sums, p, first, x, row, sum.end, column0);
+#endif
+  for (; row + ROWS <= sum.end; row += TEAMS * ROWS) add_rows(sums, p, first, x, row, ROWS, column0);
+  for (; row < sum.end; row++) add_rows(sums, p, first, x, row, 1, column0);
 
 #if TEAMS > 1
   __local vec shared[VECTORS][GROUP];
