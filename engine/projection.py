@@ -13,6 +13,7 @@ from tuitune.kernels.call import Call, Matrix
 from tuitune.kernels.precision import PRECISIONS
 
 _BLOCK = 128
+_THIN_BLOCK = 32  # where the work on a block grows with its square
 _VARIANCE = 1 / 12  # of one random real
 
 
@@ -67,11 +68,9 @@ def _expected(call: Call, a: Array, b: Array, v: Array) -> Array:
     return _times(a, call.a, w)
 
 
-def _blocks(length: int, backwards: bool = False) -> Iterator[slice]:
-    starts = range(0, length, _BLOCK)
-    return (
-        slice(start, min(start + _BLOCK, length)) for start in (reversed(starts) if backwards else starts)
-    )
+def _blocks(length: int, backwards: bool = False, size: int = _BLOCK) -> Iterator[slice]:
+    starts = range(0, length, size)
+    return (slice(start, min(start + size, length)) for start in (reversed(starts) if backwards else starts))
 
 
 def _triangle(square: Array, triangle: str) -> Array:
@@ -99,9 +98,10 @@ def _triangle_times(triangle: str, left: Array, right: Array, v: Array) -> Array
     if triangle == "U":
         return _triangle_times("L", left[::-1], right[::-1], v[::-1])[::-1]
     result, running = np.zeros_like(v), np.zeros(left.shape[1], v.dtype)
-    for rows in _blocks(len(left)):
-        sums = np.cumsum(right[rows] * v[rows, None], axis=0) + running
-        result[rows], running = (left[rows] * sums).sum(axis=1), sums[-1]
+    for rows in _blocks(len(left), size=_THIN_BLOCK):
+        near_left, near_right = widen(left[rows]), widen(right[rows])
+        result[rows] = near_left @ running + np.tril(near_left @ near_right.T) @ v[rows]
+        running += v[rows] @ near_right
     return result
 
 

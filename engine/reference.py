@@ -54,6 +54,7 @@ class Expectation:
 
     def __init__(self, call: Call, buffers: Sequence[Array], alpha: complex, beta: complex) -> None:
         self._call, before = call, buffers[call.c.slot]
+        self._latest = b"", 0.0
         self._outside = np.ones(len(before), bool)
         window(self._outside, call.c)[...] = ~touched(call.c)
         self._outside_bytes = before[self._outside].tobytes()
@@ -77,6 +78,12 @@ class Expectation:
 
         It is infinite for a NaN, or for a write outside the output.
         """
+        # Variants that add in the same order give the same bits, and a search tries many in a row.
+        if (raw := after.tobytes()) != self._latest[0]:
+            self._latest = raw, self._error_ratio(after)
+        return self._latest[1]
+
+    def _error_ratio(self, after: Array) -> float:
         if after[self._outside].tobytes() != self._outside_bytes:
             return np.inf
         found = meaning(after, self._call.c)

@@ -15,6 +15,7 @@ from tuitune.engine.tunable import Bench, Failure
 
 _CLEAR_LOSER = 1.5  # times the best
 _TRIAL_SECONDS = 0.01  # of repeated calls, for short ones
+_LONG_CALL = 0.002
 _RACE_SECONDS = 0.3
 _MOST_LOG = 2**15
 
@@ -36,8 +37,10 @@ def carry_out(bench: Bench, order: Order) -> Reply:
         case "trial":
             first = bench.check(case, variants[0])
             # A first call is no fair measure of a short kernel, and repeating one costs little.
-            lost = order.best and first > max(_CLEAR_LOSER * order.best, _TRIAL_SECONDS / 2)
-            return Reply(times=((first,),) if lost else _race(bench, case, variants, _TRIAL_SECONDS, 3))
+            if first < _LONG_CALL:
+                return Reply(times=_race(bench, case, variants, _TRIAL_SECONDS, 3))
+            lost = order.best and first > _CLEAR_LOSER * order.best
+            return Reply(times=((first, *(() if lost else _race(bench, case, variants, 0, 2)[0])),))
         case "time":
             bench.time(case, variants[0])
             return Reply(times=_race(bench, case, variants, _TRIAL_SECONDS, 3))

@@ -30,7 +30,7 @@ class OperandStore:
         self._queue, self._device = queue, device
         self._pools: dict[bool, Array] = {}  # by is_double
         self._buffers: dict[tuple[str, bool], Any] = {}
-        self._diagonal: dict[bool, tuple[str, int] | None] = {}  # the triangle that "t" holds
+        self._covered: dict[bool, Array] = {}  # the pool's values under the diagonal that "t" has now
 
     def get(self, problem: Problem) -> Operands:
         precision = PRECISIONS[problem.precision]
@@ -54,11 +54,8 @@ class OperandStore:
         a, b, c = (self._buffer(role, double, size, hosts.get(role)) for role, size in sizes.items())
         host_a = hosts["a"][: count_a * precision.parts].view(precision.dtype)
         host_b = hosts["b"][: count_b * precision.parts].view(precision.dtype)
-        if problem.routine == "trsm" and self._diagonal.get(double) != (problem.precision, k):
-            triangle = host_a.copy()
-            triangle[:: k + 1] = heavy_diagonal(k)
-            cl.enqueue_copy(self._queue, a, triangle)
-            self._diagonal[double] = problem.precision, k
+        if problem.routine == "trsm":
+            self._move_diagonal(a, double, host_a[:: k + 1])
         return Operands(host_a, host_b, a, b, c)
 
     def workspace(self, size: int) -> Any:
@@ -69,11 +66,22 @@ class OperandStore:
             self._buffers.pop((role, double), None)
             buffer = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
             if role == "t":
-                self._diagonal[double] = None
-            elif contents is not None:
+                self._covered.pop(double, None)
+            if contents is not None:
                 cl.enqueue_copy(self._queue, buffer, contents[: size // contents.itemsize])
             self._buffers[role, double] = buffer
         return self._buffers[role, double]
+
+    def _move_diagonal(self, buffer: Any, double: bool, covered: Array) -> None:
+        old = self._covered.get(double)
+        if old is not None and (old.dtype, len(old)) == (covered.dtype, len(covered)):
+            return
+        heavy = np.full(len(covered), heavy_diagonal(len(covered)), covered.dtype)
+        for values in (heavy,) if old is None else (old, heavy):
+            size, origin = values.itemsize, (0, 0)
+            region = {"region": (size, len(values)), "buffer_pitches": ((len(values) + 1) * size,)}
+            cl.enqueue_copy(self._queue, buffer, values, buffer_origin=origin, host_origin=origin, **region)
+        self._covered[double] = covered.copy()
 
     def _size(self, role: str, double: bool) -> int:
         return self._buffers[role, double].size if (role, double) in self._buffers else 0

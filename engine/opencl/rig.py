@@ -36,7 +36,7 @@ class Rig:
         self.compiler = Compiler(self.queue.context, cl_device, self._device, find_binary)
         self.operands = OperandStore(self.queue, self._device)
         self._proven: set[str] = set()
-        self._projection = lru_cache(maxsize=256)(self._make_projection)
+        self._projection = lru_cache(maxsize=1024)(self._make_projection)
 
     def prepare(self, problem: Problem) -> None:
         if problem.precision not in self._proven:
