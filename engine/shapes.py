@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tuitune.engine.errors import TuituneError
+from tuitune.engine.errors import TuituneError, cannot_read
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import MAX_SIZE, ROUTINES, Problem, Routine, Shape
 
@@ -207,9 +207,7 @@ def _text(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(_MOST_BYTES + 1)
     except OSError as error:
-        raise TuituneError(
-            f"cannot read {path}: {error.strerror}; check the path and its permissions"
-        ) from None
+        raise TuituneError(cannot_read(path, error)) from None
     if len(data) > _MOST_BYTES:
         raise TuituneError(
             f"{path} is over the limit of {MOST_ROWS:,} rows or {_MOST_BYTES >> 20} MiB; "

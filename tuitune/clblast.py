@@ -10,7 +10,7 @@ from tuitune.engine.logfile import UnreadableDatabase
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.winners import read_winners
 from tuitune.kernels.clblast import PRECISION_CODES
-from tuitune.library.dispatch import DatabaseWarning
+from tuitune.library.device_calls import DatabaseWarning
 
 __all__ = ["apply"]
 

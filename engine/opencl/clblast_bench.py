@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean, geometric_mean, median
 from typing import Any
 
 import pyopencl as cl
@@ -138,9 +138,11 @@ class OneProcess(Bench):
             self._in_force = case, variant
 
     def _time(self, problem: Problem, column_major: bool) -> float:
-        # Before this call another process may have had the device, and the caches.
-        seconds = self._run(problem, column_major)
-        return self._run(problem, column_major) if seconds < _SHORT_CALL else seconds
+        """Before the first call another process may have had the device, and the caches. And a short
+        call is mostly the driver allocating, whose time scatters widely."""
+        if (first := self._run(problem, column_major)) > _SHORT_CALL:
+            return first
+        return median(self._run(problem, column_major) for _ in range(min(9, math.ceil(_SHORT_CALL / first))))
 
     def _run(self, problem: Problem, column_major: bool, cleared: bool = False) -> float:
         with as_failures(full_size=True):

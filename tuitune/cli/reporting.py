@@ -95,7 +95,11 @@ class Lines(Reporter):
     def ended(self, watch: Watch, request: Request, status: Exit) -> None:
         database = watch.database
         progress = _progress(watch, request)
-        how = formatting.event_line(database.ended) if database.ended else "the engine was killed"
+        how = (
+            formatting.event_line(database.ended)
+            if database.ended
+            else "the engine was killed, or had no room on disk to say why it ended"
+        )
         self._say(watch, f"{how}: {progress.done} of {formatting.count(progress.cases, 'case')} settled")
         if status == Exit.ERROR:
             print(

@@ -76,7 +76,8 @@ _lanes: dict[int, tuple[_Kernels, arrays.Lane]] = {}
 _warned: set[str] = set()
 
 
-def forget_everything() -> None:
+def reload() -> None:
+    """Reads the databases again at the next call, and frees the kernels and workspaces that were kept."""
     with _registry_lock:
         _kernels.clear()
         _lanes.clear()

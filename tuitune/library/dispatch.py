@@ -5,11 +5,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from tuitune.engine.opencl.arrays import DeviceArray
-from tuitune.library.device_calls import DatabaseWarning, forget_everything, run_on_device
+from tuitune.library.device_calls import run_on_device
 from tuitune.library.host_calls import run_on_host_arrays
 from tuitune.library.signature import Options
-
-__all__ = ["DatabaseWarning", "dispatch", "reload"]
 
 Array = TypeVar("Array")
 
@@ -34,8 +32,3 @@ def dispatch(
     raise TypeError(
         f"{on_host} is a NumPy array and another operand is on the device; copy it with to_device"
     )
-
-
-def reload() -> None:
-    """Reads the databases again at the next call, and frees the kernels and workspaces that were kept."""
-    forget_everything()

@@ -8,16 +8,15 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from tuitune.drawing import wrapped
 from tuitune.engine.errors import TuituneError
 from tuitune.ui.chrome import key_name
-from tuitune.ui.panes import Pane, Reader
+from tuitune.ui.panes import Dialog, Pane, Reader
 
 
-class Question(ModalScreen[str | None]):
+class Question(Dialog[str | None]):
     """Answers with the key pressed, or None for Esc. Enter gives the first answer."""
 
     def __init__(self, title: str, text: str, answers: Mapping[str, str]) -> None:
@@ -39,7 +38,7 @@ class Question(ModalScreen[str | None]):
         return lines
 
 
-class Prompt(ModalScreen[None]):
+class Prompt(Dialog[None]):
     """Stays open, with the reason, for as long as `accept` raises TuituneError."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "go back")]
@@ -68,7 +67,7 @@ class Prompt(ModalScreen[None]):
             self.dismiss()
 
 
-class Help(ModalScreen[None]):
+class Help(Dialog[None]):
     """Made from the bindings, so it cannot fall behind them."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q,enter", "dismiss", "close")]
