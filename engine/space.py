@@ -25,6 +25,7 @@ class Space:
         self.family, self._accepts = family, accepts
         self.choices = {name: list(values) for name, values in choices.items()}
         self.counts = np.array([len(values) for values in self.choices.values()])
+        self._points: dict[str, list[int] | None] = {}  # every proposal asks for every trial's again
 
     @cached_property
     def sample(self) -> Points:
@@ -49,6 +50,11 @@ class Space:
 
     def point(self, variant: str) -> list[int] | None:
         """None for a variant that is not of this space."""
+        if variant not in self._points:
+            self._points[variant] = self._parse(variant)
+        return self._points[variant]
+
+    def _parse(self, variant: str) -> list[int] | None:
         try:
             parsed = Variant.parse(variant)
             given = parsed.parameters

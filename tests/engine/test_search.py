@@ -2,6 +2,7 @@ import math
 from statistics import mean
 
 import numpy as np
+import pytest
 
 from tuitune.engine.search import propose
 from tuitune.engine.space import Space
@@ -71,3 +72,16 @@ def test_a_space_too_large_to_list_is_searched_too():
 def test_the_faster_family_gets_most_of_the_trials():
     times = search([grid("slow"), grid("fast")], lambda v: (bowl(v) or 9) * (3 if "slow" in v else 1), 40)
     assert sum("fast" in variant for variant in times) >= 30
+
+
+def test_how_widely_the_times_are_spread_makes_no_difference():
+    def stretched(variant):
+        return (time := bowl(variant)) and time**4 / 1000
+
+    assert list(search([grid()], stretched, 25)) == list(search([grid()], bowl, 25))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("time", [None, 1.0])
+def test_it_goes_on_when_every_trial_turns_out_the_same(time):
+    assert len(search([grid()], lambda _: time, 12)) == 12
