@@ -47,7 +47,7 @@ class Case(NamedTuple):
     @property
     def problems(self) -> tuple[Problem, ...]:
         """The calls to time."""
-        return tuple(share.problem.divided(self.divisor) for share in self.mix) or (self.problem,)
+        return tuple(share.problem.divided(max(1, self.divisor)) for share in self.mix) or (self.problem,)
 
     def gflops(self, seconds: float | None) -> float | None:
         return self.flops / seconds / 1e9 if seconds else None

@@ -38,6 +38,7 @@ class Source(NamedTuple):
     device: Device
     entries: tuple[Entry, ...]
     is_damaged: bool = False
+    foreign: int = 0  # cases of other libraries, which are not imported
 
     @property
     def shard(self) -> tuple[int, int] | None:
@@ -87,7 +88,9 @@ def _from_database(path: Path) -> Source:
             if trial.outcome != "ok" or trial.variant not in state.banned
         )
         entries.append(Entry(state.case, state.variants, offer, state.stamp, trials, state.closed))
-    return Source(path, database.device, tuple(entries), bool(database.damage))
+    return Source(
+        path, database.device, tuple(entries), bool(database.damage), len(database.cases) - len(entries)
+    )
 
 
 def _validated(source: Source) -> Source:
@@ -133,7 +136,7 @@ def _validated_case(case: Case) -> Case:
     # A case keeps its key when its shape shrinks.
     if str(planned) != case.key or planned[:3] != problem[:3] or not _within(problem, planned):
         raise ValueError(f"the case's name does not fit its routine, form and size, {problem}")
-    return case._replace(flops=float(problem.flops), calls=max(0, case.calls))
+    return Case.of(problem, case.named)._replace(key=case.key, calls=max(0, case.calls))
 
 
 def _within(inner: Problem, outer: Problem) -> bool:

@@ -35,7 +35,7 @@ def _affordable(sums: Any, target: Target) -> Constraints:
 
 
 class Xgemm(Parameterised):
-    """Tiles in local memory: GEMMK=0."""
+    """Its other kernel, GEMMK=1, is left out: with that, SYRK and SYR2K skip the wrong tiles."""
 
     name = "Xgemm"
 
@@ -61,49 +61,12 @@ class Xgemm(Parameterised):
         is_cpu, widest = target.device.is_cpu, max(1, min(8, target.vector))
         shapes = [(128, 128, 16, 16), (128, 64, 16, 8), (128, 128, 16, 8), (64, 64, 8, 8), (64, 64, 16, 16)]
         if target.words > 1 or is_cpu:
-            shapes = [(64, 64, 8, 8), (64, 64, 16, 16), (128, 64, 16, 16), (64, 32, 16, 8), (32, 32, 8, 8)]
+            shapes = [(64, 64, 8, 8), (128, 64, 16, 16), (64, 64, 16, 16), (64, 32, 16, 8), (32, 32, 8, 8)]
         for m, n, down, across in [*shapes, (16, 16, 8, 8)]:
             vectors = min(widest, m // down), min(widest, n // across)
             yield settings(
                 "MWG NWG MDIMC NDIMC MDIMA NDIMB VWM VWN", m, n, down, across, down, across, *vectors
             ) | settings("KWG KWI KREG GEMMK STRM STRN SA SB", 16, 2, 1, 0, 1, 1, *[int(not is_cpu)] * 2)
-
-
-class XgemmRegisters(Parameterised):
-    """Tiles in registers alone: GEMMK=1. See `override` for the parameters that follow from these."""
-
-    name = "Xgemm2D"
-
-    def choices(self, target: Target) -> Choices:
-        return {
-            "MWG": powers(8, 128),
-            **dict.fromkeys(("MDIMC", "NDIMC"), powers(2, 32)),
-            **dict.fromkeys(("VWM", "VWN"), powers(1, 8)),
-            "KREG": powers(1, 16),
-        }
-
-    def constraints(self, v: Values, target: Target) -> Constraints:
-        group = v.MDIMC * v.NDIMC
-        yield from _divide(v.MWG, "MWG", MDIMC_VWM=v.MDIMC * v.VWM, NDIMC_VWN=v.NDIMC * v.VWN)
-        yield from _divide(v.KREG, "KREG", VWN=v.VWN)
-        yield from _affordable(v.MWG**2 // group * -(-v.KREG // 4), target)
-        yield group >= (1 if target.device.is_cpu else 32), "a GPU needs a whole warp"
-        yield from target.fits(group, 0)
-
-    def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
-        widest = max(1, min(8, target.vector))
-        shapes = [(64, 8, 8), (128, 16, 16), (32, 8, 8)]
-        if target.device.is_cpu:
-            shapes = [(4 * widest, 2, widest), (8 * widest, 4, 2 * widest), (4 * widest, 4, 2)]
-        for m, down, across in shapes:
-            vectors = min(widest, m // down), min(widest, 4, m // across)
-            yield settings("MWG MDIMC NDIMC VWM VWN KREG", m, down, across, *vectors, 4)
-
-    @staticmethod
-    def override(v: Values) -> dict[str, int]:
-        # Before CLBlast 1.6.3, whole routines go wrong with tiles that are not square.
-        tied = settings("NWG MDIMA NDIMB", v.MWG, v.MDIMC, v.NDIMC)
-        return vars(v) | tied | settings("GEMMK KWG KWI STRM STRN SA SB", 1, 1, 1, 0, 0, 0, 0)
 
 
 class XgemmDirect(Parameterised):

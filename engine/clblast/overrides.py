@@ -14,18 +14,13 @@ from tuitune.kernels.precision import PRECISIONS
 STOCK = "stock"  # the default: whatever the library has for the device
 Overrides = dict[str, dict[str, int]]  # by kernel
 
-_FAMILIES: dict[str, Sequence[Parameterised]] = {
-    "Xgemm": (clblast.Xgemm(), clblast.XgemmRegisters()),
-    "XgemmDirect": (clblast.XgemmDirect(),),
-    "Xgemv": (clblast.Xgemv(),),
-}
+_FAMILIES = {family.name: family for family in (clblast.Xgemm(), clblast.XgemmDirect(), clblast.Xgemv())}
 # Kernels that are compiled together, each with values that are quick to build. A trial overrides
 # them all, so that its source is the same in every worker and owes nothing to earlier trials.
 _COMPANIES: Sequence[Overrides] = (
     {
-        "Xgemm": clblast.XgemmRegisters.override(
-            Variant.parse("Xgemm2D MWG=8 MDIMC=8 NDIMC=8 VWM=1 VWN=1 KREG=1").values
-        ),
+        "Xgemm": settings("MWG NWG KWG MDIMC NDIMC MDIMA NDIMB", 8, 8, 8, 8, 8, 8, 8)
+        | settings("KWI KREG VWM VWN GEMMK SA SB STRM STRN", 1, 1, 1, 1, 0, 0, 0, 0, 0),
         "XgemmDirect": settings("WGD MDIMCD NDIMCD MDIMAD NDIMBD", 8, 8, 8, 8, 8)
         | settings("KWID VWMD VWND PADA PADB", 1, 1, 1, 1, 1),
         "GemmRoutine": {SWITCH: 0},
@@ -43,30 +38,25 @@ _STEERING: dict[str, Overrides] = {
 }
 
 
-def families(kernel: str, case: Case, device: Device) -> Sequence[Parameterised]:
+def family_of(kernel: str, case: Case, device: Device) -> Parameterised:
     if kernel in _FAMILIES:
         return _FAMILIES[kernel]
     if kernel == "GemmRoutine":
-        return [clblast.GemmRoutine(switch_sizes(case, device))]
-    multiples = (
-        math.gcd(*sizes) for sizes in zip(*(problem.shape for problem in case.problems), strict=True)
-    )
-    return [(clblast.XgemvFast if kernel == "XgemvFast" else clblast.XgemvFastRot)(*multiples)]
+        return clblast.GemmRoutine(switch_sizes(case, device))
+    rows, columns = (math.gcd(*(problem.shape[axis] for problem in case.problems)) for axis in (0, 1))
+    return (clblast.XgemvFast if kernel == "XgemvFast" else clblast.XgemvFastRot)(rows, columns)
 
 
 def override(kernel: str, variant: str, case: Case, device: Device) -> Overrides:
     """The variant's own. Raises ValueError for one that must not reach the library."""
     if variant == STOCK:
         return {}
-    parsed = Variant.parse(variant)
-    family = next((one for one in families(kernel, case, device) if one.name == parsed.family), None)
-    if not family:
-        raise ValueError(f"{kernel} has no family {parsed.family!r:.40}")
-    if cause := family.why_invalid(parsed.parameters, Target(device, PRECISIONS[case.precision])):
+    parsed, target = Variant.parse(variant), Target(device, PRECISIONS[case.precision])
+    if parsed.family != kernel:
+        raise ValueError(f"{parsed.family!r:.40} is not {kernel}")
+    if cause := family_of(kernel, case, device).why_invalid(parsed.parameters, target):
         raise ValueError(cause)
-    is_tied = isinstance(family, clblast.XgemmRegisters)
-    parameters = clblast.XgemmRegisters.override(parsed.values) if is_tied else parsed.parameters
-    return {kernel: dict(sorted(parameters.items()))}
+    return {kernel: parsed.parameters}
 
 
 def for_trial(case: Case, variant: str, device: Device) -> Overrides:

@@ -1,7 +1,6 @@
 """The installed CLBlast, as the engine tunes it."""
 
 from collections.abc import Sequence
-from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
 from tuitune.engine.clblast import installed, mixes, overrides
@@ -74,12 +73,10 @@ class CLBlast(Tunable):
         )
 
     def openings(self, case: Case) -> list[str]:
-        starts = (family.starts(self._target(case), case.problems[0]) for family in self._families(case))
-        in_turn = filter(None, chain.from_iterable(zip_longest(*starts)))
-        return [STOCK, *dict.fromkeys(map(str, in_turn))]
+        return [STOCK, *map(str, self._family(case).starts(self._target(case), case.problems[0]))]
 
     def spaces(self, case: Case) -> list["Space"]:
-        return [family_space(family, self._target(case)) for family in self._families(case)]
+        return [family_space(self._family(case), self._target(case))]
 
     def accepts(self, case: Case, variant: str) -> bool:
         try:
@@ -120,8 +117,8 @@ class CLBlast(Tunable):
     def _on(self, case: Case, problems: Sequence[Problem]) -> Case:
         return mixes.case_of(case.routine, map(Share, problems), named=True)._replace(given=case.given)
 
-    def _families(self, case: Case) -> Sequence[Parameterised]:
-        return overrides.families(case.routine, case, self.device)
+    def _family(self, case: Case) -> Parameterised:
+        return overrides.family_of(case.routine, case, self.device)
 
     def _target(self, case: Case) -> Target:
         return Target(self.device, PRECISIONS[case.precision])

@@ -85,6 +85,9 @@ def _add(journal: Journal, source: Source, kernels: NativeKernels) -> str:
         return "this is the database itself"
     if source.is_damaged:
         _warn(f"{source.path} is damaged in places; the rest of it is imported")
+    if source.foreign:
+        cases = formatting.count(source.foreign, "case")
+        _warn(f"{source.path} has {cases} of another library, which import leaves out; copy the file instead")
     offers = [entry.offer for entry in source.entries if entry.offer]
     winners = formatting.count(len(offers), "winner")
     if source.device.identity != kernels.device.identity:

@@ -1,0 +1,52 @@
+"""CLBlast's cases and spaces, on a bench whose times and faults a test makes up."""
+
+import json
+import os
+
+from tuitune.engine.clblast.overrides import STOCK
+from tuitune.engine.clblast.tunable import CLBlast
+from tuitune.engine.records import Planned, Trial, Winner
+from tuitune.engine.tunable import Bench, Failure
+
+
+class PretendCLBlast(CLBlast):
+    bench = f"{__name__}:PretendBench"
+
+
+class PretendBench(Bench):
+    """The plot has, for a variant, its time at each size or at "*", and the routine that it gets wrong.
+
+    The stock library takes 1, and a variant that is not named 2.
+    """
+
+    def __init__(self, listing, scratch):
+        self._plot = json.loads(os.environ["PRETEND"])
+
+    def build(self, case, variant):
+        """There is nothing to compile."""
+
+    load = build
+
+    def prepare(self, case):
+        """There are no operands."""
+
+    def check(self, case, variant):
+        if self._plot.get(variant, {}).get("wrong") in {problem.routine for problem in case.problems}:
+            raise Failure("wrong", "wrong result at 5x9")
+        return self.time(case, variant)
+
+    def time(self, case, variant):
+        own = self._plot.get(variant, {})
+        usual = own.get("*", 1 if variant == STOCK else 2)
+        return sum(own.get(str(problem.shape[0]), usual) for problem in case.problems) / 100
+
+
+def won(case, variant, tunable):
+    """The records of a settled case, whose winner is twice as fast as stock."""
+    stamp = tunable.stamp(case)
+    return [
+        Planned(case, 2, stamp),
+        Trial(1.0, case.key, STOCK, "ok", 0.002),
+        Trial(2.0, case.key, variant, "ok", 0.001),
+        Winner(3.0, case, variant, 0.001, 0.002, stamp, 2),
+    ]
