@@ -37,12 +37,14 @@ class OperandStore:
         m, n, k = problem.extents
         double, triangular = precision.is_double, problem.routine in ("trmm", "trsm")
         count_a, count_b, count_c = (k * k, m * n, m * n) if triangular else (m * k, k * n, m * n)
+        is_solve = problem.routine == "trsm"
         sizes = {
-            "t" if problem.routine == "trsm" else "a": count_a * precision.bytes,
+            # The diagonal is written as k rows of k + 1, and NVIDIA's driver wants room for all of the last.
+            **({"t": (count_a + k) * precision.bytes} if is_solve else {"a": count_a * precision.bytes}),
             "b": count_b * precision.bytes,
             "c": (count_c + 2 * GUARD) * precision.bytes,
         }
-        reals = max(count_a, count_b) * precision.parts + _SHIFT
+        reals = max(count_a + k * is_solve, count_b) * precision.parts + _SHIFT
         self._make_room(sizes, double, reals * precision.real_bytes)
         if len(self._pools.get(double, ())) < reals:
             self._pools.pop(double, None)
@@ -54,7 +56,7 @@ class OperandStore:
         a, b, c = (self._buffer(role, double, size, hosts.get(role)) for role, size in sizes.items())
         host_a = hosts["a"][: count_a * precision.parts].view(precision.dtype)
         host_b = hosts["b"][: count_b * precision.parts].view(precision.dtype)
-        if problem.routine == "trsm":
+        if is_solve:
             self._move_diagonal(a, double, host_a[:: k + 1])
         return Operands(host_a, host_b, a, b, c)
 
