@@ -9,7 +9,7 @@ from tuitune.engine.database import CaseState
 _CHALLENGERS = 3
 _WITHIN = 1.25  # of the fastest trial
 _LEAST_GAIN = 0.005
-_SLOWER = 1.05  # times the default's time
+_SLOWER = 1.05  # a ratio of times that matters to people
 
 
 def contenders(
@@ -37,6 +37,14 @@ def decide(times: Mapping[str, Sequence[float]], default: str) -> str:
         winner = default
     fastest = min(challengers, key=lambda variant: median(times[variant]), default=winner)
     return fastest if _clearly_faster(times[fastest], times[winner]) else winner
+
+
+def in_doubt(times: Mapping[str, Sequence[float]], default: str) -> list[str]:
+    """Who should race on, if one seems well ahead of the winner but the noise is too large to tell."""
+    winner, fastest = decide(times, default), min(times, key=lambda variant: median(times[variant]))
+    if median(times[winner]) < _SLOWER * median(times[fastest]):
+        return []
+    return [variant for variant in times if variant in (winner, fastest, default)]
 
 
 def is_slower(times: Sequence[float], default_times: Sequence[float]) -> bool:

@@ -42,6 +42,9 @@ from tuitune.kernels.problem import format_bytes, format_shape
 
 _HOPELESS_BUILDS = 8  # failures in a row, with no success before them
 _MOST_SCRATCH_BYTES = 2**31
+_MOST_RACES = 4  # in one rematch
+
+_Times = dict[str, tuple[float, ...]]
 
 
 class _Pending(NamedTuple):
@@ -219,7 +222,7 @@ class Tuning:
         extras = self._lookout.best_handicapped(state)
         barred = self._auditions.passed_over[case]
         while variants := rematch.contenders(state, default, self._holder(state), extras, barred):
-            if times := await self._race(state, variants):
+            if times := await self._race_until_clear(state, variants):
                 winner = rematch.decide(times, default)
                 if not await self._auditions.admit(state, winner, default, default in times):
                     continue
@@ -238,7 +241,16 @@ class Tuning:
             reason = f"none of {len(state.trials)} variants worked; the first: {first}"
             self._journal.write(Closed(time.time(), case.key, "failed", reason))
 
-    async def _race(self, state: CaseState, variants: list[str]) -> dict[str, tuple[float, ...]] | None:
+    async def _race_until_clear(self, state: CaseState, variants: list[str]) -> _Times | None:
+        times = await self._race(state, variants)
+        for _ in range(_MOST_RACES - 1):
+            if not times or not (rivals := rematch.in_doubt(times, self._agenda.default(state))):
+                break
+            more = await self._race(state, rivals)
+            times = more and {variant: times[variant] + more[variant] for variant in rivals}
+        return times
+
+    async def _race(self, state: CaseState, variants: list[str]) -> _Times | None:
         """Each variant's times; None if one had to be disqualified instead."""
         case, default = state.case, self._agenda.default(state)
         if not any(state.machine_crashes[variant] for variant in (REMATCH, *variants)):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
-from statistics import fmean, geometric_mean, median
+from statistics import fmean, geometric_mean
 from typing import Any
 
 import pyopencl as cl
@@ -27,7 +27,7 @@ from tuitune.kernels.problem import ROUTINES, Problem
 
 _MOST_TWINS = 2  # a rematch needs no more: the stock library, and the switch with one stock kernel
 _KEPT_VARIANTS = 100
-_SHORT_CALL = 0.005
+_LONG_CALL, _REPEAT_SECONDS, _MOST_REPEATS = 0.04, 0.008, 9
 
 
 class CLBlastBench(Bench):
@@ -139,10 +139,13 @@ class OneProcess(Bench):
 
     def _time(self, problem: Problem, column_major: bool) -> float:
         """Before the first call another process may have had the device, and the caches. And a short
-        call is mostly the driver allocating, whose time scatters widely."""
-        if (first := self._run(problem, column_major)) > _SHORT_CALL:
+        call is mostly the driver allocating, whose stalls say nothing about the variant."""
+        if (first := self._run(problem, column_major)) > _LONG_CALL:
             return first
-        return median(self._run(problem, column_major) for _ in range(min(9, math.ceil(_SHORT_CALL / first))))
+        times = [self._run(problem, column_major)]
+        while sum(times) < _REPEAT_SECONDS and len(times) < _MOST_REPEATS:
+            times.append(self._run(problem, column_major))
+        return min(times)
 
     def _run(self, problem: Problem, column_major: bool, cleared: bool = False) -> float:
         with as_failures(full_size=True):

@@ -31,7 +31,11 @@ from tuitune.library.host_calls import default_queue
 @cache
 def contestants(column_major):
     queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
-    return CLBlast(queue, column_major), OpenBlas() if describe(queue.device).is_cpu else CuBlas()
+    if describe(queue.device).is_cpu:
+        return CLBlast(queue, column_major), OpenBlas()
+    # A short call is all the driver's work, so both sides get the same cores.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
+    return CLBlast(queue, column_major), CuBlas()
 
 
 def seconds(problem, column_major, folder):
@@ -66,7 +70,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("problems", nargs="+", type=Problem.parse)
     parser.add_argument("--race", action="store_true")
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=15)
     arguments, more_flags = parser.parse_known_args()
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -22,6 +22,7 @@ from contestants import CLBlast, CuBlas, NumPy, OpenBlas, Tuitune
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.reference import random_values
 from tuitune.kernels.call import dense_call
+from tuitune.kernels.mma import MatrixUnits
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES, Problem
 from tuitune.library.host_calls import default_queue
@@ -101,7 +102,10 @@ def main():
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--save", type=Path, help="write the rates here, as JSON")
     parser.add_argument("--against", type=Path, help="also compare tuitune with the rates saved here")
+    parser.add_argument("--portable", action="store_true", help="leave out the families for one vendor")
     arguments = parser.parse_args()
+    if arguments.portable:
+        MatrixUnits.runs_on = lambda *_: False
 
     queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
     device = describe(queue.device)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tuitune.engine.rematch import decide
+from tuitune.engine.rematch import decide, in_doubt
 
 
 def crowned(gain, noise, rounds):
@@ -33,3 +33,11 @@ def test_a_holder_that_has_become_slower_than_the_default_gives_way_to_it():
 def test_a_far_faster_challenger_wins_though_stalls_scatter_its_times():
     times = {"default": [30, 31, 45, 33, 60, 32, 30], "quick": [0.1, 4, 0.1, 8, 0.7, 40, 0.12]}
     assert decide(times, "default") == "quick"
+
+
+def test_a_large_gain_that_noise_hides_is_raced_again_until_it_shows():
+    times = {"holder": [10, 5, 12, 9, 20, 10, 6], "other": [11] * 7, "rival": [7, 9, 7, 14, 7, 6, 5]}
+    assert decide(times, "holder") == "holder" and in_doubt(times, "holder") == ["holder", "rival"]
+    pooled = {variant: 6 * times[variant] for variant in ("holder", "rival")}
+    assert decide(pooled, "holder") == "rival" and in_doubt(pooled, "holder") == []
+    assert in_doubt({"holder": [10, 5, 12], "rival": [9.8, 11, 6]}, "holder") == []

@@ -31,7 +31,7 @@ def test_the_whole_library_is_six_kernels_in_four_precisions():
     assert [(case.precision, case.routine) for case in cases("--fast")] == [
         (letter, kernel) for letter in "sdcz" for kernel in SERVES
     ]
-    assert mixes("--float")["Xgemm"] == ["sgemm NN 4096x4096x4096", "sgemm NN 1024x1024x1024"]
+    assert mixes("--float")["Xgemm"] == ["sgemm NN 4096x4096x4096", "sgemm NN 2048x2048x2048"]
     assert not any("symv" in name for name in mixes("--complex")["Xgemv"])
 
 
