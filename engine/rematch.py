@@ -6,6 +6,7 @@ from statistics import median
 
 from tuitune.engine.database import CaseState
 
+MOST_RACES = 4  # in one rematch
 _CHALLENGERS = 3
 _WITHIN = 1.25  # of the fastest trial
 _LEAST_GAIN = 0.005

@@ -42,7 +42,6 @@ from tuitune.kernels.problem import format_bytes, format_shape
 
 _HOPELESS_BUILDS = 8  # failures in a row, with no success before them
 _MOST_SCRATCH_BYTES = 2**31
-_MOST_RACES = 4  # in one rematch
 
 _Times = dict[str, tuple[float, ...]]
 
@@ -243,7 +242,7 @@ class Tuning:
 
     async def _race_until_clear(self, state: CaseState, variants: list[str]) -> _Times | None:
         times = await self._race(state, variants)
-        for _ in range(_MOST_RACES - 1):
+        for _ in range(rematch.MOST_RACES - 1):
             if not times or not (rivals := rematch.in_doubt(times, self._agenda.default(state))):
                 break
             more = await self._race(state, rivals)

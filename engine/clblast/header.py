@@ -18,7 +18,8 @@ def header(results: Mapping[Device, Sequence[Result]]) -> str:
 def _row(device: Device, result: Result) -> Iterator[str]:
     winner = result.winner
     gain = f"{winner.gain:.2f} times as fast as stock" if winner.gain else "stock failed"
-    yield f"/* {gain}, with {_remark(winner.stamp.source)} on driver {_remark(winner.stamp.driver)} */"
+    driver, build = map(_remark, winner.stamp)
+    yield f"/* {gain}: libclblast with {build}, driver {driver} */"
     yield f"{{{_literal(device.platform)}, {_literal(device.name)}, {device.compute_units % 2**32}u,"
     yield f" {_literal(result.kernel)}, {PRECISION_CODES[result.precision]}, {len(result.parameters)},"
     yield f" {{{', '.join(map(_literal, result.parameters))}}},"

@@ -32,11 +32,9 @@ def library_path() -> Path:
 
 @cache
 def build_of(path: Path) -> str:
-    """It reports no version, but the name behind its links often has one."""
-    version = re.search(r"\.so\.(\d+\.\d+\.\d+)$", path.resolve().name)
+    """It reports no version, and the file's name need not have one."""
     with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
-    return f"CLBlast {version[1]} {digest}" if version else f"CLBlast {digest}"
+        return f"sha256 {hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
 
 
 @cache

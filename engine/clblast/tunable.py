@@ -1,5 +1,6 @@
 """The installed CLBlast, as the engine tunes it."""
 
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -39,8 +40,8 @@ class CLBlast(Tunable):
     @classmethod
     def usage(cls, routines: Sequence[str], folder: str | None) -> list[str]:
         return [
-            f"tuitune export --library clblast{f' --db {folder!r}' if folder else ''} tuned.h  # C and C++",
-            f"tuitune.clblast.apply(queue.device{f', {folder!r}' if folder else ''})  # pyclblast",
+            f"tuitune export --library clblast{f' --db {shlex.quote(folder)}' if folder else ''} tuned.h",
+            f"from tuitune import clblast; clblast.apply(device{f', {folder!r}' if folder else ''})",
         ]
 
     def knows(self, case: Case) -> bool:

@@ -1,18 +1,27 @@
 import numpy as np
 import pytest
 
-from tuitune.engine.rematch import decide, in_doubt
+from tuitune.engine.rematch import MOST_RACES, decide, in_doubt
 
 
 def crowned(gain, noise, rounds):
     """How often a holder loses to one of three challengers, of which the first is `gain` times as fast."""
     rng, losses = np.random.default_rng(0), 0
-    for _ in range(1000):
+
+    def race():
         times = np.exp(noise * rng.standard_normal((4, rounds)))
         times *= np.where(rng.random((4, rounds)) < 0.05, 3, 1)  # another job takes a turn
         times *= np.linspace(1, 1.05, rounds)  # the device heats up
         times[1] /= gain
-        losses += decide(dict(zip("abcd", times.tolist(), strict=True)), default="a") != "a"
+        return dict(zip("abcd", times.tolist(), strict=True))
+
+    for _ in range(1000):
+        times = race()
+        for _ in range(MOST_RACES - 1):
+            if rivals := in_doubt(times, default="a"):
+                more = race()
+                times = {variant: times[variant] + more[variant] for variant in rivals}
+        losses += decide(times, default="a") != "a"
     return losses / 1000
 
 

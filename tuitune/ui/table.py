@@ -1,7 +1,7 @@
 """A table with a cursor. Only the rows on show are ever formatted, so its length costs nothing."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from rich.text import Text
@@ -57,6 +57,10 @@ class Table(Scrolling, Generic[T]):
             self.cursor = 0
         elif self.cursor >= len(items) or self._key(items[self.cursor]) != self._key(selected):
             self.select(self._key(selected))
+
+    def widen_first_column(self, width: int) -> None:
+        first, *others = self.columns
+        self.columns = [replace(first, width=max(len(first.title), width)), *others]
 
     def select(self, key: Hashable) -> None:
         self.cursor = next((index for index, item in enumerate(self.items) if self._key(item) == key), 0)

@@ -3,8 +3,10 @@
 import json
 import os
 
+from tests.engine.made_up import write
 from tuitune.engine.clblast.overrides import STOCK
 from tuitune.engine.clblast.tunable import CLBlast
+from tuitune.engine.plan import Selection
 from tuitune.engine.records import Planned, Trial, Winner
 from tuitune.engine.tunable import Bench, Failure
 
@@ -50,3 +52,11 @@ def won(case, variant, tunable):
         Trial(2.0, case.key, variant, "ok", 0.001),
         Winner(3.0, case, variant, 0.001, 0.002, stamp, 2),
     ]
+
+
+def all_won(db, device, precision="s"):
+    tunable, records, variants = CLBlast(device), [], []
+    for one in Selection(precisions=(precision,), library="clblast").request(device).cases:
+        variants.append(tunable.openings(one)[1])
+        records += won(one._replace(given=tuple(variants[:2]) if one.after else ()), variants[-1], tunable)
+    return write(db, *records, device=device)

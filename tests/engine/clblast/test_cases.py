@@ -79,10 +79,12 @@ def test_what_clblast_cannot_do_is_refused(words, error, message):
 
 def test_results_say_which_build_they_are_for(some_build, tmp_path, monkeypatch):
     case, tunable = cases("--float")[0], CLBlast(H100)
-    first = tunable.stamp(case).source
-    (other := tmp_path / "other.so").write_bytes(b"another build")
-    monkeypatch.setenv("TUITUNE_CLBLAST", str(other))
-    assert first.startswith("CLBlast 9.8.7 ") and tunable.stamp(case).source.split()[-1] != first.split()[-1]
+    stamps = [tunable.stamp(case)]
+    for name, content in (("copy.so", some_build.read_bytes()), ("other.so", b"another build")):
+        (tmp_path / name).write_bytes(content)
+        monkeypatch.setenv("TUITUNE_CLBLAST", str(tmp_path / name))
+        stamps.append(tunable.stamp(case))
+    assert stamps[0] == stamps[1] != stamps[2]
 
 
 def breaks_a_rule_of_clblast(kernel, p, device, size):

@@ -5,22 +5,13 @@ import re
 
 import pytest
 
-from tests.engine.clblast.pretend import won
+from tests.engine.clblast.pretend import all_won
 from tests.engine.made_up import GPU, OTHER_GPU, case, tuned, write
 from tests.kernels.known_devices import H100
 from tuitune.engine.clblast.tunable import CLBlast
-from tuitune.engine.plan import Selection
 from tuitune.engine.records import Trial
 
 pytestmark = pytest.mark.usefixtures("some_build")
-
-
-def all_won(db, device, precision="s"):
-    tunable, records, variants = CLBlast(device), [], []
-    for one in Selection(precisions=(precision,), library="clblast").request(device).cases:
-        variants.append(tunable.openings(one)[1])
-        records += won(one._replace(given=tuple(variants[:2]) if one.after else ()), variants[-1], tunable)
-    return write(db, *records, device=device)
 
 
 def test_a_folder_gets_the_json_of_its_tuners_with_a_word_on_the_times(db, tuitune, tmp_path):

@@ -13,6 +13,7 @@ from tests.engine.planted import is_gone
 from tests.tuitune.test_tune import running, trials_in
 from tuitune.engine import children
 from tuitune.engine.clblast import overrides
+from tuitune.engine.clblast.installed import library_path
 from tuitune.engine.clblast.tunable import CLBlast
 from tuitune.engine.database import Database
 from tuitune.engine.opencl.clblast_bench import OneProcess
@@ -98,7 +99,7 @@ def test_a_run_that_is_killed_goes_on_with_nothing_lost(rig):
 
 def test_an_audition_catches_parameters_that_are_right_for_gemm_alone(pocl, tmp_path, monkeypatch):
     case = cases_for(pocl.device, "gemm", 4096)["Xgemm"]
-    if " 1.5." not in CLBlast(pocl.device).stamp(case).source:
+    if ".so.1.5." not in library_path().resolve().name:
         pytest.skip("this fault is known of CLBlast 1.5")
     auditions = {one.problems[0].routine: one for one in CLBlast(pocl.device).auditions(case)}
     assert list(auditions) == ["gemm", "trmm", "trsm", "syrk", "syr2k"]

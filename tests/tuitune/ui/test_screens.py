@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tests.engine.clblast.pretend import all_won
 from tests.engine.test_legacy import SAMPLE, kdb
 from tests.tuitune.ui.driving import opened
 from tests.tuitune.ui.samples import CAYMAN, CYPRESS, H100, JUNIPER, Sample, every_standing
@@ -203,3 +204,29 @@ def test_a_large_database_is_read_in_slices_and_none_of_it_is_lost(db, monkeypat
         assert not model.current.loaded
         slices += 1
     assert slices > 1 and len(model.current.logbook.entries) == len(Database.read(sample.path).events)
+
+
+async def test_clblast_is_a_choice_of_the_plan_that_says_how_to_install_it(devices, monkeypatch):
+    devices(CYPRESS)
+    monkeypatch.delenv("TUITUNE_CLBLAST", raising=False)
+    monkeypatch.setattr("tuitune.engine.clblast.installed._search", lambda _: None)
+    async with opened() as user:
+        await user.sees("Cypress")
+        await user.press("enter", "up", "up", "right", "space")
+        await user.sees(r"\(•\)CLBlast", "CLBlast is not installed; install it .apt install libclblast1")
+        await user.press("left", "space")
+        await user.sees("384 cases")
+
+
+async def test_clblast_is_shown_by_kernel_with_the_routines_served_and_the_calls_timed(
+    db, tmp_path, monkeypatch
+):
+    (tmp_path / "library").write_bytes(b"")
+    monkeypatch.setenv("TUITUNE_CLBLAST", str(tmp_path / "library"))
+    all_won(db, CYPRESS.device)
+    async with opened("inspect") as user:
+        await user.sees(r"XgemvFastRot +✓ done 1/1 +· not asked", "Xgemm: gemm trmm trsm syrk syr2k")
+        await user.press("down", "enter", "enter")
+        await user.sees(
+            "Trials of CLBlast sXgemmDirect", "the default: stock", "Timed on +sgemm NN 512x512x512"
+        )

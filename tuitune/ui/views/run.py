@@ -23,6 +23,8 @@ from tuitune.ui.views.cases import case_table
 from tuitune.ui.views.log import log_line
 from tuitune.ui.views.view import View
 
+_STAR = " ★"  # on the routine that goes first
+
 
 class RunView(View):
     TITLE = HEADING = "Run"
@@ -82,6 +84,9 @@ class RunView(View):
         tallies = tracker.figures.tallies if tracker and not tracker.starting else []
         self._routines.empty = self.why_empty
         self._routines.show(tallies)
+        self._routines.widen_first_column(
+            max((len(tally.routine) + len(_STAR) for tally in tallies), default=0)
+        )
         self._routines.want_lines(max(2, len(tallies) + 1))
         if self._following and tallies:
             self._routines.select(max(tallies, key=lambda tally: tally.gflops or 0).routine)
@@ -183,7 +188,7 @@ class RunView(View):
         return self.tracker.watch.live.focus if self.tracker and self.tracker.watch.live else ""
 
     def _routine_name(self, tally: Tally) -> Text:
-        return Text.assemble((tally.routine, "bold"), (" ★" * (tally.routine == self._focus()), "yellow"))
+        return Text.assemble((tally.routine, "bold"), (_STAR * (tally.routine == self._focus()), "yellow"))
 
     def _draw_progress(self, width: int, height: int) -> list[Text]:
         if not self.tracker or not self.tracker.exists:

@@ -1,6 +1,7 @@
 """A case's trials as a table, and one of them in full."""
 
 import math
+from collections.abc import Sequence
 
 from rich.text import Text
 
@@ -23,7 +24,7 @@ class TrialTable(Table[Trial]):
             Column("", 6, lambda trial, _: self._role(trial)),
         ]
         parameters: Column[Trial] = Column(
-            "changed from the default",
+            "what differs",
             10,
             lambda t, _: self._parameters(t),
             grows=1,
@@ -33,6 +34,7 @@ class TrialTable(Table[Trial]):
         self.sorted_by = "GFLOP/s"
         self.state: CaseState | None = None
         self._default: str | None = None
+        self._usual: set[str] = set()
         self._numbers: dict[str, int] = {}
         self._fastest = 0.0
         self._shown: object = None
@@ -45,6 +47,7 @@ class TrialTable(Table[Trial]):
             trials = list(state.trials.values()) if state else []
             self.state, self._shown = state, wanted
             self._default = judge.default(state) if judge and state else None
+            self._usual = _usual_words(self._default, trials)
             self._numbers = {trial.variant: number for number, trial in enumerate(trials, 1)}
             self._fastest = min((trial.seconds for trial in trials if trial.seconds), default=0.0)
             self.show(trials)
@@ -93,10 +96,17 @@ class TrialTable(Table[Trial]):
 
     def _parameters(self, trial: Trial, everything: bool = False) -> Text:
         """A line has room only for what differs from the default."""
-        usual = set((self._default or "").split(" "))
-        words = trial.variant.split(" ")
+        usual, words = self._usual, trial.variant.split(" ")
         if everything:
             return Text(" ").join(Text(word, "" if word in usual else "bold cyan") for word in words)
         if trial.variant == self._default:
             return Text.assemble(("the default", "yellow"), (f": {trial.variant}", "dim"))
         return Text(" ".join(word for word in words if word not in usual or words[0] not in usual))
+
+
+def _usual_words(default: str | None, trials: Sequence[Trial]) -> set[str]:
+    """The default's or, where its parameters are not known, what all other variants have in common."""
+    others = [set(trial.variant.split(" ")) for trial in trials if trial.variant != default]
+    if default and " " not in default and len(others) > 1:
+        return set.intersection(*others)
+    return set((default or "").split(" "))
