@@ -5,6 +5,9 @@ A contestant has `put` (an array to its memory), `rows` (some of one back), `cop
 """
 
 import ctypes
+import os
+import tempfile
+from unittest import mock
 
 import numpy as np
 import pyopencl as cl
@@ -13,9 +16,12 @@ import pyopencl.array
 from tuitune import blas
 from tuitune.engine.clblast.installed import library_path
 from tuitune.engine.clblast.mixes import exists
+from tuitune.engine.opencl.arrays import new_queue
 from tuitune.engine.opencl.clblast_api import Library
 from tuitune.kernels.call import dense_call
+from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.precision import PRECISIONS
+from tuitune.library.device_calls import kernels_for
 
 
 class OnOpenCL:
@@ -51,6 +57,28 @@ class Tuitune(OnOpenCL):
             case "trmm":
                 return lambda: function(a, b, out=c, side=form[0], lower=form[1] == "L", trans=form[2])
         return lambda: function(a, c, overwrite_b=True, side=form[0], lower=form[1] == "L", trans=form[2])
+
+
+class PortableCatalog(Catalog):
+    """Without the shipped defaults, or the families for one vendor."""
+
+    def families(self, problem):
+        return [family for family in super().families(problem) if "ptx.cl" not in family.files]
+
+    def starts(self, problem):
+        return self._guesses(problem)
+
+
+class Untuned(Tuitune):
+    """tuitune with its portable defaults. A context of its own gives it winners of its own: none."""
+
+    name = "untuned"
+
+    def __init__(self, queue):
+        super().__init__(new_queue(queue.device))
+        with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, TUITUNE_DB=empty):
+            lookup = kernels_for(self.queue)[0].lookup
+        lookup.catalog = PortableCatalog(lookup.catalog.device)
 
 
 def c_scalar(precision, value):

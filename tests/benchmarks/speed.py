@@ -9,20 +9,17 @@ The first peer is the yardstick, and every result is compared with that peer's.
 """
 
 import argparse
-import json
 import os
 import time
 from functools import lru_cache
-from pathlib import Path
 from statistics import geometric_mean, median
 
 import numpy as np
-from contestants import CLBlast, CuBlas, NumPy, OpenBlas, Tuitune
+from contestants import CLBlast, CuBlas, NumPy, OpenBlas, Tuitune, Untuned
 
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.reference import random_values
 from tuitune.kernels.call import dense_call
-from tuitune.kernels.mma import MatrixUnits
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES, Problem
 from tuitune.library.host_calls import default_queue
@@ -98,18 +95,20 @@ def print_pairs(rates, peer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("problems", nargs="+")
-    parser.add_argument("--peers", help="of cublas, openblas, numpy, clblast; default: cublas or openblas")
+    parser.add_argument(
+        "--peers", help="of cublas, openblas, numpy, clblast, untuned; default: cublas or openblas"
+    )
     parser.add_argument("--turns", type=int, default=3)
-    parser.add_argument("--save", type=Path, help="write the rates here, as JSON")
-    parser.add_argument("--against", type=Path, help="also compare tuitune with the rates saved here")
-    parser.add_argument("--portable", action="store_true", help="leave out the families for one vendor")
     arguments = parser.parse_args()
-    if arguments.portable:
-        MatrixUnits.runs_on = lambda *_: False
 
     queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
     device = describe(queue.device)
-    makers = {"cublas": CuBlas, "openblas": OpenBlas, "numpy": NumPy, "clblast": lambda: CLBlast(queue)}
+    makers = {
+        "cublas": CuBlas,
+        "openblas": OpenBlas,
+        "numpy": NumPy,
+    }
+    makers |= {"clblast": lambda: CLBlast(queue), "untuned": lambda: Untuned(queue)}
     names = arguments.peers or ("openblas" if device.is_cpu else "cublas")
     contestants = (Tuitune(queue), *(makers[name]() for name in names.split(",")))
     named = {"pairs": every_pair(device.is_cpu), "shapes": [Problem.parse(f"sgemm NN {s}") for s in SHAPES]}
@@ -131,14 +130,6 @@ def main():
     if "pairs" in arguments.problems:
         for peer in contestants[1:]:
             print_pairs({problem: rates[problem] for problem in named["pairs"]}, peer.name)
-    if arguments.against:
-        earlier = json.loads(arguments.against.read_text())
-        both = {
-            p: row | {"saved": earlier[str(p)]["tuitune"]} for p, row in rates.items() if str(p) in earlier
-        }
-        print_pairs(both, "saved")
-    if arguments.save:
-        arguments.save.write_text(json.dumps({str(problem): row for problem, row in rates.items()}))
 
 
 if __name__ == "__main__":
