@@ -8,7 +8,6 @@ from functools import cache
 from itertools import islice
 
 from tuitune.engine.database import CaseState, Database
-from tuitune.engine.plan import winners_after
 from tuitune.engine.records import Case
 from tuitune.engine.search import propose
 from tuitune.engine.tunable import Tunable
@@ -107,7 +106,7 @@ class Agenda:
         awaited = (one for one in self._database.select(state.case.after) if one.case.key in self._keys)
         if not all(one.is_settled(self._variants) for one in awaited):
             return None
-        return winners_after(self._database, state.case)
+        return self._database.winners_after(state.case)
 
     def _next_variant(self, state: CaseState, waiting: Collection[str]) -> str | None:
         case = state.case

@@ -20,8 +20,11 @@ _RACES = 2  # that a variant must lose in a row, so that a disturbed moment cost
 class Auditions:
     def __init__(self, tunable: Tunable, referee: Referee, builders: Builders, journal: Journal) -> None:
         self._tunable, self._referee, self._builders, self._journal = tunable, referee, builders, journal
-        # Right, but slower than the default somewhere. After a resume they are simply heard again.
-        self.passed_over: dict[Case, set[str]] = defaultdict(set)
+        self._passed_over: dict[Case, set[str]] = defaultdict(set)  # after a resume, they are heard again
+
+    def barred(self, state: CaseState, default: str) -> set[str]:
+        """The variants that are right, but slower somewhere than a default that works."""
+        return set() if default in state.banned else self._passed_over[state.case]
 
     async def admit(self, state: CaseState, variant: str, default: str, default_works: bool) -> bool:
         """If not, the variant has been disqualified or passed over."""
@@ -31,7 +34,7 @@ class Auditions:
             return True
         for part in self._tunable.parts(case) if default_works else ():
             if loss := await self._loss(part, variant, default):
-                self.passed_over[case].add(variant)
+                self._passed_over[case].add(variant)
                 slower = f"it takes {loss:.2f} times as long as the default on {part.problems[0]}"
                 self._journal.note(f"{case.key}: the fastest overall is passed over: {slower}", variant)
                 return False
@@ -50,12 +53,13 @@ class Auditions:
             if (reply := await self._referee.insist(Order("check", audition, (variant,)), default)).ok:
                 continue
             cause = f"in {audition.problems[0].routine}: {reply.cause}"
-            if (await self._referee.insist(Order("check", audition, (default,)), default)).ok:
+            control = await self._referee.insist(Order("check", audition, (default,)), default)
+            if not reply.outcome == control.outcome == "wrong":
                 self._journal.write(
                     Disqualified(time.time(), audition.key, variant, reply.outcome, cause, reply.log)
                 )
                 return False
             self._journal.note(
-                f"{audition.key}: the default fails too, so no variant is blamed {cause}", reply.log
+                f"{audition.key}: the default is wrong too, so no variant is blamed {cause}", reply.log
             )
         return True

@@ -145,6 +145,7 @@ class Database:
         self.started: Started | None = None  # the latest run
         self.ended: Ended | None = None  # its end; None while it runs, or if it was killed
         self._mark: Mark | None = None
+        self._dependants: set[str] = set()  # the cases that build on others
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -177,6 +178,11 @@ class Database:
 
     def select(self, keys: Iterable[str]) -> list[CaseState]:
         return [self.cases[key] for key in keys if key in self.cases]
+
+    def winners_after(self, case: Case) -> tuple[str, ...]:
+        """What a case would be given now. A winner that is lacking is empty."""
+        states = map(self.cases.get, case.after)
+        return tuple(state.winner.variant if state and state.winner else "" for state in states)
 
     def by_routine(self) -> dict[str, list[CaseState]]:
         groups: dict[str, list[CaseState]] = {routine: [] for routine in ROUTINES}
@@ -227,6 +233,15 @@ class Database:
                 self.binaries[record.fingerprint] = offset
             case Disqualified() | Resized() | Closed() | Note() | Ended():
                 self._add_event(record, offset)
+        if isinstance(record, Winner | Demoted | Disqualified):
+            self._reopen_dependants()
+
+    def _reopen_dependants(self) -> None:
+        """What was found for other winners than today's no longer counts."""
+        for state in self.select(self._dependants):
+            if state.case.given not in ((), self.winners_after(state.case)):
+                state.start_afresh()
+                state.case = state.case._replace(given=())
 
     def _plan(self, record: Planned) -> None:
         state = self.cases.setdefault(record.case.key, CaseState(record.case))
@@ -236,6 +251,8 @@ class Database:
             state.start_afresh()
         state.case = state.case._replace(calls=record.case.calls) if state.trials else record.case
         state.variants, state.stamp = record.variants, record.stamp
+        if record.case.after:
+            self._dependants.add(record.case.key)
 
     def _add_trial(self, trial: Trial, offset: int) -> None:
         self._mark = None

@@ -9,7 +9,7 @@ from tuitune.engine.database import CaseState, Database
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.records import Case, Closed, Planned, Record, Stamp
 from tuitune.engine.shapes import Calls, Workload
-from tuitune.engine.tunable import LIBRARIES, Tunable, library
+from tuitune.engine.tunable import Tunable, library, tunable_for
 from tuitune.kernels.device import Device
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import ROUTINES, Problem, Shape, default_shapes
@@ -142,15 +142,20 @@ def unfinished(database: Database) -> Request | None:
     """The request that continues the latest run or, if that is finished, the rest of the plan."""
     run = database.started
     store_kernels = bool(run and run.store_kernels)
-    if run and not database.run_progress().complete and (states := database.select(run.cases)):
-        return Request(tuple(state.case for state in states), run.variants, store_kernels=store_kernels)
-    cases = one_library(state.case for state in database.cases.values() if not state.is_settled())
+    if (
+        run
+        and not database.run_progress().complete
+        and (cases := one_library(database, database.select(run.cases)))
+    ):
+        return Request(cases, run.variants, store_kernels=store_kernels)
+    cases = one_library(database, [state for state in database.cases.values() if not state.is_settled()])
     return Request(cases, store_kernels=store_kernels) if cases else None
 
 
-def one_library(cases: Iterable[Case]) -> tuple[Case, ...]:
-    """Those of the first library among them that can be tuned here, since a run is for one."""
-    known = [case for case in cases if case.library in LIBRARIES]
+def one_library(database: Database, states: Iterable[CaseState]) -> tuple[Case, ...]:
+    """The cases of the first library among them that can be tuned here, since a run is for one."""
+    device = database.device
+    known = [state.case for state in states if device and tunable_for(state.case, device)]
     names = list(dict.fromkeys(case.library for case in known))
     first = min(names, key=lambda name: bool(library(name).why_missing()), default=None)
     return tuple(case for case in known if case.library == first)
@@ -160,17 +165,13 @@ def joined(database: Database, request: Request, tunable: Tunable) -> Request:
     """The request together with what the plan has for its cases, and with the cases that build on those."""
     cases = {case.key: case for case in request.cases}
     for key, state in database.cases.items():
-        if key in cases and not request.rebuild:
-            cases[key] = tunable.joined(state.case, cases[key])
+        if key in cases:
+            # What has failed may have been too large, and would then fail again with any other shape.
+            if not (request.rebuild or state.closed):
+                cases[key] = tunable.joined(state.case, cases[key])
         elif any(other in cases for other in state.case.after) and tunable.knows(state.case):
             cases.setdefault(key, state.case)
     return request._replace(cases=tuple(cases.values()))
-
-
-def winners_after(database: Database, case: Case) -> tuple[str, ...]:
-    """What a case would be given now. A winner that is lacking is empty."""
-    states = map(database.cases.get, case.after)
-    return tuple(state.winner.variant if state and state.winner else "" for state in states)
 
 
 def plan_records(database: Database, request: Request, tunable: Tunable) -> list[Record]:
@@ -180,10 +181,8 @@ def plan_records(database: Database, request: Request, tunable: Tunable) -> list
     for case in request.cases:
         state, stamp = database.cases.get(case.key), tunable.stamp(case)
         afresh = state is not None and (request.rebuild or _must_start_afresh(state, stamp, case))
-        if state and state.case.given:
-            afresh |= state.case.given != winners_after(database, case) or not open_keys.isdisjoint(
-                case.after
-            )
+        # So that progress does not go back when a winner that it builds on changes.
+        afresh |= bool(state and state.case.given and open_keys.intersection(case.after))
         if not state or afresh or not state.is_settled(request.variants):
             open_keys.add(case.key)
         planned = state.variants if state else 0

@@ -17,6 +17,10 @@ class Share(NamedTuple):
 
     problem: Problem
     calls: int = 0  # how often the user's workload makes it
+    named: bool = False  # it may not shrink
+
+    def shrunk(self, divisor: int) -> Problem:
+        return self.problem if self.named else self.problem.divided(max(1, divisor))
 
 
 class Case(NamedTuple):
@@ -47,7 +51,7 @@ class Case(NamedTuple):
     @property
     def problems(self) -> tuple[Problem, ...]:
         """The calls to time."""
-        return tuple(share.problem.divided(max(1, self.divisor)) for share in self.mix) or (self.problem,)
+        return tuple(share.shrunk(self.divisor) for share in self.mix) or (self.problem,)
 
     def gflops(self, seconds: float | None) -> float | None:
         return self.flops / seconds / 1e9 if seconds else None

@@ -54,6 +54,6 @@ def _covers(watch: Watch, request: Request) -> bool:
     return all(
         case.key in running
         and cases[case.key].goal(run.variants) >= request.variants
-        and set(case.mix) <= set(cases[case.key].case.mix)
+        and {share[:2] for share in case.mix} <= {share[:2] for share in cases[case.key].case.mix}
         for case in request.cases
     )

@@ -219,8 +219,9 @@ class Tuning:
         case, default = state.case, self._agenda.default(state)
         self.timing = Activity(case.key, "")
         extras = self._lookout.best_handicapped(state)
-        barred = self._auditions.passed_over[case]
-        while variants := rematch.contenders(state, default, self._holder(state), extras, barred):
+        while variants := rematch.contenders(
+            state, default, self._holder(state), extras, self._auditions.barred(state, default)
+        ):
             if times := await self._race_until_clear(state, variants):
                 winner = rematch.decide(times, default)
                 if not await self._auditions.admit(state, winner, default, default in times):

@@ -68,7 +68,9 @@ class Checker:
         self, states: Iterable[CaseState], tell: Callable[[Finding], None], offers_only: bool
     ) -> None:
         for state in states:
-            if (winner := state.winner) and not offers_only:
+            winner, database = state.winner, self._journal.database
+            # One that was found for other winners is not in use, and would be blamed for their faults.
+            if winner and not offers_only and winner.case.given == database.winners_after(winner.case):
                 held = winner._replace(trials=state.confirmed, exhausted=state.exhausted)
                 tell(await self._try(state, held))
             while claim := self._next_offer(state):

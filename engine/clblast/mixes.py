@@ -5,7 +5,7 @@ its mix is the calls that the set is chosen for.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from tuitune.engine.records import Case, Share
@@ -25,7 +25,7 @@ _LADDERS = {
     "XgemvFast": ((8192, 1024), (4096, 512)),
     "XgemvFastRot": ((8192, 1024), (4096, 512)),
 }
-_SMALL = 512, 256  # a product under this size is the direct kernel's business
+_SMALL = 512, 256  # a product up to this size is the direct kernel's business
 _HUGE = 2048, 1024  # and from this size on it cannot be
 _MOST_OF_A_WORKLOAD = 12  # calls in one mix: the costliest
 
@@ -37,23 +37,38 @@ def key_of(kernel: str, precision: str) -> str:
 def kernel_cases(asked: Sequence[Case], device: Device) -> Iterator[Case]:
     for precision in dict.fromkeys(case.precision for case in asked):
         its = [case for case in asked if case.precision == precision and exists(case.routine, precision)]
-        shares = [Share(case.problem, case.calls) for case in (its if asked[0].calls else _typical(its))]
+        shares = [
+            Share(case.problem, case.calls, case.named) for case in (its if asked[0].calls else _typical(its))
+        ]
         mixes = _by_shape(shares, device) if asked[0].named else _by_ladder(shares, device)
         for kernel in SERVES:
-            if mix := mixes.get(kernel):
-                yield case_of(kernel, mix, named=asked[0].named)
+            if mix := own_shares(kernel, mixes[kernel], device):
+                yield case_of(kernel, mix[:_MOST_OF_A_WORKLOAD] if asked[0].calls else mix)
 
 
-def case_of(kernel: str, mix: Iterable[Share], named: bool, divisor: int = 1) -> Case:
-    mix = tuple(dict.fromkeys(mix))
-    problems = [share.problem.divided(divisor) for share in mix]
+def own_shares(kernel: str, shares: Sequence[Share], device: Device) -> list[Share]:
+    """Each call once. A GEMM kernel takes sizes that are the other's business only if it has no others."""
+    firsts: dict[Problem, Share] = {}
+    for share in shares:
+        firsts.setdefault(share.problem, share)
+    unique = list(firsts.values())
+    if kernel not in ("Xgemm", "XgemmDirect"):
+        return unique
+
+    def is_small(problem: Problem) -> bool:
+        return problem.routine in SERVES["XgemmDirect"] and int(_size(problem)) <= _SMALL[device.is_cpu]
+
+    return [share for share in unique if is_small(share.problem) == (kernel == "XgemmDirect")] or unique
+
+
+def case_of(kernel: str, mix: Sequence[Share], divisor: int = 1) -> Case:
+    problems = [share.shrunk(divisor) for share in mix]
     largest = max(problems, key=lambda problem: problem.flops)
     precision, flops = largest.precision, float(sum(problem.flops for problem in problems))
-    case = Case(key_of(kernel, precision), kernel, precision, "", largest.shape, flops, named, LIBRARY)
-    if kernel == "GemmRoutine":  # its sizes are the very question, so they may not shrink
-        after = key_of("Xgemm", precision), key_of("XgemmDirect", precision)
-        case = case._replace(named=True, after=after)
-    return case._replace(mix=mix, divisor=divisor)
+    after = [key_of(other, precision) for other in ("Xgemm", "XgemmDirect") if kernel == "GemmRoutine"]
+    case = Case(key_of(kernel, precision), kernel, precision, "", largest.shape, flops, library=LIBRARY)
+    named = all(share.named for share in mix)
+    return case._replace(named=named, mix=tuple(mix), divisor=divisor, after=tuple(after))
 
 
 def switch_sizes(case: Case, device: Device) -> tuple[int, ...]:
@@ -98,16 +113,10 @@ def _by_shape(shares: Sequence[Share], device: Device) -> dict[str, list[Share]]
         mixes[kernel] = [share for share in mixes[kernel] if _is_aligned(share.problem)]
     mixes["Xgemv"] = [share for share in mixes["Xgemv"] if not _is_aligned(share.problem)]
 
-    small, huge = _SMALL[device.is_cpu], _HUGE[device.is_cpu]
-    either = [share for share in mixes["GemmRoutine"] if _size(share.problem) < huge]
-    direct = [share for share in either if _size(share.problem) < small]
-    indirect = [share for share in mixes["Xgemm"] if share not in direct]
-    mixes |= {"Xgemm": indirect or direct, "XgemmDirect": direct or either, "GemmRoutine": either}
-    if shares and shares[0].calls:
-        return {kernel: mix[:_MOST_OF_A_WORKLOAD] for kernel, mix in mixes.items()}
-    # The switch decides for all other sizes too.
-    mixes["GemmRoutine"] += _ladder("GemmRoutine", either[0].problem, device) if either else []
-    return mixes
+    either = [share for share in mixes["GemmRoutine"] if _size(share.problem) < _HUGE[device.is_cpu]]
+    # The switch decides for all other sizes too, unless a workload says that there are none.
+    others = _ladder("GemmRoutine", either[0].problem, device) if either and not either[0].calls else ()
+    return mixes | {"XgemmDirect": either, "GemmRoutine": [*either, *others]}
 
 
 def _ladder(kernel: str, like: Problem, device: Device) -> Iterator[Share]:
@@ -115,7 +124,7 @@ def _ladder(kernel: str, like: Problem, device: Device) -> Iterator[Share]:
         problem = like._replace(shape=ROUTINES[like.routine].shape_from((size,)))
         while problem.why_too_large(device) and problem.shape[0] > 1:
             problem = problem.divided(2)
-        yield Share(problem)
+        yield Share(problem, named=kernel == "GemmRoutine")  # its sizes are the very question
 
 
 def _may_run(kernel: str, problem: Problem) -> bool:

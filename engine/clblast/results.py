@@ -1,11 +1,12 @@
 """The winners that programs are to get, from a database."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tuitune.engine.clblast import overrides
 from tuitune.engine.clblast.mixes import LIBRARY
+from tuitune.engine.clblast.tunable import CLBlast
 from tuitune.engine.database import Database
-from tuitune.engine.plan import winners_after
 from tuitune.engine.records import Winner
 from tuitune.engine.tunable import tunable_for
 
@@ -26,7 +27,20 @@ def results_of(database: Database) -> list[Result]:
         if not (winner and device and (case := winner.case).library == LIBRARY):
             continue
         tunable = tunable_for(case, device)
-        if tunable and tunable.accepts(case, winner.variant) and case.given == winners_after(database, case):
+        if tunable and tunable.accepts(case, winner.variant) and case.given == database.winners_after(case):
             own = overrides.override(case.routine, winner.variant, case, device)
             results += [Result(kernel, case.precision, values, winner) for kernel, values in own.items()]
     return results
+
+
+def caveats(database: Database, results: Sequence[Result]) -> Iterator[str]:
+    """What a user should know before shipping them."""
+    assert database.device
+    tunable = CLBlast(database.device)
+    if not tunable.why_missing() and any(
+        one.winner.stamp != tunable.stamp(one.winner.case) for one in results
+    ):
+        yield "some results are for another build of CLBlast or another driver; tune again to renew them"
+    for state in database.cases.values():
+        if state.case.after and not state.is_settled() and any(database.winners_after(state.case)):
+            yield f"{state.case.key} is not tuned to the end, so the GEMM kernels were not timed together"

@@ -62,8 +62,8 @@ class CLBlast(Tunable):
         """Shapes add up. A workload says all that matters, so it neither joins nor is joined."""
         if not self.knows(planned) or planned.mix[0].calls or asked.mix[0].calls:
             return asked
-        named = planned.named or asked.named
-        return mixes.case_of(asked.routine, planned.mix + asked.mix, named)
+        mix = mixes.own_shares(asked.routine, planned.mix + asked.mix, self.device)
+        return mixes.case_of(asked.routine, mix, planned.divisor)
 
     def stamp(self, case: Case) -> Stamp:
         return Stamp(self.device.driver, installed.build_of(installed.library_path()))
@@ -87,7 +87,7 @@ class CLBlast(Tunable):
         return True
 
     def shrunk(self, case: Case, factor: int) -> Case:
-        smaller = mixes.case_of(case.routine, case.mix, case.named, case.divisor * factor)
+        smaller = mixes.case_of(case.routine, case.mix, case.divisor * factor)
         return smaller._replace(given=case.given)
 
     def parts(self, case: Case) -> list[Case]:
@@ -116,7 +116,9 @@ class CLBlast(Tunable):
         return []  # they are inside the library
 
     def _on(self, case: Case, problems: Sequence[Problem]) -> Case:
-        return mixes.case_of(case.routine, map(Share, problems), named=True)._replace(given=case.given)
+        return mixes.case_of(case.routine, [Share(one, named=True) for one in problems])._replace(
+            given=case.given
+        )
 
     def _family(self, case: Case) -> Parameterised:
         return overrides.family_of(case.routine, case, self.device)

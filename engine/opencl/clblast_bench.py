@@ -44,7 +44,9 @@ class CLBlastBench(Bench):
         self._close_twins(keep=0)
 
     def prepare(self, case: Case) -> None:
+        """The stock library is part of the means of checking: without it, nothing may win."""
         self._own.prepare(case)
+        self._for(case, overrides.STOCK).prepare(case)
 
     def load(self, case: Case, variant: str) -> None:
         bench = self._for(case, variant)

@@ -69,7 +69,7 @@ class PlantedBench(NativeBench):
             raise Failure("launch", "CL_INVALID_COMMAND_QUEUE: a kernel faulted")
         if "greedy" in own or case.shape[0] > script().get("largest", 2**31):
             with as_failures(full_size=True):
-                cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, 2**50)
+                cl.Buffer(self._rig.queue.context, cl.mem_flags.READ_WRITE, 2**50)
         if case.shape[0] > script().get("killed_above", 2**31):
             os.kill(os.getpid(), signal.SIGKILL)
         if self._is_racing:

@@ -1,4 +1,10 @@
+"""How a command tells that not all is well."""
+
+import contextlib
+import sys
 from enum import IntEnum
+
+from tuitune.engine.errors import printable
 
 
 class Exit(IntEnum):
@@ -8,3 +14,8 @@ class Exit(IntEnum):
     ERROR = 1  # or a case has failed
     USAGE = 2
     STOPPED = 3  # early, and resumable
+
+
+def warn(text: object) -> None:
+    with contextlib.suppress(OSError):  # a closed terminal must not stop the work
+        print(f"tuitune: {printable(str(text))}", file=sys.stderr)

@@ -1,13 +1,12 @@
 """`tuitune export`. It needs no device, and no OpenCL."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune import formatting
 from tuitune.cli import export_clblast
-from tuitune.cli.exits import Exit
+from tuitune.cli.exits import Exit, warn
 from tuitune.cli.saving import save
 from tuitune.engine import exports
 from tuitune.engine.database import Database
@@ -25,7 +24,7 @@ def run(arguments: Namespace) -> int:
         try:
             databases.append(Database.read(path))
         except UnreadableDatabase as error:  # one bad file hides no other
-            print(f"tuitune: {printable(str(error))}", file=sys.stderr)
+            warn(error)
             status = Exit.ERROR
     chosen = _of_devices(databases, arguments.device)
     report = _EXPORTERS[arguments.library](chosen, arguments.file, folder)

@@ -1,6 +1,5 @@
 """`tuitune import`."""
 
-import sys
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from tuitune import formatting
 from tuitune.cli.check import check_and_tell, held_database
-from tuitune.cli.exits import Exit
+from tuitune.cli.exits import Exit, warn
 from tuitune.engine.devices import Listing
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.folder import database_folder, databases_in
@@ -84,10 +83,10 @@ def _add(journal: Journal, source: Source, kernels: NativeKernels) -> str:
     if source.path.exists() and source.path.samefile(database.path):
         return "this is the database itself"
     if source.is_damaged:
-        _warn(f"{source.path} is damaged in places; the rest of it is imported")
+        warn(f"{source.path} is damaged in places; the rest of it is imported")
     if source.foreign:
         cases = formatting.count(source.foreign, "case")
-        _warn(f"{source.path} has {cases} of another library, which import leaves out; copy the file instead")
+        warn(f"{source.path} has {cases} of another library, which import leaves out; copy the file instead")
     offers = [entry.offer for entry in source.entries if entry.offer]
     winners = formatting.count(len(offers), "winner")
     if source.device.identity != kernels.device.identity:
@@ -98,7 +97,7 @@ def _add(journal: Journal, source: Source, kernels: NativeKernels) -> str:
         )
     for entry in source.entries:
         if cause := why_unfit(entry, kernels):
-            _warn(f"{entry.case.key} of {source.path} is left out: {cause}")
+            warn(f"{entry.case.key} of {source.path} is left out: {cause}")
     journal.write(*(records := merge_records(database, source, kernels)))
     new = sum(isinstance(record, Offer) for record in records)
     kept = sum(state.has_own_winner for state in database.select(offer.case.key for offer in offers))
@@ -111,8 +110,4 @@ def _warn_of_missing_shards(sources: Sequence[Source]) -> None:
     for count in sorted({count for _, count in shards}):
         missing = (f"{index}/{count}" for index in range(count) if (index, count) not in shards)
         if names := ", ".join(islice(missing, 10)):
-            _warn(f"these shards are not among the files: {names}; import them too, if they have cases")
-
-
-def _warn(text: str) -> None:
-    print(f"tuitune: {printable(text)}", file=sys.stderr)
+            warn(f"these shards are not among the files: {names}; import them too, if they have cases")

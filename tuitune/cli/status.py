@@ -1,7 +1,6 @@
 """`tuitune status`. It needs no device, and no OpenCL."""
 
 import json
-import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from tuitune import formatting
-from tuitune.cli.exits import Exit
+from tuitune.cli.exits import Exit, warn
 from tuitune.drawing import show, wrapped
 from tuitune.engine.client import Watch
 from tuitune.engine.database import Progress
@@ -32,7 +31,7 @@ def run(arguments: Namespace) -> int:
             if not arguments.json:
                 show([Text()] * (len(summaries) > 1) + lines, console)
         except TuituneError as error:  # one bad file hides no other
-            print(f"tuitune: {printable(str(error))}", file=sys.stderr)
+            warn(error)
             status = Exit.ERROR
     if arguments.json:
         print(json.dumps({"databases": summaries}, indent=2))

@@ -9,11 +9,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from tuitune.cli.arguments import selection_of
-from tuitune.cli.exits import Exit
+from tuitune.cli.exits import Exit, warn
 from tuitune.cli.reporting import Reporter, reporter_for
 from tuitune.engine.client import Watch, logout_warning
 from tuitune.engine.database import Progress
-from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.errors import TuituneError
 from tuitune.engine.folder import database_folder, database_path
 from tuitune.engine.messages import Command
 from tuitune.engine.plan import Request
@@ -51,10 +51,10 @@ def run(arguments: Namespace) -> int:
     requests = [(listing, selection.request(listing.device)) for listing in survey().choose(arguments.device)]
     detach = arguments.detach
     if detach and "SLURM_JOB_ID" in os.environ:
-        _warn("Slurm ends a job's processes when its script ends, so this stays in the foreground")
+        warn("Slurm ends a job's processes when its script ends, so this stays in the foreground")
         detach = False
     if warning := logout_warning():
-        _warn(warning)
+        warn(warning)
 
     stopper = _Stopper()
     with contextlib.ExitStack() as stack:
@@ -72,14 +72,14 @@ def run(arguments: Namespace) -> int:
             except TuituneError as error:
                 if len(requests) == 1:
                     raise
-                _warn(str(error))
+                warn(str(error))
                 statuses.append(Exit.ERROR)
         stopper.stop_if_asked()
         try:
             for watch, listing, request, beginning in runs:
                 reporter.began(watch, listing, request, beginning)
                 if watch.state == "paused":
-                    _warn(f"the run on {listing.device.name} is paused; `tuitune resume` continues it")
+                    warn(f"the run on {listing.device.name} is paused; `tuitune resume` continues it")
             if not detach or stopper.signals:
                 following = {watch: request for watch, _, request, how in runs if how != "complete"}
                 statuses += _follow(following, reporter)
@@ -87,7 +87,7 @@ def run(arguments: Namespace) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             if stopper.signals:
                 return Exit.STOPPED
-            _warn(f"cannot print: {error.strerror}; the run goes on, and `tuitune` attaches to it")
+            warn(f"cannot print: {error.strerror}; the run goes on, and `tuitune` attaches to it")
             return Exit.ERROR
     return Exit.ERROR if Exit.ERROR in statuses else max(statuses, default=Exit.DONE)
 
@@ -114,8 +114,3 @@ def _status(watch: Watch, request: Request) -> Exit:
     if progress.failed or (ended and ended.reason == "fault"):
         return Exit.ERROR
     return Exit.DONE if progress.complete or (ended and ended.reason == "budget") else Exit.STOPPED
-
-
-def _warn(text: str) -> None:
-    with contextlib.suppress(OSError):
-        print(f"tuitune: {printable(text)}", file=sys.stderr)

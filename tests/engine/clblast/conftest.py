@@ -7,7 +7,7 @@ from tuitune.engine.clblast.tunable import CLBlast
 def some_build(tmp_path, monkeypatch):
     """A file that stands for the library, for tests that load none."""
     path = tmp_path / "libclblast.so.1"
-    path.write_bytes(b"one build")
+    path.write_bytes(b"one build with CLBlastOverrideParameters")
     monkeypatch.setenv("TUITUNE_CLBLAST", str(path))
     return path
 

@@ -16,7 +16,7 @@ class PretendCLBlast(CLBlast):
 
 
 class PretendBench(Bench):
-    """The plot has, for a variant, its time at each size or at "*", and the routine that it gets wrong.
+    """The plot has, for a variant, its time at each size or at "*", and the routine with each fault.
 
     The stock library takes 1, and a variant that is not named 2.
     """
@@ -33,8 +33,9 @@ class PretendBench(Bench):
         """There are no operands."""
 
     def check(self, case, variant):
-        if self._plot.get(variant, {}).get("wrong") in {problem.routine for problem in case.problems}:
-            raise Failure("wrong", "wrong result at 5x9")
+        for outcome in ("wrong", "launch"):
+            if self._plot.get(variant, {}).get(outcome) in {problem.routine for problem in case.problems}:
+                raise Failure(outcome, "it fails at 5x9")
         return self.time(case, variant)
 
     def time(self, case, variant):

@@ -80,11 +80,40 @@ def test_what_clblast_cannot_do_is_refused(words, error, message):
 def test_results_say_which_build_they_are_for(some_build, tmp_path, monkeypatch):
     case, tunable = cases("--float")[0], CLBlast(H100)
     stamps = [tunable.stamp(case)]
-    for name, content in (("copy.so", some_build.read_bytes()), ("other.so", b"another build")):
+    for name, content in (
+        ("copy.so", some_build.read_bytes()),
+        ("other.so", b"CLBlastOverrideParameters, of another build"),
+    ):
         (tmp_path / name).write_bytes(content)
         monkeypatch.setenv("TUITUNE_CLBLAST", str(tmp_path / name))
         stamps.append(tunable.stamp(case))
     assert stamps[0] == stamps[1] != stamps[2]
+    (tmp_path / "other.so").write_bytes(b"CLBlastOverrideParameters, upgraded in place")
+    assert tunable.stamp(case) not in stamps
+    (tmp_path / "other.so").write_bytes(b"some other library")
+    assert "is not CLBlast" in tunable.why_missing()
+
+
+def test_sizes_given_one_after_another_come_to_the_same_mixes_as_given_together():
+    tunable, together = CLBlast(H100), mixes("--float --gemm --size 1500 --size 64")
+    for earlier, later in zip(
+        cases("--float --gemm --size 1500"), cases("--float --gemm --size 64"), strict=True
+    ):
+        assert set(map(str, tunable.joined(earlier, later).problems)) == set(together[earlier.routine])
+
+
+@pytest.mark.parametrize("words", ["--float", "--float --trsm", "--float --size 512"])
+def test_asking_again_changes_no_case_not_even_one_that_has_shrunk(words):
+    tunable = CLBlast(H100)
+    for case in cases(words):
+        shrunk = tunable.shrunk(case, 2)
+        assert tunable.joined(case, case) == case and tunable.joined(shrunk, case) == shrunk
+
+
+def test_a_named_size_neither_shrinks_nor_keeps_the_default_ones_from_shrinking():
+    tunable = CLBlast(H100)
+    both = tunable.joined(cases("--float --gemm")[0], cases("--float --gemm --size 3000")[0])
+    assert not both.named and [one.shape[0] for one in tunable.shrunk(both, 2).problems] == [2048, 1024, 3000]
 
 
 def breaks_a_rule_of_clblast(kernel, p, device, size):

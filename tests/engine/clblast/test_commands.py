@@ -9,7 +9,7 @@ from tests.engine.clblast.pretend import all_won
 from tests.engine.made_up import GPU, OTHER_GPU, case, tuned, write
 from tests.kernels.known_devices import H100
 from tuitune.engine.clblast.tunable import CLBlast
-from tuitune.engine.records import Trial
+from tuitune.engine.records import Disqualified, Trial
 
 pytestmark = pytest.mark.usefixtures("some_build")
 
@@ -34,6 +34,18 @@ def test_a_folder_gets_the_json_of_its_tuners_with_a_word_on_the_times(db, tuitu
     assert best["parameters"]["PRECISION"] == 3232 and len(best["parameters"]) == 17
     expected = {"arg_m": "4096", "arg_beta": "2.00+0.50i", "clblast_device_architecture": "SM9.0"}
     assert document.items() >= expected.items() and all(type(value) is str for value in document.values())
+
+
+def test_an_export_warns_of_stale_results_an_unfinished_switch_and_files_left_over(
+    db, some_build, tuitune, tmp_path
+):
+    winner, folder = all_won(db, GPU).cases["CLBlast sXgemm"].winner, tmp_path / "clblast-1.5"
+    assert tuitune("export", "--library", "clblast", folder).stderr == ""
+    write(db, Disqualified(5.0, winner.case.key, winner.variant, "wrong"))
+    some_build.write_bytes(b"CLBlastOverrideParameters, upgraded")
+    stale, switch, left = tuitune("export", "--library", "clblast", folder).stderr.splitlines()
+    assert "another build" in stale and "sGemmRoutine is not tuned to the end" in switch
+    assert "also holds clblast_gemm_routine_32.json, clblast_xgemm_1_32.json;" in left
 
 
 def test_no_text_of_a_database_becomes_code_in_the_header(db, tuitune, tmp_path):

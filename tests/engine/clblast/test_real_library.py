@@ -94,7 +94,7 @@ def test_a_run_that_is_killed_goes_on_with_nothing_lost(rig):
     assert [trial.outcome for trial in stored] == ["ok"] * 2 and stored[0].variant == "stock"
     assert all(map(is_gone, workers))
     state = database.cases["CLBlast sXgemm"]
-    assert not state.banned and state.winner.gain >= 1 and "fails too" not in "".join(lines)
+    assert not state.banned and state.winner.gain >= 1 and "wrong too" not in "".join(lines)
 
 
 def test_an_audition_catches_parameters_that_are_right_for_gemm_alone(pocl, tmp_path, monkeypatch):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.clblast.pretend import PretendCLBlast
-from tests.engine.made_up import GPU
+from tests.engine.clblast.pretend import PretendCLBlast, all_won
+from tests.engine.made_up import GPU, write
 from tests.engine.planted import wait_for
 from tuitune.engine.clblast.results import results_of
 from tuitune.engine.client import Watch, start_engine
@@ -15,8 +15,8 @@ from tuitune.engine.database import Database
 from tuitune.engine.devices import Listing
 from tuitune.engine.folder import database_path
 from tuitune.engine.messages import Job
-from tuitune.engine.plan import Selection, is_satisfied
-from tuitune.engine.records import Note, Planned, Trial
+from tuitune.engine.plan import Selection, is_satisfied, unfinished
+from tuitune.engine.records import Closed, Demoted, Note, Planned, Started, Trial
 
 TUNABLE = PretendCLBlast(GPU)
 INDIRECT, DIRECT, SWITCH = (f"CLBlast s{kernel}" for kernel in ("Xgemm", "XgemmDirect", "GemmRoutine"))
@@ -63,7 +63,41 @@ def test_a_fault_that_the_stock_library_has_too_is_told_and_blames_no_variant(ru
     fastest = openings(asked)[0]
     database = run(asked, {fastest: {"*": 0.5, "wrong": "trsm"}, "stock": {"wrong": "trsm"}})
     assert database.cases[INDIRECT].winner.variant == fastest
-    assert "the default fails too" in notes(database) and "in trsm" in notes(database)
+    assert "the default is wrong too" in notes(database) and "in trsm" in notes(database)
+
+
+def test_a_wrong_variant_is_not_excused_by_a_stock_library_that_cannot_run(run):
+    asked = request(4096)
+    fastest = openings(asked)[0]
+    state = run(asked, {fastest: {"*": 0.5, "wrong": "syrk"}, "stock": {"launch": "syrk"}}).cases[INDIRECT]
+    assert state.winner.variant == "stock" and state.banned == {fastest: "wrong"}
+
+
+def test_a_small_size_does_not_cost_the_winner_for_the_large_ones(run):
+    fastest = openings(request(4096))[0]
+    run(request(4096), plot := {fastest: {"4096": 0.3, "64": 1.3}})
+    assert run(request(64), plot).cases[INDIRECT].winner.variant == fastest
+
+
+def test_a_size_that_has_failed_does_not_join_the_next(db, run):
+    [case] = request(8192).cases
+    write(db, Planned(case, 3, TUNABLE.stamp(case)), Closed(1.0, case.key, "failed", "too large"))
+    assert run(request(2048), {}).cases[INDIRECT].winner.case.shape == (2048,) * 3
+
+
+def test_the_switch_is_unfinished_once_a_winner_that_it_builds_on_is_lost(db, some_build):
+    winner = all_won(db, GPU).cases[INDIRECT].winner
+    database = write(db, Demoted(5.0, INDIRECT, winner.variant, "slower"), winner._replace(variant="stock"))
+    assert [case.key for case in unfinished(database).cases] == [SWITCH]
+
+
+def test_a_case_whose_plan_is_damaged_does_not_keep_the_others_from_resuming(db, some_build):
+    _, direct, _ = request(64).cases
+    started = Started(1.0, GPU, "host", 1, "boot", (INDIRECT, DIRECT))
+    database = write(
+        db, started, Planned(direct, 3, TUNABLE.stamp(direct)), Trial(2.0, INDIRECT, "stock", "ok", 1.0)
+    )
+    assert unfinished(database).cases == (direct,)
 
 
 def test_the_fastest_variant_overall_does_not_win_if_it_is_slower_on_one_shape(run):

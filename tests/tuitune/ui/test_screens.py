@@ -209,7 +209,7 @@ def test_a_large_database_is_read_in_slices_and_none_of_it_is_lost(db, monkeypat
 async def test_clblast_is_a_choice_of_the_plan_that_says_how_to_install_it(devices, monkeypatch):
     devices(CYPRESS)
     monkeypatch.delenv("TUITUNE_CLBLAST", raising=False)
-    monkeypatch.setattr("tuitune.engine.clblast.installed._search", lambda _: None)
+    monkeypatch.setattr("tuitune.engine.clblast.installed._candidates", list)
     async with opened() as user:
         await user.sees("Cypress")
         await user.press("enter", "up", "up", "right", "space")
@@ -221,7 +221,7 @@ async def test_clblast_is_a_choice_of_the_plan_that_says_how_to_install_it(devic
 async def test_clblast_is_shown_by_kernel_with_the_routines_served_and_the_calls_timed(
     db, tmp_path, monkeypatch
 ):
-    (tmp_path / "library").write_bytes(b"")
+    (tmp_path / "library").write_bytes(b"CLBlastOverrideParameters")
     monkeypatch.setenv("TUITUNE_CLBLAST", str(tmp_path / "library"))
     all_won(db, CYPRESS.device)
     async with opened("inspect") as user:

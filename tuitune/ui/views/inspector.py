@@ -9,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from tuitune import formatting
-from tuitune.engine.database import CaseState
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.plan import Request, one_library
 from tuitune.engine.records import Case
@@ -143,7 +142,7 @@ class InspectorView(View):
         ]
         # A run is for one library, so the one under the cursor goes first.
         states.sort(key=lambda state: state.case.library != library_of(self._grid.place[0]))
-        if cases := one_library(_tunable_cases(tracker, states)):
+        if cases := one_library(tracker.database, states):
             run = tracker.database.started
             self.tune(tracker, Request(cases, store_kernels=bool(run and run.store_kernels)))
         else:
@@ -153,8 +152,8 @@ class InspectorView(View):
         if not (tracker := self.tracker) or not self.can_tune(tracker):
             return None
         selected = self._cases.selected
-        cases = _tunable_cases(
-            tracker, [selected] if selected and self._level > _GRID else list(self._cases.items)
+        cases = one_library(
+            tracker.database, [selected] if selected and self._level > _GRID else self._cases.items
         )
         if not cases:
             return self._tune_new_cell(tracker)
@@ -203,10 +202,6 @@ def _size_label(case: Case) -> str:
     if len(case.mix) > 1:
         return f"{len(case.mix)} calls"
     return format_shape(case.shape[:1] if len(set(case.shape)) == 1 else case.shape)
-
-
-def _tunable_cases(tracker: Tracker, states: list[CaseState]) -> tuple[Case, ...]:
-    return tuple(state.case for state in states if tracker.judge and tracker.judge.tunable(state))
 
 
 def _totals(tracker: Tracker) -> str:
