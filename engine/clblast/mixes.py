@@ -16,9 +16,10 @@ from tuitune.kernels.problem import ROUTINES, Problem
 LIBRARY = "clblast"
 
 # For a GPU, and for a CPU. One set serves all sizes, so even a quick run times more than one.
+# Xgemm's reach down to the usual stock switch, where large tiles leave a GPU half idle.
 # Xgemv's are such that no fast kernel takes them, even when they shrink.
 _LADDERS = {
-    "Xgemm": ((4096, 2048), (1024, 384)),
+    "Xgemm": ((4096, 2048, 1024), (1024, 384)),
     "XgemmDirect": ((512, 200, 64), (256, 100, 32)),
     "GemmRoutine": ((1536, 1152, 832, 576, 384, 256, 128), (448, 320, 192, 96, 48, 24)),
     "Xgemv": ((8100, 1001), (4050, 501)),

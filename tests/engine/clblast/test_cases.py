@@ -31,7 +31,7 @@ def test_the_whole_library_is_six_kernels_in_four_precisions():
     assert [(case.precision, case.routine) for case in cases("--fast")] == [
         (letter, kernel) for letter in "sdcz" for kernel in SERVES
     ]
-    assert mixes("--float")["Xgemm"] == ["sgemm NN 4096x4096x4096", "sgemm NN 2048x2048x2048"]
+    assert mixes("--float")["Xgemm"] == [f"sgemm NN {n}x{n}x{n}" for n in (4096, 2048, 1024)]
     assert not any("symv" in name for name in mixes("--complex")["Xgemv"])
 
 
@@ -113,7 +113,12 @@ def test_asking_again_changes_no_case_not_even_one_that_has_shrunk(words):
 def test_a_named_size_neither_shrinks_nor_keeps_the_default_ones_from_shrinking():
     tunable = CLBlast(H100)
     both = tunable.joined(cases("--float --gemm")[0], cases("--float --gemm --size 3000")[0])
-    assert not both.named and [one.shape[0] for one in tunable.shrunk(both, 2).problems] == [2048, 1024, 3000]
+    assert not both.named and [one.shape[0] for one in tunable.shrunk(both, 2).problems] == [
+        2048,
+        1024,
+        512,
+        3000,
+    ]
 
 
 def breaks_a_rule_of_clblast(kernel, p, device, size):
