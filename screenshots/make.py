@@ -58,8 +58,11 @@ class Camera:
 
 
 def solid(blocks):
-    """Full blocks as a rectangle, since a font leaves gaps between their lines."""
-    return f'<rect {blocks[1]} y="{float(blocks[2]) - 18.5:g}" width="{blocks[3]}" height="25"/>'
+    """A row of like blocks as a rectangle, since a font leaves gaps between their lines."""
+    height = 25 * (ord(blocks[4]) - ord("▀")) / 8
+    return (
+        f'<rect {blocks[1]} y="{float(blocks[2]) + 6.5 - height:g}" width="{blocks[3]}" height="{height:g}"/>'
+    )
 
 
 def compact(picture):
@@ -74,7 +77,7 @@ def compact(picture):
     picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
     picture = picture.replace("font-size: 20px;", "font-size: 20.264px; white-space: pre;")
     picture = re.sub(
-        r'<text (class="[^"]*" x="[^"]*") y="([^"]*)" textLength="([^"]*)">█+</text>', solid, picture
+        r'<text (class="[^"]*" x="[^"]*") y="([^"]*)" textLength="([^"]*)">([▁-█])\4*</text>', solid, picture
     )
     picture = re.sub(r"terminal-\d+", "t", picture).replace("&#160;", " ")
     return re.sub(r"\n\s+", "\n", picture)
