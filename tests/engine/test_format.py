@@ -1,16 +1,19 @@
 """Files of format 1 must open in every later release, so these fixtures are never written again.
 
 The log is that of a run, an import and a check on PoCL, with the host's name replaced, the binaries
-cut to 8 bytes, and a case with failures appended.
+cut to 8 bytes, and a case with failures appended. The log of CLBlast's cases has made-up times.
 """
 
 from pathlib import Path
 
 from tuitune.engine import logfile
+from tuitune.engine.clblast.results import results_of
 from tuitune.engine.database import Database
 from tuitune.engine.winners import read_winners, winners_path
+from tuitune.kernels.clblast import SERVES
 
 LOG = Path(__file__).with_name("fixtures") / "format-1.tunedb"
+CLBLAST_LOG = LOG.with_stem("format-1-clblast")
 KINDS = """Header Started Planned Resized Mark Trial Disqualified Winner Demoted Offer Seed Closed Binary
 Stored Note Ended"""
 
@@ -31,8 +34,15 @@ def test_a_log_of_format_1_opens_whole():
     assert demoted.demoted and imported.winner.imported and shrunk.case.shape == (2048,)
 
 
+def test_the_clblast_results_in_a_log_of_format_1_still_reach_programs():
+    database = Database.read(CLBLAST_LOG)
+    assert [result.kernel for result in results_of(database)] == list(SERVES)
+    shrunk, of_a_workload = database.select(["CLBlast sXgemv", "CLBlast dXgemm"])
+    assert str(shrunk.case.problems[0]) == "sgemv N 4050x4050" and of_a_workload.case.mix[0].calls == 12
+
+
 def test_no_field_of_format_1_has_been_renamed_or_dropped():
-    for path in (LOG, winners_path(LOG)):
+    for path in (LOG, winners_path(LOG), CLBLAST_LOG):
         records = Database(path).catch_up()
         assert logfile.SIGNATURE + b"".join(map(logfile.frame, records)) == path.read_bytes()
 
