@@ -33,19 +33,21 @@ class Auditions:
         if variant == default or (holder and (holder.variant, holder.case, holder.stamp) == title):
             return True
         for part in self._tunable.parts(case) if default_works else ():
-            if loss := await self._loss(part, variant, default):
+            if cause := await self._why_behind(part, variant, default):
                 self._passed_over[case].add(variant)
-                slower = f"it takes {loss:.2f} times as long as the default on {part.problems[0]}"
-                self._journal.note(f"{case.key}: the fastest overall is passed over: {slower}", variant)
+                text = f"{case.key}: the fastest overall is passed over: {cause} on {part.problems[0]}"
+                self._journal.note(text, variant)
                 return False
         return await self._is_right(self._tunable.auditions(case), variant, default)
 
-    async def _loss(self, part: Case, variant: str, default: str) -> float | None:
+    async def _why_behind(self, part: Case, variant: str, default: str) -> str | None:
         for _ in range(_RACES):
             reply = await self._referee.perform(Order("race", part, (variant, default)), variant)
-            if not (reply.ok and is_slower(*reply.times)):
+            if reply.ok and not is_slower(*reply.times):
                 return None
-        return median(reply.times[0]) / median(reply.times[1])
+        if not reply.ok:
+            return f"it cannot be timed beside the default ({reply.cause})"
+        return f"it takes {median(reply.times[0]) / median(reply.times[1]):.2f} times as long as the default"
 
     async def _is_right(self, auditions: list[Case], variant: str, default: str) -> bool:
         await asyncio.gather(*(self._builders.build(Order("build", one, (variant,))) for one in auditions))

@@ -3,7 +3,7 @@
 Its override validates nothing, so every rule that its sources rely on is here.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ SERVES = {
 }
 PRECISION_CODES = {"s": 32, "d": 64, "c": 3232, "z": 6464}
 SWITCH = "XGEMM_MIN_INDIRECT_SIZE"  # the direct kernel runs while m n k is under its cube
+NEVER = 2**20  # a switch that no call reaches
 FAST_MULTIPLE = 16  # of which both sizes must be for any variant of a fast GEMV kernel to run
 
 
@@ -115,7 +116,11 @@ class GemmRoutine(Parameterised):
         return {SWITCH: self.sizes}
 
     def constraints(self, v: Values, target: Target) -> Constraints:
-        yield from ()
+        yield v.XGEMM_MIN_INDIRECT_SIZE <= NEVER, "the cube must fit 64 bits"
+
+    def why_invalid(self, parameters: Mapping[str, int], target: Target) -> str | None:
+        """Any size is valid. The choices are only those worth trying."""
+        return Parameterised.why_invalid(GemmRoutine(tuple(parameters.values())), parameters, target)
 
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         """Coarse before fine, so that a few of them span the range."""

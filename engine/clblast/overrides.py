@@ -34,7 +34,7 @@ _COMPANIES: Sequence[Overrides] = (
 # So that the kernel being timed is the one being tuned. For GEMV, the shapes see to that.
 _STEERING: dict[str, Overrides] = {
     "Xgemm": {"GemmRoutine": {SWITCH: 0}},
-    "XgemmDirect": {"GemmRoutine": {SWITCH: 2**20}},
+    "XgemmDirect": {"GemmRoutine": {SWITCH: clblast.NEVER}},
 }
 
 

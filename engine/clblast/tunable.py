@@ -97,28 +97,24 @@ class CLBlast(Tunable):
         return [self._on(case, [problem]) for problem in case.problems]
 
     def auditions(self, case: Case) -> list[Case]:
-        """Every routine that shares the kernel, in all its forms. The switch brings no new kernel."""
+        """Every routine that shares the kernel, in all its forms. The fast GEMV kernels have but one,
+        and the switch runs only kernels that have passed."""
         if case.routine not in ("Xgemm", "XgemmDirect", "Xgemv"):
             return []
-        routines = [ROUTINES[name] for name in SERVES[case.routine] if mixes.exists(name, case.precision)]
-        return [
-            self._on(
-                case,
-                [
-                    Problem(one.name, case.precision, form, one.shape_from(_AUDITION_SHAPE))
-                    for form in one.forms
-                ],
-            )
-            for one in routines
-        ]
+        auditions = []
+        for name in SERVES[case.routine]:
+            shape = ROUTINES[name].shape_from(_AUDITION_SHAPE)
+            problems = [Problem(name, case.precision, form, shape) for form in ROUTINES[name].forms]
+            if mixes.exists(name, case.precision):
+                auditions.append(self._on(case, problems))
+        return auditions
 
     def sources(self, case: Case, variant: str) -> list[tuple[list[str], str]]:
         return []  # they are inside the library
 
     def _on(self, case: Case, problems: Sequence[Problem]) -> Case:
-        return mixes.case_of(case.routine, [Share(one, named=True) for one in problems])._replace(
-            given=case.given
-        )
+        mix = [Share(problem, named=True) for problem in problems]
+        return mixes.case_of(case.routine, mix)._replace(given=case.given)
 
     def _family(self, case: Case) -> Parameterised:
         return overrides.family_of(case.routine, case, self.device)

@@ -4,7 +4,7 @@ import json
 import os
 
 from tests.engine.made_up import write
-from tuitune.engine.clblast.overrides import STOCK
+from tuitune.engine.clblast.overrides import STOCK, for_trial
 from tuitune.engine.clblast.tunable import CLBlast
 from tuitune.engine.plan import Selection
 from tuitune.engine.records import Planned, Trial, Winner
@@ -22,7 +22,7 @@ class PretendBench(Bench):
     """
 
     def __init__(self, listing, scratch):
-        self._plot = json.loads(os.environ["PRETEND"])
+        self._device, self._plot = listing.device, json.loads(os.environ["PRETEND"])
 
     def build(self, case, variant):
         """There is nothing to compile."""
@@ -39,6 +39,7 @@ class PretendBench(Bench):
         return self.time(case, variant)
 
     def time(self, case, variant):
+        for_trial(case, variant, self._device)  # it must be a variant that the real bench takes
         own = self._plot.get(variant, {})
         usual = own.get("*", 1 if variant == STOCK else 2)
         return sum(own.get(str(problem.shape[0]), usual) for problem in case.problems) / 100

@@ -165,6 +165,8 @@ def test_nothing_from_a_file_reaches_the_library_unchecked():
     for variant in (good.replace("VWM=4", "VWM=0"), "Xgemv WGS1=64 WPT1=1", "Xgemm MWG=x", ""):
         assert not tunable.accepts(indirect, variant)
     assert not tunable.accepts(switch._replace(given=("Xgemm MWG=3", "")), tunable.openings(switch)[1])
+    for size, is_valid in (("=777", True), ("=9999999", False), ("=1 MWG=1", False)):
+        assert tunable.accepts(switch, f"GemmRoutine XGEMM_MIN_INDIRECT_SIZE{size}") == is_valid
     absurd = Share(Problem("gemm", "s", "NN", (1, 1)))
     for change in ({"mix": ()}, {"mix": (absurd,)}, {"divisor": 0}, {"routine": "Xgemv"}, {"precision": "q"}):
         assert not tunable.knows(indirect._replace(**change))

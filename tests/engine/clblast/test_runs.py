@@ -108,6 +108,13 @@ def test_the_fastest_variant_overall_does_not_win_if_it_is_slower_on_one_shape(r
     assert "1.20 times as long as the default on sgemm NN 2048x2048x2048" in notes(database)
 
 
+def test_a_switch_size_does_not_win_either_if_it_is_slower_on_one_shape(run):
+    asked = request(64)
+    lopsided, even = openings(asked, 2)[:2]
+    database = run(asked, {lopsided: {"*": 0.1, "384": 1.3}, even: {"*": 0.9}})
+    assert database.cases[SWITCH].winner.variant == even and "on sgemm NN 384x384x384" in notes(database)
+
+
 def test_where_nothing_beats_the_stock_library_nothing_is_overridden(run):
     database = run(request(4096), {})
     assert database.cases[INDIRECT].winner.variant == "stock" and results_of(database) == []
