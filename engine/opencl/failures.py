@@ -50,6 +50,6 @@ def status_failure(code: int | None, full_size: bool, log: str = "") -> Failure:
     try:
         name = cl.status_code.to_string(code)
         cause = f"CL_{name}: {_LIKELY_CAUSES.get(name, 'the driver refused a call; see its log')}"
-    except ValueError:  # such as NVIDIA's -9999
+    except (ValueError, TypeError):  # such as NVIDIA's -9999, or no code at all
         name, cause = "", f"{log[:200] or code}: the driver's own error, most often after a kernel faulted"
     return Failure("launch", cause, log, too_large=full_size and name in _ABOUT_MEMORY)

@@ -1,7 +1,8 @@
+import pyopencl as cl
 import pytest
 
 from tuitune.engine.opencl.executor import BuildError
-from tuitune.engine.opencl.failures import as_failures
+from tuitune.engine.opencl.failures import as_failures, status_failure
 from tuitune.engine.tunable import Failure
 from tuitune.kernels.launch import Program
 
@@ -19,3 +20,9 @@ def test_a_build_errors_cause_has_no_place_in_it_so_that_repeats_look_alike(line
         raise BuildError(Program("k", (), ()), f"clBuildProgram failed\n{line}\nerror: another")
     assert raised.value.cause == "redefinition of 'b'"
     assert line in raised.value.log
+
+
+def test_an_error_with_an_unknown_code_or_none_is_still_a_failed_launch():
+    assert status_failure(-9999, full_size=True).cause.startswith("-9999: the driver's own error")
+    with pytest.raises(Failure, match="in its own words"), as_failures():
+        raise cl.RuntimeError("in its own words")
