@@ -19,6 +19,7 @@ SERVES = {
     "XgemvFast": ("gemv",),
     "XgemvFastRot": ("gemv",),
 }
+GEMM_KERNELS = "Xgemm", "XgemmDirect"  # that the switch chooses between
 PRECISION_CODES = {"s": 32, "d": 64, "c": 3232, "z": 6464}
 SWITCH = "XGEMM_MIN_INDIRECT_SIZE"  # the direct kernel runs while m n k is under its cube
 NEVER = 2**20  # a switch that no call reaches
@@ -31,12 +32,12 @@ def _divide(whole: Any, what: str, **parts: Any) -> Constraints:
 
 
 def _affordable(sums: Any, target: Target) -> Constraints:
-    # Its loops are all unrolled, so beyond this a build takes minutes and the sums spill.
+    # Its loops are all unrolled, so more sums would spill, and be slow to build.
     yield sums * target.words <= 256, "a work-item's sums must fit its registers"
 
 
 class Xgemm(Parameterised):
-    """Its other kernel, GEMMK=1, is left out: with that, SYRK and SYR2K skip the wrong tiles."""
+    """Its other kernel, GEMMK=1, is left out: with that, SYRK and SYR2K give wrong results."""
 
     name = "Xgemm"
 
@@ -149,8 +150,8 @@ class Xgemv(Parameterised):
 class FastGemv(Parameterised):
     """For matrices whose sizes are multiples of these. On any other, Xgemv would run in silence."""
 
-    rows: int = 0
-    columns: int = 0
+    rows: int
+    columns: int
 
     def _applies(self, group: Any, each: Any) -> Constraints:
         yield from _divide(self.rows, "the rows", WGS_WPT=group * each)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from tuitune.engine.records import Case, Share
-from tuitune.kernels.clblast import FAST_MULTIPLE, SERVES
+from tuitune.kernels.clblast import FAST_MULTIPLE, GEMM_KERNELS, SERVES
 from tuitune.kernels.device import Device
 from tuitune.kernels.problem import ROUTINES, Problem
 
@@ -53,7 +53,7 @@ def own_shares(kernel: str, shares: Sequence[Share], device: Device) -> list[Sha
     for share in shares:
         firsts.setdefault(share.problem, share)
     unique = list(firsts.values())
-    if kernel not in ("Xgemm", "XgemmDirect"):
+    if kernel not in GEMM_KERNELS:
         return unique
 
     def is_small(problem: Problem) -> bool:
@@ -66,7 +66,7 @@ def case_of(kernel: str, mix: Sequence[Share], divisor: int = 1) -> Case:
     problems = [share.shrunk(divisor) for share in mix]
     largest = max(problems, key=lambda problem: problem.flops)
     precision, flops = largest.precision, float(sum(problem.flops for problem in problems))
-    after = [key_of(other, precision) for other in ("Xgemm", "XgemmDirect") if kernel == "GemmRoutine"]
+    after = [key_of(other, precision) for other in GEMM_KERNELS if kernel == "GemmRoutine"]
     case = Case(key_of(kernel, precision), kernel, precision, "", largest.shape, flops, library=LIBRARY)
     named = all(share.named for share in mix)
     return case._replace(named=named, mix=tuple(mix), divisor=divisor, after=tuple(after))

@@ -66,7 +66,7 @@ def for_trial(case: Case, variant: str, device: Device) -> Overrides:
         return steering
     if not case.after:
         return next(company for company in _COMPANIES if case.routine in company) | steering | own
-    for kernel, winner in zip(("Xgemm", "XgemmDirect"), case.given, strict=False):
+    for kernel, winner in zip(clblast.GEMM_KERNELS, case.given, strict=False):
         own |= override(kernel, winner or STOCK, case, device)
     return own
 

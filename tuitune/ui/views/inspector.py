@@ -141,7 +141,8 @@ class InspectorView(View):
             s for s in tracker.database.cases.values() if judge.standing(s) not in ("done", "unsupported")
         ]
         # A run is for one library, so the one under the cursor goes first.
-        states.sort(key=lambda state: state.case.library != library_of(self._grid.place[0]))
+        first = library_of(self._grid.place[0])
+        states.sort(key=lambda state: state.case.library != first)
         if cases := one_library(tracker.database, states):
             run = tracker.database.started
             self.tune(tracker, Request(cases, store_kernels=bool(run and run.store_kernels)))
