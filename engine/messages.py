@@ -8,6 +8,7 @@ from tuitune.engine.records import Case, Outcome
 from tuitune.engine.tunable import LIBRARIES
 
 Action = Literal["build", "prepare", "load", "check", "call", "trial", "time", "race", "binaries"]
+Times = tuple[tuple[float, ...], ...]  # for each of an order's field, its time in each round
 
 
 class Limits(NamedTuple):
@@ -73,6 +74,13 @@ class Setup(NamedTuple):
     scratch: bytes
 
 
+class Yardstick(NamedTuple):
+    """A variant whose time is on record, and against which another's is taken."""
+
+    variant: str
+    seconds: float
+
+
 class Order(NamedTuple):
     """To a worker."""
 
@@ -80,6 +88,12 @@ class Order(NamedTuple):
     case: Case
     variants: tuple[str, ...] = ()
     best: float | None = None  # seconds that a trial has to beat
+    yardstick: Yardstick | None = None
+
+    @property
+    def field(self) -> tuple[str, ...]:
+        """All that may run."""
+        return (*self.variants, self.yardstick.variant) if self.yardstick else self.variants
 
 
 class Reply(NamedTuple):
@@ -87,7 +101,7 @@ class Reply(NamedTuple):
     cause: str = ""
     log: str = ""
     too_large: bool = False
-    times: tuple[tuple[float, ...], ...] = ()  # for each variant
+    times: Times = ()
     binaries: dict[str, bytes] | None = None
     killed: bool = False  # from outside, which says nothing about the variant
 

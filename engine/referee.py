@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from tuitune.engine.journal import Journal
-from tuitune.engine.messages import Action, Limits, Order, Reply
+from tuitune.engine.messages import Action, Limits, Order, Reply, Yardstick
 from tuitune.engine.records import Case
 from tuitune.engine.runtime import ensure_room
 from tuitune.engine.workers import Builders, CannotStart, Worker
@@ -25,10 +26,17 @@ class TooLarge(Exception):
 
 class Referee:
     def __init__(
-        self, runner: Worker, builders: Builders, journal: Journal, limits: Limits, scratch: Path
+        self,
+        runner: Worker,
+        builders: Builders,
+        journal: Journal,
+        limits: Limits,
+        scratch: Path,
+        meanwhile: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0),
     ) -> None:
+        """`meanwhile` is for the engine to do while the runner is busy with a trial or a race."""
         self.runner, self._builders, self._journal, self._limits = runner, builders, journal, limits
-        self._scratch, self._cases = scratch, journal.database.cases
+        self._scratch, self._cases, self._meanwhile = scratch, journal.database.cases, meanwhile
         self.pace: dict[str, float] = {}  # for each case, the seconds that a call is expected to take
         self._last_default: tuple[Case, str] | None = None
 
@@ -37,10 +45,17 @@ class Referee:
         """Of all living workers."""
         return self.runner.cpu_seconds + self._builders.cpu_seconds
 
-    async def judge(self, case: Case, variant: str, default: str, suspect: bool = False) -> Reply:
+    async def judge(
+        self,
+        case: Case,
+        variant: str,
+        default: str,
+        suspect: bool = False,
+        yardstick: Yardstick | None = None,
+    ) -> Reply:
         """A trial. A suspect has failed once already, in a builder."""
         await self.runner.retire_if_worn()
-        reply = await self.insist(self._trial(case, variant), default, suspect)
+        reply = await self.insist(self._trial(case, variant, yardstick), default, suspect)
         if variant == default:
             # The default asks for little, so where it wants memory the shape is to blame.
             if reply.too_large and not self._has_worked(case):
@@ -76,26 +91,30 @@ class Referee:
                 cause = f"{reply.cause} {_KILLS} times, probably for want of memory"
                 return reply._replace(cause=cause, too_large=step not in (None, "load"))
 
-    async def time(self, case: Case, variant: str) -> tuple[float, ...]:
+    async def time(self, case: Case, variant: str, yardstick: Yardstick | None = None) -> tuple[float, ...]:
         """The seconds of a few calls, unchecked; none if it fails."""
         if self._downs_the_machine(case, variant):
             return ()
-        reply = await self.perform(Order("time", case, (variant,)), variant)
+        reply = await self.perform(Order("time", case, (variant,), yardstick=yardstick), variant)
         return reply.times[0] if reply.ok else ()
 
     async def _take_steps(self, order: Order, marked: str) -> tuple[Action | None, Reply]:
         """Each step has a time limit of its own. Returns the last one taken, and how it went."""
         expected, compiling = self._expected_seconds(order), self._builders.time_limit
-        running = (self._limits.run + 60 * expected) * len(order.variants)
+        running = (self._limits.run + 60 * expected) * len(order.field)
         steps: dict[Action, float] = {"prepare": self._limits.start + 20 * expected}
         if order.action != "prepare":
-            steps["load"] = compiling * len(order.variants)
+            steps["load"] = compiling * len(order.field)
             steps.setdefault(order.action, running + compiling * (order.action == "binaries"))
         for step, limit in steps.items():
             if step == "load":
                 self._journal.mark(order.case.key, marked)
+            asking = self.runner.ask(order._replace(action=step), limit)
             try:
-                reply = await self.runner.ask(order._replace(action=step), limit)
+                if step in ("trial", "race"):
+                    reply, _ = await asyncio.gather(asking, self._meanwhile())
+                else:
+                    reply = await asking
             except CannotStart as error:
                 return None, error.reply
             if not reply.ok:
@@ -153,9 +172,9 @@ class Referee:
             return reply
         return Reply()
 
-    def _trial(self, case: Case, variant: str) -> Order:
+    def _trial(self, case: Case, variant: str, yardstick: Yardstick | None = None) -> Order:
         ranking = self._cases[case.key].ranking()
-        return Order("trial", case, (variant,), ranking[0].seconds if ranking else None)
+        return Order("trial", case, (variant,), ranking[0].seconds if ranking else None, yardstick)
 
     def _downs_the_machine(self, case: Case, variant: str) -> bool:
         return self._cases[case.key].machine_crashes[variant] >= _MACHINE_CRASHES

@@ -53,45 +53,45 @@ class Expectation:
     """What one call must leave in its output buffer."""
 
     def __init__(self, call: Call, buffers: Sequence[Array], alpha: complex, beta: complex) -> None:
-        self._call, before = call, buffers[call.c.slot]
-        self._latest = b"", 0.0
-        self._outside = np.ones(len(before), bool)
-        window(self._outside, call.c)[...] = ~touched(call.c)
+        before, self._written = buffers[call.c.slot], touched(call.c)
+        self._places = window(np.arange(len(before)), call.c)[self._written]
+        self._outside = np.delete(np.arange(len(before)), self._places)
         self._outside_bytes = before[self._outside].tobytes()
 
         a, b, old = (meaning(buffers[matrix.slot], matrix) for matrix in (call.a, call.b, call.c))
+        self._triangle = a if call.routine == "trsm" else None
         if call.routine == "trsm":
-            self._triangle, self._expected = a, alpha * b
-            return
-        if call.routine == "symv":
-            a += a.T - np.diag(a.diagonal())
-        elif call.routine == "syrk":
-            b = a.T
-        elif call.routine == "syr2k":
-            a, b = np.hstack([a, b]), np.vstack([b.T, a.T])
-        self._expected, self._gauge = alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b))
-        if beta:
-            self._expected, self._gauge = self._expected + beta * old, self._gauge + abs(beta * old)
+            expected, gauge = alpha * b, abs(a) @ abs(np.linalg.solve(a, alpha * b))
+        else:
+            a, b = _factors(call.routine, a, b)
+            expected, gauge = alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b))
+            if beta:
+                expected, gauge = expected + beta * old, gauge + abs(beta * old)
+        limits = np.finfo(before.dtype)
+        self._expected = expected[self._written]
+        self._rounding = gauge[self._written] * float(limits.eps) + float(limits.tiny)
 
     def error_ratio(self, after: Array) -> float:
         """The worst error, in units of the rounding that its terms allow; for TRSM, the backward error.
 
         It is infinite for a NaN, or for a write outside the output.
         """
-        # Variants that add in the same order give the same bits, and a search tries many in a row.
-        if (raw := after.tobytes()) != self._latest[0]:
-            self._latest = raw, self._error_ratio(after)
-        return self._latest[1]
-
-    def _error_ratio(self, after: Array) -> float:
         if after[self._outside].tobytes() != self._outside_bytes:
             return np.inf
-        found = meaning(after, self._call.c)
-        if self._call.routine == "trsm":
-            found, gauge = self._triangle @ found, abs(self._triangle) @ abs(found)
-        else:
-            gauge = self._gauge
-        limits = np.finfo(after.dtype)
-        ratios = abs(found - self._expected) / (gauge * float(limits.eps) + float(limits.tiny))
-        worst = float(ratios[touched(self._call.c)].max())
+        found = after[self._places]
+        if self._triangle is not None:
+            found = (self._triangle @ found.reshape(self._written.shape)).ravel()
+        worst = float((abs(found - self._expected) / self._rounding).max())
         return np.inf if np.isnan(worst) else worst
+
+
+def _factors(routine: str, a: Array, b: Array) -> tuple[Array, Array]:
+    """The two matrices whose plain product the routine takes."""
+    match routine:
+        case "symv":
+            return a + (a.T - np.diag(a.diagonal())), b
+        case "syrk":
+            return a, a.T
+        case "syr2k":
+            return np.hstack([a, b]), np.vstack([b.T, a.T])
+    return a, b

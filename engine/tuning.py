@@ -8,10 +8,9 @@ import contextlib
 import os
 import shutil
 import time
-from collections import defaultdict
+from collections.abc import Awaitable
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 from tuitune.engine import rematch
 from tuitune.engine.agenda import Agenda
@@ -19,7 +18,8 @@ from tuitune.engine.audition import Auditions
 from tuitune.engine.database import CaseState
 from tuitune.engine.disturbance import Lookout
 from tuitune.engine.journal import Journal
-from tuitune.engine.messages import Activity, Job, Order, Reply, Setup
+from tuitune.engine.messages import Activity, Job, Order, Reply, Setup, Yardstick
+from tuitune.engine.pipeline import Pending, Pipeline
 from tuitune.engine.plan import lacks_binaries
 from tuitune.engine.records import (
     Binary,
@@ -41,15 +41,10 @@ from tuitune.engine.workers import Builders, CannotStart, Worker
 from tuitune.kernels.problem import format_bytes, format_shape
 
 _HOPELESS_BUILDS = 8  # failures in a row, with no success before them
+_SHORT_CALL = 0.001
 _MOST_SCRATCH_BYTES = 2**31
 
 _Times = dict[str, tuple[float, ...]]
-
-
-class _Pending(NamedTuple):
-    case: Case
-    variant: str
-    built: asyncio.Task[bool]
 
 
 class Tuning:
@@ -61,10 +56,12 @@ class Tuning:
         setup = Setup(tunable.bench, job.listing, os.fsencode(scratch))
         self._builders = Builders(setup, job.limits, builder_count(tunable.device, job.engines))
         self._runner = Worker(setup, job.limits)
-        self._referee = Referee(self._runner, self._builders, journal, job.limits, scratch)
+        self._pipeline = Pipeline(agenda, self._builders, self._cases, takes_turns=tunable.device.is_cpu)
+        self._referee = Referee(
+            self._runner, self._builders, journal, job.limits, scratch, self._pipeline.during_an_order
+        )
         self._lookout = Lookout(self._referee, journal, tunable.device)
         self._auditions = Auditions(tunable, self._referee, self._builders, journal)
-        self._pending: list[_Pending] = []
         self._trials = self._build_failures = 0
         self.timing: Activity | None = None
 
@@ -76,7 +73,7 @@ class Tuning:
 
     async def run(self) -> None:
         """Returns when every selected case is settled."""
-        await self._propose()
+        await self._pipeline.fill()
         with contextlib.suppress(CannotStart):  # the first trial will find out why
             await self._runner.start()
         while self._agenda.open:
@@ -86,15 +83,13 @@ class Tuning:
                 await self._empty_scratch()
                 ensure_room(self._scratch)
             self.timing = None
-            if not (self._tunable.device.is_cpu and (self._pending or self._agenda.due_for_rematch())):
-                await self._propose()
             await asyncio.sleep(0)  # a step need not have waited, and viewers must be heard
         for state in self._journal.database.select(case.key for case in self._job.request.cases):
             await self._store_binaries(state)
 
     async def wrap_up(self) -> None:
         """After `run` was cut short, lets the trials since each case's last rematch count."""
-        await self._stop_building()
+        await self._pipeline.stop()
         await self._runner.stop()  # it may be in the middle of an order
         for state in self._agenda.open:
             ranking = state.ranking()
@@ -103,60 +98,25 @@ class Tuning:
 
     async def release(self) -> None:
         """Gives back the cores and the device's memory."""
-        await asyncio.gather(self._stop_building(), self._runner.stop())
-
-    async def _stop_building(self) -> None:
-        pending, self._pending = self._pending, []
-        for one in pending:
-            one.built.cancel()
-        await asyncio.gather(*(one.built for one in pending), return_exceptions=True)
-        await self._builders.stop()
+        await asyncio.gather(self._pipeline.stop(), self._runner.stop())
 
     async def _step(self) -> None:
-        # On a CPU, building and timing take turns.
-        if self._tunable.device.is_cpu and self._pending:
-            await asyncio.wait([pending.built for pending in self._pending])
+        for grounded, case in self._agenda.newly_grounded():
+            self._journal.write(Planned(case, grounded.variants, self._tunable.stamp(case), afresh=True))
+        await self._pipeline.between_orders()
         if state := self._agenda.due_for_rematch():
-            case, work = state.case, self._rematch(state)
-        elif self._pending:
-            pending = await self._next_built()
-            case, work = pending.case, self._try(pending)
-        else:
-            return
+            await self._or_shrink(state.case, self._rematch(state))
+        elif self._pipeline.pending:
+            async with self._pipeline.next_built() as pending:
+                await self._or_shrink(pending.case, self._try(pending))
+
+    async def _or_shrink(self, case: Case, work: Awaitable[None]) -> None:
         try:
             await work
         except TooLarge as error:
             self._shrink(case, str(error))
 
-    async def _propose(self) -> None:
-        for state, case in self._agenda.newly_grounded():
-            self._journal.write(Planned(case, state.variants, self._tunable.stamp(case), afresh=True))
-        count = self._builders.count
-        room = max(1, count if self._tunable.device.is_cpu else count + count // 2)
-        under_way = defaultdict(list)
-        for pending in self._pending:
-            under_way[pending.case.key].append(pending.variant)
-        while len(self._pending) < room and (chosen := self._agenda.next_trial(under_way, count)):
-            case, variant = chosen[0].case, chosen[1]
-            under_way[case.key].append(variant)
-            built = asyncio.create_task(self._builders.build(Order("build", case, (variant,))))
-            self._pending.append(_Pending(case, variant, built))
-            await asyncio.sleep(0)  # two dozen proposals in a row would hold up a pause
-
-    async def _next_built(self) -> _Pending:
-        """Whichever is ready first, except that a case starts with its first variant, the default."""
-        while True:
-            seen = set()
-            for pending in self._pending:
-                key = pending.case.key
-                if pending.built.done() and (key not in seen or self._cases[key].trials):
-                    self._pending.remove(pending)
-                    return pending
-                seen.add(key)
-            unfinished = [pending.built for pending in self._pending if not pending.built.done()]
-            await asyncio.wait(unfinished, return_when=asyncio.FIRST_COMPLETED)
-
-    async def _try(self, pending: _Pending) -> None:
+    async def _try(self, pending: Pending) -> None:
         case, variant, state = pending.case, pending.variant, self._cases[pending.case.key]
         if state.case != case or state.closed or self._agenda.is_finished(state):
             return
@@ -164,10 +124,11 @@ class Tuning:
         default, built = self._agenda.default(state), pending.built.result()
         if built and not state.trials:
             await self._estimate_pace(case, variant)
-        reply = await self._referee.judge(case, variant, default, suspect=not built)
+        yardstick = _yardstick(state, default)
+        reply = await self._referee.judge(case, variant, default, not built, yardstick)
         times = reply.times[0] if reply.ok else ()
         if times and await self._lookout.was_disturbed(state):
-            times = await self._referee.time(case, variant) or times
+            times = await self._referee.time(case, variant, yardstick) or times
         self._lookout.timed(state, variant)
         seconds = median(times) if times else None
         records: list[Record] = [
@@ -303,3 +264,12 @@ class Tuning:
     async def _empty_scratch(self) -> None:
         await self.release()
         await asyncio.to_thread(shutil.rmtree, self._scratch / "cache", ignore_errors=True)
+
+
+def _yardstick(state: CaseState, default: str) -> Yardstick | None:
+    """A short call is mostly the host's work, and busy builders change the host's pace from one trial to
+    the next by more than good variants differ. So it is timed in turn with the default."""
+    trial = state.trials.get(default)
+    if not (trial and trial.seconds) or default in state.banned or state.machine_crashes[default]:
+        return None
+    return Yardstick(default, trial.seconds) if trial.seconds < _SHORT_CALL else None

@@ -5,17 +5,13 @@ import pkgutil
 import resource
 import sys
 import traceback
-from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.engine import children, codec
 from tuitune.engine.messages import Order, Reply, Setup
-from tuitune.engine.records import Case
+from tuitune.engine.timing import race, time_one
 from tuitune.engine.tunable import Bench, Failure
 
-_CLEAR_LOSER = 1.5  # times the best
-_TRIAL_SECONDS = 0.01  # of repeated calls, for short ones
-_LONG_CALL = 0.002
 _RACE_SECONDS = 0.3
 _MOST_LOG = 2**15
 
@@ -28,26 +24,20 @@ def carry_out(bench: Bench, order: Order) -> Reply:
         case "prepare":
             bench.prepare(case)
         case "load":
-            for variant in variants:
+            for variant in order.field:
                 bench.load(case, variant)
         case "check":
             return Reply(times=((bench.check(case, variants[0]),),))
         case "call":
             return Reply(times=((bench.time(case, variants[0]),),))
         case "trial":
-            first = bench.check(case, variants[0])
-            # A first call is no fair measure of a short kernel, and repeating one costs little.
-            if first < _LONG_CALL:
-                return Reply(times=_race(bench, case, variants, _TRIAL_SECONDS, 3))
-            lost = order.best and first > _CLEAR_LOSER * order.best
-            return Reply(times=((first, *(() if lost else _race(bench, case, variants, 0, 2)[0])),))
+            return Reply(times=time_one(bench, order, first=bench.check(case, variants[0])))
         case "time":
-            bench.time(case, variants[0])
-            return Reply(times=_race(bench, case, variants, _TRIAL_SECONDS, 3))
+            return Reply(times=time_one(bench, order, first=bench.time(case, variants[0])))
         case "race":
             for variant in variants:
                 bench.time(case, variant)
-            times = _race(bench, case, variants, _RACE_SECONDS, 7)
+            times = race(bench, case, variants, _RACE_SECONDS, 7)
             # Checked last, which also catches one that is right itself but harms the others.
             for variant in variants:
                 bench.check(case, variant)
@@ -55,23 +45,6 @@ def carry_out(bench: Bench, order: Order) -> Reply:
         case "binaries":
             return Reply(binaries=bench.binaries(case, variants[0]))
     return Reply()
-
-
-def _race(
-    bench: Bench, case: Case, variants: Sequence[str], seconds: float, fewest_rounds: int
-) -> tuple[tuple[float, ...], ...]:
-    """Times the variants in turn, each round starting with another, so that drift hits all alike."""
-    times: list[list[float]] = [[] for _ in variants]
-    spent, rounds = 0.0, 0
-    while rounds < fewest_rounds or (spent < seconds and rounds < 15 * fewest_rounds):
-        for turn in range(len(variants)):
-            index = (turn + rounds) % len(variants)
-            if not (taken := bench.time(case, variants[index])) > 0:
-                raise Failure("wrong", f"a time of {taken} s cannot be right")
-            times[index].append(taken)
-            spent += taken
-        rounds += 1
-    return tuple(map(tuple, times))
 
 
 def _failed(error: Exception) -> Reply:

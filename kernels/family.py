@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
@@ -125,6 +126,7 @@ class Family(Parameterised):
         return ()
 
 
+@cache
 def powers(low: int, high: int) -> tuple[int, ...]:
     """The powers of two from low to high, both included."""
     return tuple(2**exponent for exponent in range(high.bit_length()) if 2**exponent >= low)

@@ -1,5 +1,6 @@
 """Builds programs and enqueues launch lists. The tuner times the same code that the library runs."""
 
+import linecache
 import struct
 import warnings
 from collections.abc import Callable, Sequence
@@ -104,6 +105,8 @@ class Compiler:
     def forget_oldest(self, keep: int) -> None:
         for program in list(self._built)[:-keep]:
             del self._built[program]
+        # pyopencl leaves a source there for every kernel, and each makes the next kernel slower to create.
+        linecache.clearcache()
 
     def _build(self, program: Program, struct_bytes: int, scalar_bytes: int) -> tuple[Any, Any]:
         with warnings.catch_warnings():

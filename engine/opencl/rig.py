@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyopencl as cl
@@ -36,7 +37,9 @@ class Rig:
         self.compiler = Compiler(self.queue.context, cl_device, self._device, find_binary)
         self.operands = OperandStore(self.queue, self._device)
         self._proven: set[str] = set()
+        # An allocation takes a GPU's driver longer than a small call, so the checks keep their buffers.
         self._projection = lru_cache(maxsize=1024)(self._make_projection)
+        self._exercise_buffers: WeakKeyDictionary[Expectation, list[Any]] = WeakKeyDictionary()
 
     def prepare(self, problem: Problem) -> None:
         if problem.precision not in self._proven:
@@ -51,13 +54,13 @@ class Rig:
         """`run` makes the call on the problem's operands. What it returns, this does."""
         precision, count = PRECISIONS[problem.precision], result.rows * result.columns
         with as_failures(full_size=True):
-            output, projection = self.operands.get(problem).c, self._projection(problem)
+            output, (projection, *vectors) = self.operands.get(problem).c, self._projection(problem)
             poison = verify.poison(Target(self._device, precision), count + 2 * GUARD)
             self.launch([poison], precision, [output] * 3)
             seconds = run()
             starts = {result.offset - GUARD, result.offset + count}
             guards = [self._read(output, precision, GUARD, start) for start in starts if start >= 0]
-            found = self._project(output, result, projection.vector, precision)
+            found = self._project(result, precision, [output, *vectors])
         if not np.isnan(guards).all():
             raise Failure("wrong", "it wrote outside its output")
         if (row := projection.first_bad_row(found)) is not None:
@@ -71,7 +74,11 @@ class Rig:
         """`run` makes the call on the buffers that it is given."""
         call = exercise.call
         with as_failures():
-            buffers = list(map(self.upload, exercise.buffers))
+            if expectation not in self._exercise_buffers:
+                contents = *exercise.buffers, exercise.buffers[Slot.C]
+                self._exercise_buffers[expectation] = list(map(self.upload, contents))
+            *buffers, output_before = self._exercise_buffers[expectation]
+            cl.enqueue_copy(self.queue, buffers[Slot.C], output_before)
             run(buffers)
             after = self._read(buffers[Slot.C], PRECISIONS[call.precision], len(exercise.buffers[Slot.C]))
         if (ratio := expectation.error_ratio(after)) >= TOLERANCE:
@@ -106,26 +113,30 @@ class Rig:
     def upload(self, values: Array) -> Any:
         return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
 
-    def _make_projection(self, problem: Problem) -> Projection:
+    def _make_projection(self, problem: Problem) -> tuple[Projection, Any, Any]:
+        """With buffers for its vector and for the device's product."""
         operands = self.operands.get(problem)
-        return Projection(dense_call(problem), operands.host_a, operands.host_b)
+        projection = Projection(dense_call(problem), operands.host_a, operands.host_b)
+        product = np.zeros(len(projection.expected), projection.vector.dtype)
+        return projection, self.upload(projection.vector), self.upload(product)
 
     def _prove_checking(self, precision: Precision) -> None:
         rng = np.random.default_rng(2)
         values, vector = random_values(rng, 37 * 41, precision), random_values(rng, 41, precision)
-        buffer = self.upload(values)
-        self.launch([verify.poison(Target(self._device, precision), 41)], precision, [buffer] * 3)
-        found = self._project(buffer, Matrix(Slot.A, 37, 41, ld=41), vector, precision)
+        buffers = list(map(self.upload, (values, vector, np.zeros(37, precision.dtype))))
+        self.launch([verify.poison(Target(self._device, precision), 41)], precision, buffers[:1] * 3)
+        found = self._project(Matrix(Slot.A, 37, 41, ld=41), precision, buffers)
         if not (
             np.isnan(found[0]) and np.allclose(found[1:], values.reshape(37, 41)[1:] @ vector, atol=1e-4)
         ):
             raise Failure("wrong", "the device gets a plain matrix-vector product wrong")
 
-    def _project(self, buffer: Any, matrix: Matrix, vector: Array, precision: Precision) -> Array:
-        result = self.upload(np.zeros(matrix.rows, precision.dtype))
-        launch = verify.project(Target(self._device, precision), matrix)
-        self.launch([launch], precision, [buffer, self.upload(vector), result])
-        return self._read(result, precision, matrix.rows)
+    def _project(self, matrix: Matrix, precision: Precision, buffers: list[Any]) -> Array:
+        """The buffers hold the matrix, a vector and their product."""
+        target = Target(self._device, precision)
+        # Poisoned first, so that the product of an earlier check can never pass for this one's.
+        self.launch([verify.poison(target, matrix.rows), verify.project(target, matrix)], precision, buffers)
+        return self._read(buffers[Slot.C], precision, matrix.rows)
 
     def _read(self, buffer: Any, precision: Precision, count: int, start: int = 0) -> Array:
         values = np.empty(count, precision.dtype)

@@ -20,6 +20,7 @@ from tuitune.engine.agenda import Agenda
 from tuitune.engine.folder import database_folder, database_path, ensure_writable
 from tuitune.engine.journal import Journal
 from tuitune.engine.messages import Job
+from tuitune.engine.resources import builder_count
 from tuitune.engine.run import Run
 from tuitune.engine.runtime import scratch_folder
 from tuitune.engine.survey import survey
@@ -27,7 +28,9 @@ from tuitune.engine.tunable import LIBRARIES
 from tuitune.engine.workers import Worker
 
 STEPS = {"prepare": "operands and the host's results", "load": "loading what was built"}
-spent = Counter()
+spent = Counter()  # of the runner's time
+beside = Counter()  # what goes on while the runner works
+orders_out = []
 
 
 def with_stopwatch(function, label):
@@ -36,19 +39,26 @@ def with_stopwatch(function, label):
         try:
             return function(*arguments)
         finally:
-            spent[label] += time.perf_counter() - began
+            (beside if orders_out else spent)[label] += time.perf_counter() - began
 
     return timed
 
 
 async def timed_ask(worker, order, limit, ask=Worker.ask):
-    began, engine_before = time.perf_counter(), spent["search"]
-    reply = await ask(worker, order, limit)
-    if order.action != "build":
-        calls = sum(map(sum, reply.times))
-        spent["timed calls of rematches" if order.action == "race" else "timed calls of trials"] += calls
-        rest = time.perf_counter() - began - calls - (spent["search"] - engine_before)
-        spent[STEPS.get(order.action, "checks, with their own calls, and warm-ups")] += rest
+    began = time.perf_counter()
+    if order.action == "build":
+        reply = await ask(worker, order, limit)
+        beside["building"] += time.perf_counter() - began
+        return reply
+    orders_out.append(order)
+    try:
+        reply = await ask(worker, order, limit)
+    finally:
+        orders_out.pop()
+    calls = sum(map(sum, reply.times))
+    spent["timed calls of rematches" if order.action == "race" else "timed calls of trials"] += calls
+    rest = "checks, warm-ups, and any search that outlasts them"
+    spent[STEPS.get(order.action, rest)] += time.perf_counter() - began - calls
     return reply
 
 
@@ -71,6 +81,8 @@ def main():
     print(f"{database.run_progress().percent:g}% in {seconds:.0f} s: {dict(database.outcomes)}")
     for label, share in spent.most_common():
         print(f"{share / seconds:6.1%}  {label}")
+    print(f"{beside['search'] / seconds:6.1%}  search while the runner works")
+    print(f"Builders at work: {beside['building'] / seconds:.1f} of {builder_count(listing.device)}")
 
 
 if __name__ == "__main__":
