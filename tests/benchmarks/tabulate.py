@@ -1,0 +1,101 @@
+"""Times every variant of a case's first family, as a table for replay_search.py.
+
+    python tests/benchmarks/tabulate.py DIR "dgemm NN 4096x4096x4096" "dgemm NN 1024x1024x1024" --pin stages=3
+
+Shapes of one form share their builds. The variants come in random order, so a table that is cut
+short is a fair sample.
+"""
+
+import argparse
+import csv
+import multiprocessing
+import os
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from statistics import median
+
+from tuitune.engine import children
+from tuitune.engine.native import NativeKernels
+from tuitune.engine.records import Case
+from tuitune.engine.resources import builder_count
+from tuitune.engine.survey import survey
+from tuitune.engine.timing import race
+from tuitune.engine.tunable import Failure
+from tuitune.kernels.family import Variant
+from tuitune.kernels.problem import Problem
+
+
+@cache
+def bench_in(scratch, device):
+    from tuitune.engine.opencl.bench import NativeBench  # only once the caches are set
+
+    return NativeBench(survey().choose([device])[0], Path(scratch))
+
+
+def build(scratch, device, trials):
+    try:
+        bench_in(scratch, device).build(*trials[0])
+    except Failure:
+        return []
+    return trials
+
+
+def trials_by_build(kernels, cases, pins):
+    groups = defaultdict(list)
+    for case in cases:
+        space = kernels.spaces(case)[0]
+        for variant in map(space.variant, space.sample):
+            if set(pins) <= set(variant.split()):
+                programs = kernels.catalog.programs(case.problem, Variant.parse(variant))
+                groups[programs[0]].append((case, variant))
+    return list(groups.values())
+
+
+def seconds(bench, case, variant, default, default_seconds):
+    """A short call is timed in turn with the default, as in a trial."""
+    bench.load(case, variant)
+    if (first := bench.time(case, variant)) > 0.002:
+        return min(first, bench.time(case, variant))
+    ratios = (own / other for own, other in zip(*race(bench, case, [variant, default], 0, 5), strict=True))
+    return default_seconds * median(ratios)
+
+
+def tabulate(folder, cases, pins, listing, scratch):
+    kernels, bench = NativeKernels(listing.device), bench_in(scratch, listing.id)
+    groups, defaults = trials_by_build(kernels, cases, pins), {}
+    paths = {case: folder / f"{case.key.replace(' ', '-')}.csv" for case in cases}
+    for case, path in paths.items():
+        default = kernels.openings(case)[0]
+        defaults[case] = default, median(race(bench, case, [default], 0, 21)[0])
+        path.write_text(",".join([*Variant.parse(default).parameters, "time_ms"]) + "\n")
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(builder_count(listing.device), spawn) as builders:
+        built = builders.map(partial(build, scratch, listing.id), groups)
+        for trials in list(built) if listing.device.is_cpu else built:  # on a CPU, they take turns
+            for case, variant in trials:
+                try:
+                    milliseconds = f"{1e3 * seconds(bench, case, variant, *defaults[case]):.5g}"
+                except Failure:
+                    milliseconds = ""
+                with paths[case].open("a", newline="") as table:
+                    csv.writer(table).writerow([*Variant.parse(variant).parameters.values(), milliseconds])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("problems", type=Problem.parse, nargs="+")
+    parser.add_argument("--pin", action="append", default=[], help="NAME=VALUE, for a smaller table")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    listing = survey().choose(os.environ.get("TUITUNE_DEVICE", "").split())[0]
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(children.environment(), CUDA_CACHE_PATH=scratch, POCL_CACHE_DIR=scratch)
+        tabulate(arguments.folder, list(map(Case.of, arguments.problems)), arguments.pin, listing, scratch)
+
+
+if __name__ == "__main__":
+    main()
