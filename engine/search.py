@@ -17,12 +17,13 @@ from tuitune.engine.space import Points, Space
 
 Floats = NDArray[np.floating[Any]]
 
-_RANDOM_STARTS = 6
+_RANDOM_STARTS = 3
 _POOL = 1500  # random candidates, beside the neighbours of the best
 _MEDIAN_MERIT = 0.3  # as a share of the best's
 _LENGTH_SCALE = 1.0
 _HAMMING_WEIGHT = 0.02  # any change of a value is a step, however close the values
-_NOISE = 0.005
+_TREND = 0.3  # the weight of a plane under the hills, which carries what is learnt to far places
+_NOISE = 0.03
 _OPTIMISM = 3.5  # standard deviations added to the mean; with fewer, a search stays on the first hill
 _MOST_OBSERVATIONS = 300  # the cost grows with the cube
 
@@ -116,14 +117,15 @@ def _upper_bound(
 
     def bound(candidates: Points) -> Floats:
         projected = whiten @ _covariance(space, known, candidates)
-        variance = np.maximum(1 - np.einsum("ij,ij->j", projected, projected), 0)
+        prior = 1 + _TREND * (space.standardised(candidates) ** 2).sum(axis=1)
+        variance = np.maximum(prior - np.einsum("ij,ij->j", projected, projected), 0)
         return np.asarray(weights @ projected[:count] + _OPTIMISM * np.sqrt(variance))
 
     return bound
 
 
 def _covariance(space: Space, first: Points, second: Points) -> Floats:
-    """Matern 3/2. Most of a proposal's time goes here, hence single precision and work in place."""
+    """Matern 3/2 plus a linear term. Most of the time goes here, hence single precision and work in place."""
     a, b = (_features(space, points) * (math.sqrt(3) / _LENGTH_SCALE) for points in (first, second))
     squares = -2 * a @ b.T
     squares += (a**2).sum(axis=1)[:, None]
@@ -131,13 +133,15 @@ def _covariance(space: Space, first: Points, second: Points) -> Floats:
     distance = np.sqrt(np.abs(squares, out=squares), out=squares)
     decay = np.exp(-distance)
     distance += 1
-    return np.asarray(np.multiply(distance, decay, out=decay))
+    decay *= distance
+    decay += (_TREND * space.standardised(first)) @ space.standardised(second).T
+    return np.asarray(decay)
 
 
 def _features(space: Space, points: Points) -> Floats:
-    """Each parameter's position from 0 to 1, then one column for each of its values."""
+    """Each parameter's position, then one column for each of its values."""
     one_hot = np.zeros((len(points), space.counts.sum()), np.float32)
     np.put_along_axis(
         one_hot, points + space.counts.cumsum() - space.counts, math.sqrt(_HAMMING_WEIGHT / 2), axis=1
     )
-    return np.hstack([points / np.maximum(space.counts - 1, 1), one_hot], dtype=np.float32)
+    return np.hstack([space.positions(points), one_hot])

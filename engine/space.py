@@ -44,6 +44,20 @@ class Space:
         with np.errstate(divide="ignore"):  # one rule may divide by what an earlier one rules out
             return points.compress(np.broadcast_to(self._accepts(columns), len(points)), axis=0)
 
+    def positions(self, points: Points) -> NDArray[np.float32]:
+        """Each parameter's place among its values, from 0 to 1."""
+        return np.asarray(points / np.maximum(self.counts - 1, 1), np.float32)
+
+    def standardised(self, points: Points) -> NDArray[np.float32]:
+        """Positions from the middle of the valid variants, in units of their usual distance from it."""
+        middle, radius = self._spread
+        return (self.positions(points) - middle) / np.float32(radius)
+
+    @cached_property
+    def _spread(self) -> tuple[NDArray[np.float32], float]:
+        positions = self.positions(self.sample)
+        return positions.mean(axis=0), math.sqrt(positions.var(axis=0).sum()) or 1
+
     def numbers(self, points: Points) -> NDArray[np.intp]:
         """One number for each point, equal exactly for equal points."""
         return np.asarray(np.ravel_multi_index(tuple(points.T), tuple(self.counts)))

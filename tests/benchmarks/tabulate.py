@@ -59,7 +59,7 @@ def seconds(bench, case, variant, default, default_seconds):
     bench.load(case, variant)
     if (first := bench.time(case, variant)) > 0.002:
         return min(first, bench.time(case, variant))
-    ratios = (own / other for own, other in zip(*race(bench, case, [variant, default], 0, 5), strict=True))
+    ratios = (own / other for own, other in zip(*race(bench, case, [variant, default], 0, 21), strict=True))
     return default_seconds * median(ratios)
 
 
