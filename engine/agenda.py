@@ -3,7 +3,7 @@
 import heapq
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
@@ -34,6 +34,7 @@ class Agenda:
         self._database, self._tunable, self._variants = database, tunable, variants
         self._keys, self._states = set(keys), database.select(keys)
         self._dependants = [state for state in self._states if state.case.after]
+        self._later_places = _sizes_together([state.case for state in self._states])
         self._exhausted: set[str] = set()
         self._openings: dict[object, list[str]] = {}
         self._imports: dict[str, list[str]] = {}
@@ -86,6 +87,9 @@ class Agenda:
             begun = len(state.trials) + len(pending.get(state.case.key, ()))
             if begun < state.goal(self._variants) and self._ground(state) == state.case.given:
                 rounds[state.case.routine != self.focus, next_milestone(begun)].append(state)
+        for (_, milestone), alike in rounds.items():
+            if milestone > _MILESTONES[0]:
+                alike.sort(key=lambda state: self._later_places[state.case.key])
         states = [state for turn in sorted(rounds) for state in rounds[turn]]
         # The fewer variants of one case are under way, the more each proposal has learnt from.
         most = max(3, -(-room // max(1, len(states))))
@@ -165,6 +169,16 @@ class Agenda:
         if state.case not in self._openings:
             self._openings[state.case] = self._tunable.openings(state.case)
         return self._openings[state.case]
+
+
+def _sizes_together(cases: Sequence[Case]) -> dict[str, int]:
+    """Each case's place after the first round. Large sizes keep the runner busy and small ones the
+    builders, so a form's default sizes go together. Shapes that the user named keep their order."""
+    firsts: dict[object, int] = {}
+    return {
+        case.key: place if case.named else firsts.setdefault(case.problem[:3], place)
+        for place, case in enumerate(cases)
+    }
 
 
 def _distance(case: Case, other: Case) -> float:

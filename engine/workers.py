@@ -14,7 +14,7 @@ from tuitune.engine import children, codec
 from tuitune.engine.messages import Limits, Order, Reply, Setup
 
 # A driver's leaks on the device cannot be seen, so age alone is a reason to replace a worker.
-_MOST_ORDERS = 6000
+_MOST_ORDERS = 30_000
 _MOST_OUTPUT = 2**14
 _REFUSAL_SECONDS = 300  # after which builders ask for a context again: the cause may have passed
 

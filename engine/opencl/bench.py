@@ -20,11 +20,12 @@ from tuitune.engine.tunable import Bench
 from tuitune.kernels.call import Call, dense_call
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.family import Variant
-from tuitune.kernels.launch import Program
+from tuitune.kernels.launch import Launch, Program
 from tuitune.kernels.precision import PRECISIONS
 from tuitune.kernels.problem import Problem
 
 _KEPT_PROGRAMS = 200
+_KEPT_LAUNCH_LISTS = 100  # enough for the default of every case under way
 
 
 class NativeBench(Bench):
@@ -34,7 +35,8 @@ class NativeBench(Bench):
         self._rig = Rig(listing, self._shelved)
         self._compiler, self._operands = self._rig.compiler, self._rig.operands
         self._warmed: set[Program] = set()
-        self._executable = lru_cache(maxsize=16)(self._make_executable)
+        self._executable = lru_cache(maxsize=_KEPT_LAUNCH_LISTS)(self._make_executable)
+        self._idle_launches = lru_cache(maxsize=_KEPT_LAUNCH_LISTS)(self._make_idle_launches)
 
     def build(self, case: Case, variant: str) -> None:
         self.load(case, variant)
@@ -45,18 +47,18 @@ class NativeBench(Bench):
 
     def prepare(self, case: Case) -> None:
         self._rig.prepare(case.problem)
+        with_expectations(case.problem._replace(shape=()))  # made here, they are not taken for a leak
 
     def load(self, case: Case, variant: str) -> None:
-        precision, parsed = PRECISIONS[case.precision], Variant.parse(variant)
+        precision = PRECISIONS[case.precision]
         self._compiler.forget_oldest(_KEPT_PROGRAMS)
         with as_failures():
-            for launch in self.catalog.one_launch_per_program(case.problem, parsed):
-                idle = launch._replace(groups=(1, 1), integers=(0,) * len(launch.integers), workspace=0)
+            for idle in self._idle_launches(case.problem, variant):
                 executable = self._compiler.prepare([idle], precision)
                 # PoCL finishes compiling at the first launch, so every kernel must take sizes of zero.
-                if self._device.is_cpu and launch.program not in self._warmed:
+                if self._device.is_cpu and idle.program not in self._warmed:
                     self._rig.run(executable, precision, [self._operands.workspace(0)] * 3)
-                    self._warmed.add(launch.program)
+                    self._warmed.add(idle.program)
 
     def check(self, case: Case, variant: str) -> float:
         problem = case.problem
@@ -88,6 +90,12 @@ class NativeBench(Bench):
 
     def _programs(self, case: Case, variant: str) -> list[Program]:
         return self.catalog.programs(case.problem, Variant.parse(variant))
+
+    def _make_idle_launches(self, problem: Problem, variant: str) -> list[Launch]:
+        return [
+            launch._replace(groups=(1, 1), integers=(0,) * len(launch.integers), workspace=0)
+            for launch in self.catalog.one_launch_per_program(problem, Variant.parse(variant))
+        ]
 
     def _make_executable(self, problem: Problem, variant: str) -> Executable:
         launches = self.catalog.launches(_guarded_call(problem), Variant.parse(variant))

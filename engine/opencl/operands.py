@@ -31,8 +31,19 @@ class OperandStore:
         self._pools: dict[bool, Array] = {}  # by is_double
         self._buffers: dict[tuple[str, bool], Any] = {}
         self._covered: dict[bool, Array] = {}  # the pool's values under the diagonal that "t" has now
+        self._latest: dict[Problem, Operands] = {}
 
     def get(self, problem: Problem) -> Operands:
+        """They hold until another problem's are asked for."""
+        if problem not in self._latest:
+            self._latest.clear()  # first, since it would keep the buffers that must make room
+            self._latest[problem] = self._arrange(problem)
+        return self._latest[problem]
+
+    def workspace(self, size: int) -> Any:
+        return self._buffer("workspace", False, max(size, 16), None)
+
+    def _arrange(self, problem: Problem) -> Operands:
         precision = PRECISIONS[problem.precision]
         m, n, k = problem.extents
         double, triangular = precision.is_double, problem.routine in ("trmm", "trsm")
@@ -59,9 +70,6 @@ class OperandStore:
         if is_solve:
             self._move_diagonal(a, double, host_a[:: k + 1])
         return Operands(host_a, host_b, a, b, c)
-
-    def workspace(self, size: int) -> Any:
-        return self._buffer("workspace", False, max(size, 16), None)
 
     def _buffer(self, role: str, double: bool, size: int, contents: Array | None) -> Any:
         if self._size(role, double) < size:

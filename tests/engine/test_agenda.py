@@ -1,3 +1,5 @@
+import pytest
+
 from tests.engine.made_up import KERNELS, case, journal_in, tuned, variants, write
 from tuitune.engine.agenda import Agenda
 from tuitune.engine.records import Offer, Planned, Seed, Trial, Winner
@@ -29,6 +31,16 @@ def test_every_case_gets_its_first_trials_in_the_plans_order_before_any_goes_dee
         made = run(journal, [NEIGHBOUR, CASE], 13)
     assert [key for key, _ in made] == [NEIGHBOUR.key] * 6 + [CASE.key] * 6 + [NEIGHBOUR.key]
     assert made[6][1] == DEFAULT and len(set(made)) == 13
+
+
+@pytest.mark.parametrize(("named", "second_round"), [(False, [0, 2, 1]), (True, [0, 1, 2])])
+def test_after_the_first_round_a_forms_default_sizes_go_together(db, named, second_round):
+    cases = [one._replace(named=named) for one in (CASE, case("sgemm NT 4096x4096x4096"), NEIGHBOUR)]
+    with journal_in(db) as journal:
+        journal.write(*(Planned(one, 7, STAMP) for one in cases))
+        made = [key for key, _ in run(journal, cases, 21, goal=7)]
+    assert made[:18:6] == [one.key for one in cases]
+    assert made[18:] == [cases[index].key for index in second_round]
 
 
 def test_a_stale_winner_comes_straight_after_the_default(db):

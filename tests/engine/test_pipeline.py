@@ -56,7 +56,7 @@ async def proposals_by_phase(journal, takes_turns):
 
 
 def test_beside_a_gpu_the_search_runs_only_while_the_runner_is_busy_or_has_nothing_to_do(journal):
-    assert asyncio.run(proposals_by_phase(journal, takes_turns=False)) == [(6, 0), *[(0, 1)] * 4]
+    assert asyncio.run(proposals_by_phase(journal, takes_turns=False)) == [(10, 0), *[(0, 1)] * 4]
 
 
 def test_on_a_cpu_nothing_is_proposed_or_built_during_a_trial(journal):
