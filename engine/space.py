@@ -55,6 +55,8 @@ class Space:
 
     @cached_property
     def _spread(self) -> tuple[NDArray[np.float32], float]:
+        if not len(self.sample):  # in a very sparse space, only the known variants' neighbours are found
+            return np.zeros(len(self.counts), np.float32), 1
         positions = self.positions(self.sample)
         return positions.mean(axis=0), math.sqrt(positions.var(axis=0).sum()) or 1
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from operator import add
+from operator import add, truediv
 from statistics import median
 
 from tuitune.engine.messages import Order, Times, Yardstick
@@ -47,4 +47,8 @@ def _on_scale(times: Times, yardstick: Yardstick | None) -> tuple[float, ...]:
     """The first variant's times, as they would have been when the yardstick's was taken."""
     if not yardstick:
         return times[0]
-    return tuple(yardstick.seconds * own / other for own, other in zip(*times, strict=True))
+    own, other = times
+    # Stalls in the yardstick's calls flatter the first ratio, and a false best would bar the true one.
+    ratio = max(median(map(truediv, own, other)), min(own) / min(other))
+    scale = yardstick.seconds * ratio / median(own)
+    return tuple(scale * seconds for seconds in own)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyopencl as cl
@@ -25,6 +24,8 @@ from tuitune.kernels.launch import Launch
 from tuitune.kernels.precision import PRECISIONS, Precision
 from tuitune.kernels.problem import Problem, format_shape
 
+_KEPT_BUFFERS, _SMALL_BUFFER_BYTES = 100, 3 * 2**19
+
 
 class Rig:
     def __init__(
@@ -39,7 +40,7 @@ class Rig:
         self._proven: set[str] = set()
         # An allocation takes a GPU's driver longer than a small call, so the checks keep their buffers.
         self._projection = lru_cache(maxsize=1024)(self._make_projection)
-        self._exercise_buffers: WeakKeyDictionary[Expectation, list[Any]] = WeakKeyDictionary()
+        self._small_buffer = lru_cache(maxsize=_KEPT_BUFFERS)(self._make_buffer)
 
     def prepare(self, problem: Problem) -> None:
         if problem.precision not in self._proven:
@@ -74,11 +75,7 @@ class Rig:
         """`run` makes the call on the buffers that it is given."""
         call = exercise.call
         with as_failures():
-            if expectation not in self._exercise_buffers:
-                contents = *exercise.buffers, exercise.buffers[Slot.C]
-                self._exercise_buffers[expectation] = list(map(self.upload, contents))
-            *buffers, output_before = self._exercise_buffers[expectation]
-            cl.enqueue_copy(self.queue, buffers[Slot.C], output_before)
+            buffers = [self._stage(slot, values) for slot, values in enumerate(exercise.buffers)]
             run(buffers)
             after = self._read(buffers[Slot.C], PRECISIONS[call.precision], len(exercise.buffers[Slot.C]))
         if (ratio := expectation.error_ratio(after)) >= TOLERANCE:
@@ -112,6 +109,18 @@ class Rig:
 
     def upload(self, values: Array) -> Any:
         return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+
+    def _stage(self, slot: int, values: Array) -> Any:
+        """Written anew for each run, since a variant may have harmed even its inputs."""
+        if values.nbytes > _SMALL_BUFFER_BYTES:
+            return self.upload(values)
+        buffer = self._small_buffer(slot, values.nbytes)
+        cl.enqueue_copy(self.queue, buffer, values)
+        return buffer
+
+    def _make_buffer(self, slot: int, size: int) -> Any:
+        """The slot only keeps a call's buffers apart in the cache."""
+        return cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
 
     def _make_projection(self, problem: Problem) -> tuple[Projection, Any, Any]:
         """With buffers for its vector and for the device's product."""

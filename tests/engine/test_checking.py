@@ -1,11 +1,13 @@
 """The checks must pass what is right, and fail what is only a little wrong."""
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 from tests.kernels.known_devices import H100
 from tuitune.engine.awkward import exercises
 from tuitune.engine.opencl.bench import NativeBench
+from tuitune.engine.opencl.rig import Rig
 from tuitune.engine.projection import Projection, heavy_diagonal
 from tuitune.engine.records import Case
 from tuitune.engine.reference import TOLERANCE, Expectation, meaning, random_values, window
@@ -97,3 +99,19 @@ def test_a_fault_that_shows_only_at_full_size_is_caught_on_the_device(listing, t
     )
     with pytest.raises(Failure, match=cause):
         faulty.check(case, variant)
+
+
+def test_what_one_variant_writes_into_its_inputs_is_gone_for_the_next(listing):
+    rig, one = Rig(listing), exercises(Problem("gemm", "s", "NN", ()))[0]
+    found = []
+
+    def vandal(buffers):
+        for buffer, values in zip(buffers, one.buffers, strict=True):
+            cl.enqueue_copy(rig.queue, given := np.empty_like(values), buffer)
+            found.append(given.tobytes())
+            cl.enqueue_copy(rig.queue, buffer, np.zeros_like(values))
+
+    for _ in range(2):
+        with pytest.raises(Failure, match="wrong result"):
+            rig.check_exercise(one, Expectation(*one), vandal)
+    assert found == [values.tobytes() for values in one.buffers] * 2

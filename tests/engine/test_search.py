@@ -85,3 +85,12 @@ def test_how_widely_the_times_are_spread_makes_no_difference():
 @pytest.mark.parametrize("time", [None, 1.0])
 def test_it_goes_on_when_every_trial_turns_out_the_same(time):
     assert len(search([grid()], lambda _: time, 12)) == 12
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_space_too_sparse_to_sample_is_searched_from_the_variants_that_are_known():
+    names = "abcdefghijkl"
+    space = Space("sparse", dict.fromkeys(names, SIZES), lambda v: sum(v[name] > 1 for name in names) <= 1)
+    known = {space.variant([index, *[0] * 11]): 1.0 + index for index in range(3)}
+    assert not len(space.sample)
+    assert propose([space], known, [], 0) not in {None, *known}

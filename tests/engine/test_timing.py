@@ -47,3 +47,13 @@ def test_a_long_clear_loser_is_dropped_after_its_check():
 def test_a_stall_in_the_first_call_does_not_condemn_a_fast_variant(yardstick):
     clock = Clock(default=30e-6, new=20e-6)
     assert trial(clock, 0.005, best=30e-6, yardstick=yardstick) == pytest.approx(20e-6)
+
+
+def test_stalls_in_most_of_the_defaults_calls_do_not_flatter_a_variant():
+    class Stalling(Clock):
+        def time(self, case, variant):
+            seconds = super().time(case, variant)
+            return 3 * seconds if variant == "default" and self.calls[variant] != 2 else seconds
+
+    clock = Stalling(default=900e-6, new=900e-6)
+    assert trial(clock, 900e-6, yardstick=Yardstick("default", 900e-6)) == pytest.approx(900e-6)
