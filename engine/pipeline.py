@@ -12,7 +12,7 @@ from tuitune.engine.messages import Order
 from tuitune.engine.records import Case
 from tuitune.engine.workers import Builders
 
-_DEPTH = 5  # variants for each builder: enough that none runs dry during a string of rematches
+_DEPTH = 5  # variants for each builder: so that they seldom run dry during a string of rematches
 
 
 class Pending(NamedTuple):

@@ -9,6 +9,7 @@ from tuitune.engine.messages import Order, Times, Yardstick
 from tuitune.engine.records import Case
 from tuitune.engine.tunable import Bench, Failure
 
+SHORT_CALL = 0.001  # a default that takes less serves as the yardstick
 _CLEAR_LOSER = 1.5  # times the best
 _TRIAL_SECONDS = 0.01  # of repeated calls, for short ones
 _LONG_CALL = 0.002  # for a shorter one, a first call is no fair measure

@@ -36,12 +36,12 @@ from tuitune.engine.records import (
 from tuitune.engine.referee import REMATCH, DeviceFault, Referee, TooLarge
 from tuitune.engine.resources import builder_count
 from tuitune.engine.runtime import ScratchFull, ensure_room, folder_bytes
+from tuitune.engine.timing import SHORT_CALL
 from tuitune.engine.tunable import Tunable
 from tuitune.engine.workers import Builders, CannotStart, Worker
 from tuitune.kernels.problem import format_bytes, format_shape
 
 _HOPELESS_BUILDS = 8  # failures in a row, with no success before them
-_SHORT_CALL = 0.001
 _MOST_SCRATCH_BYTES = 2**31
 
 _Times = dict[str, tuple[float, ...]]
@@ -272,4 +272,4 @@ def _yardstick(state: CaseState, default: str) -> Yardstick | None:
     trial = state.trials.get(default)
     if not (trial and trial.seconds) or default in state.banned or state.machine_crashes[default]:
         return None
-    return Yardstick(default, trial.seconds) if trial.seconds < _SHORT_CALL else None
+    return Yardstick(default, trial.seconds) if trial.seconds < SHORT_CALL else None

@@ -107,8 +107,9 @@ def main():
         "cublas": CuBlas,
         "openblas": OpenBlas,
         "numpy": NumPy,
+        "clblast": lambda: CLBlast(queue),
+        "untuned": lambda: Untuned(queue),
     }
-    makers |= {"clblast": lambda: CLBlast(queue), "untuned": lambda: Untuned(queue)}
     names = arguments.peers or ("openblas" if device.is_cpu else "cublas")
     contestants = (Tuitune(queue), *(makers[name]() for name in names.split(",")))
     named = {"pairs": every_pair(device.is_cpu), "shapes": [Problem.parse(f"sgemm NN {s}") for s in SHAPES]}

@@ -18,11 +18,12 @@ from pathlib import Path
 from statistics import median
 
 from tuitune.engine import children
+from tuitune.engine.messages import Order, Yardstick
 from tuitune.engine.native import NativeKernels
 from tuitune.engine.records import Case
 from tuitune.engine.resources import builder_count
 from tuitune.engine.survey import survey
-from tuitune.engine.timing import race
+from tuitune.engine.timing import SHORT_CALL, race, time_one
 from tuitune.engine.tunable import Failure
 from tuitune.kernels.family import Variant
 from tuitune.kernels.problem import Problem
@@ -54,13 +55,12 @@ def trials_by_build(kernels, cases, pins):
     return list(groups.values())
 
 
-def seconds(bench, case, variant, default, default_seconds):
-    """A short call is timed in turn with the default, as in a trial."""
+def seconds(bench, case, variant, default):
+    """Timed as in a trial, but unchecked."""
+    yardstick = default if default.seconds < SHORT_CALL else None
+    order = Order("time", case, (variant,), default.seconds, yardstick)
     bench.load(case, variant)
-    if (first := bench.time(case, variant)) > 0.002:
-        return min(first, bench.time(case, variant))
-    ratios = (own / other for own, other in zip(*race(bench, case, [variant, default], 0, 21), strict=True))
-    return default_seconds * median(ratios)
+    return median(time_one(bench, order, first=bench.time(case, variant))[0])
 
 
 def tabulate(folder, cases, pins, listing, scratch):
@@ -69,7 +69,7 @@ def tabulate(folder, cases, pins, listing, scratch):
     paths = {case: folder / f"{case.key.replace(' ', '-')}.csv" for case in cases}
     for case, path in paths.items():
         default = kernels.openings(case)[0]
-        defaults[case] = default, median(race(bench, case, [default], 0, 21)[0])
+        defaults[case] = Yardstick(default, median(race(bench, case, [default], 0, 21)[0]))
         path.write_text(",".join([*Variant.parse(default).parameters, "time_ms"]) + "\n")
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(builder_count(listing.device), spawn) as builders:
@@ -77,7 +77,7 @@ def tabulate(folder, cases, pins, listing, scratch):
         for trials in list(built) if listing.device.is_cpu else built:  # on a CPU, they take turns
             for case, variant in trials:
                 try:
-                    milliseconds = f"{1e3 * seconds(bench, case, variant, *defaults[case]):.5g}"
+                    milliseconds = f"{1e3 * seconds(bench, case, variant, defaults[case]):.5g}"
                 except Failure:
                     milliseconds = ""
                 with paths[case].open("a", newline="") as table:
