@@ -12,8 +12,8 @@ from tuitune.engine.reference import TOLERANCE, Array, random_values, widen, win
 from tuitune.kernels.call import Call, Matrix
 from tuitune.kernels.precision import PRECISIONS
 
-_BLOCK = 128
-_THIN_BLOCK = 32  # where the work on a block grows with its square
+_STRIP_ROWS, _STRIP_ELEMENTS = 16, 2**16  # so that a strip's double-precision copy stays in the cache
+_SOLVED_ROWS = 64
 _VARIANCE = 1 / 12  # of one random real
 
 
@@ -51,24 +51,19 @@ class Projection:
 def _expected(call: Call, a: Array, b: Array, v: Array) -> Array:
     match call.routine:
         case "syrk":
-            return _triangle_times(call.c.triangle, window(a, call.a), window(a, call.a), v)
+            return _rank_update_times(call.c.triangle, [window(a, call.a)], v)
         case "syr2k":
-            left, right = window(a, call.a), window(b, call.b)
-            return np.asarray(
-                sum(_triangle_times(call.c.triangle, *pair, v) for pair in ((left, right), (right, left)))
-            )
+            return _rank_update_times(call.c.triangle, [window(a, call.a), window(b, call.b)], v)
     w = _times(b, call.b, v)
     match call.routine:
         case "symv":
-            return np.asarray(
-                _times(a, call.a, w) + _times(a, call.a.T, w) - window(a, call.a).diagonal() * w
-            )
+            return _symmetric_times(a, call.a, w)
         case "trsm":
             return _solve(a, call.a, w)
     return _times(a, call.a, w)
 
 
-def _blocks(length: int, backwards: bool = False, size: int = _BLOCK) -> Iterator[slice]:
+def _blocks(length: int, size: int, backwards: bool = False) -> Iterator[slice]:
     starts = range(0, length, size)
     return (slice(start, min(start + size, length)) for start in (reversed(starts) if backwards else starts))
 
@@ -77,39 +72,58 @@ def _triangle(square: Array, triangle: str) -> Array:
     return np.tril(square) if triangle == "L" else np.triu(square)
 
 
+def _strips(buffer: Array, stored: Matrix) -> Iterator[tuple[slice, slice, Array]]:
+    """A few rows at a time, in double precision: which rows, which columns, and their values."""
+    whole = window(buffer, stored)
+    for rows in _blocks(stored.rows, max(_STRIP_ROWS, _STRIP_ELEMENTS // stored.columns)):
+        if not stored.triangle:
+            yield rows, slice(None), widen(whole[rows])
+            continue
+        beside = slice(rows.start) if stored.triangle == "L" else slice(rows.stop, None)
+        yield rows, beside, widen(whole[rows, beside])
+        yield rows, rows, widen(_triangle(whole[rows, rows], stored.triangle))
+
+
 def _times(buffer: Array, matrix: Matrix, v: Array) -> Array:
-    """A few stored rows at a time, so that no double-precision copy of the matrix is ever made."""
-    stored, result = matrix.stored, np.zeros(matrix.rows, v.dtype)
-    for rows in _blocks(stored.rows):
-        columns = {"L": slice(rows.stop), "U": slice(rows.start, None)}.get(stored.triangle, slice(None))
-        block = widen(window(buffer, stored)[rows, columns])
-        if stored.triangle:
-            on_diagonal = rows if stored.triangle == "L" else slice(len(block))
-            block[:, on_diagonal] = _triangle(block[:, on_diagonal], stored.triangle)
+    result = np.zeros(matrix.rows, v.dtype)
+    for rows, columns, strip in _strips(buffer, matrix.stored):
         if matrix.transposed:
-            result[columns] += v[rows] @ block
+            result[columns] += v[rows] @ strip
         else:
-            result[rows] = block @ v[columns]
+            result[rows] += strip @ v[columns]
     return result
 
 
-def _triangle_times(triangle: str, left: Array, right: Array, v: Array) -> Array:
-    """(One triangle of left right') v. Row i of it is left[i] . (the sum of right[j] v[j] up to i)."""
-    if triangle == "U":
-        return _triangle_times("L", left[::-1], right[::-1], v[::-1])[::-1]
-    result, running = np.zeros_like(v), np.zeros(left.shape[1], v.dtype)
-    for rows in _blocks(len(left), size=_THIN_BLOCK):
-        near_left, near_right = widen(left[rows]), widen(right[rows])
-        result[rows] = near_left @ running + np.tril(near_left @ near_right.T) @ v[rows]
-        running += v[rows] @ near_right
+def _symmetric_times(buffer: Array, matrix: Matrix, v: Array) -> Array:
+    """With T for the stored triangle, the matrix is T + T' less one of the two diagonals."""
+    result: Array = -window(buffer, matrix).diagonal() * v
+    for rows, columns, strip in _strips(buffer, matrix.stored):
+        result[rows] += strip @ v[columns]
+        result[columns] += v[rows] @ strip
+    return result
+
+
+def _rank_update_times(triangle: str, factors: list[Array], v: Array) -> Array:
+    """(One triangle of A A', or of A B' + B A') v.
+
+    Row i of (the lower triangle of A B') v is A[i] . (the sum of B[j] v[j] up to j = i).
+    """
+    result, sums = np.zeros_like(v), np.zeros((len(factors), factors[0].shape[1]), v.dtype)
+    for rows in _blocks(len(v), _STRIP_ROWS, backwards=triangle == "U"):
+        strips = [widen(factor[rows]) for factor in factors]
+        square = strips[0] @ strips[-1].T
+        result[rows] = _triangle(square + square.T if len(factors) == 2 else square, triangle) @ v[rows]
+        for left, right, so_far in zip(strips, reversed(strips), sums, strict=True):
+            result[rows] += left @ so_far
+            so_far += v[rows] @ right
     return result
 
 
 def _solve(buffer: Array, matrix: Matrix, w: Array) -> Array:
     t, x = window(buffer, matrix), np.zeros_like(w)
-    for rows in _blocks(matrix.rows, backwards=matrix.triangle == "U"):
+    for rows in _blocks(matrix.rows, _SOLVED_ROWS, backwards=matrix.triangle == "U"):
         known = slice(rows.start) if matrix.triangle == "L" else slice(rows.stop, None)
-        diagonal = _triangle(widen(t[rows, rows]), matrix.triangle)
+        diagonal = widen(_triangle(t[rows, rows], matrix.triangle))
         np.fill_diagonal(diagonal, heavy_diagonal(matrix.rows))
         x[rows] = np.linalg.solve(diagonal, w[rows] - widen(t[rows, known]) @ x[known])
     return x

@@ -38,7 +38,8 @@ def touched(matrix: Matrix) -> Array:
 
 
 def widen(values: Array) -> Array:
-    return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
+    """In double precision. What is so already is not copied."""
+    return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64, copy=False)
 
 
 def meaning(buffer: Array, matrix: Matrix) -> Array:

@@ -13,7 +13,10 @@ import asyncio
 import contextlib
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
 
 from tuitune.cli.arguments import parse, selection_of
 from tuitune.engine.agenda import Agenda
@@ -28,38 +31,66 @@ from tuitune.engine.tunable import LIBRARIES
 from tuitune.engine.workers import Worker
 
 STEPS = {"prepare": "operands and the host's results", "load": "loading what was built"}
-spent = Counter()  # of the runner's time
-beside = Counter()  # what goes on while the runner works
-orders_out = []
+CHECKS = "checks, warm-ups, and any search that outlasts them"
 
 
-def with_stopwatch(function, label):
-    def timed(*arguments):
-        began = time.perf_counter()
+class Stopwatch:
+    """Its readings are pairs: the seconds that have passed, and the seconds that builders have worked."""
+
+    def __init__(self):
+        self.spent = defaultdict(lambda: np.zeros(2))
+        self.builders_at_work, self.runner_at_work, self.hidden_search = 0, False, 0.0
+        self._reading, self._read_at = np.zeros(2), time.perf_counter()
+
+    def read(self):
+        before, self._read_at = self._read_at, time.perf_counter()
+        self._reading = self._reading + (self._read_at - before) * np.array([1, self.builders_at_work])
+        return self._reading
+
+    def timed(self, function, label):
+        def call(*arguments):
+            began = self.read()
+            try:
+                return function(*arguments)
+            finally:
+                if not self.runner_at_work:
+                    self.spent[label] += self.read() - began
+                elif label == "search":
+                    self.hidden_search += (self.read() - began)[0]
+
+        return call
+
+    async def ask(self, ask, order):
+        began = self.read()
+        if order.action == "build":
+            self.builders_at_work += 1
+            try:
+                return await ask()
+            finally:
+                self.read()
+                self.builders_at_work -= 1
+        if CHECKS not in self.spent:
+            self.spent.clear()
+            self.spent["starting up"], self.spent[CHECKS] = began.copy(), np.zeros(2)
+        self.runner_at_work = True
         try:
-            return function(*arguments)
+            reply = await ask()
         finally:
-            (beside if orders_out else spent)[label] += time.perf_counter() - began
-
-    return timed
-
-
-async def timed_ask(worker, order, limit, ask=Worker.ask):
-    began = time.perf_counter()
-    if order.action == "build":
-        reply = await ask(worker, order, limit)
-        beside["building"] += time.perf_counter() - began
+            self.runner_at_work = False
+        taken = self.read() - began
+        calls = taken * sum(map(sum, reply.times)) / taken[0]
+        self.spent["timed calls of rematches" if order.action == "race" else "timed calls of trials"] += calls
+        self.spent[STEPS.get(order.action, CHECKS)] += taken - calls
         return reply
-    orders_out.append(order)
-    try:
-        reply = await ask(worker, order, limit)
-    finally:
-        orders_out.pop()
-    calls = sum(map(sum, reply.times))
-    spent["timed calls of rematches" if order.action == "race" else "timed calls of trials"] += calls
-    rest = "checks, warm-ups, and any search that outlasts them"
-    spent[STEPS.get(order.action, rest)] += time.perf_counter() - began - calls
-    return reply
+
+    def report(self, builders):
+        whole = self.read()
+        self.spent["waiting for builders, and the rest"] = whole - sum(self.spent.values())
+        print("The runner's time, and the builders' that went unused meanwhile")
+        for label, (seconds, worked) in sorted(self.spent.items(), key=lambda item: -item[1][0]):
+            print(f"{seconds / whole[0]:6.1%} {(seconds - worked / builders) / whole[0]:6.1%}  {label}")
+        print(f"{self.hidden_search / whole[0]:6.1%} {'':6}  search while the runner works")
+        print(f"Builders at work: {whole[1] / whole[0]:.1f} of {builders}")
 
 
 def main():
@@ -69,20 +100,16 @@ def main():
     ensure_writable(folder)
     path = database_path(folder, listing.device, selection.shard)
     job = Job(os.fsencode(path), listing, selection.request(listing.device), LIBRARIES[selection.library])
-    Worker.ask = timed_ask
-    Journal.write = with_stopwatch(Journal.write, "checkpoints")
-    Agenda.next_trial = with_stopwatch(Agenda.next_trial, "search")
+    watch, ask, builders = Stopwatch(), Worker.ask, builder_count(listing.device)
+    Worker.ask = lambda worker, order, limit: watch.ask(partial(ask, worker, order, limit), order)
+    Journal.write = watch.timed(Journal.write, "checkpoints")
+    Agenda.next_trial = watch.timed(Agenda.next_trial, "search")
 
-    began = time.perf_counter()
     with contextlib.closing(Journal(path, listing.device)) as journal, scratch_folder(path) as scratch:
         asyncio.run(Run(job, journal, scratch).to_the_end())
-    seconds, database = time.perf_counter() - began, journal.database
-    spent["waiting for builders, and the rest"] = seconds - spent.total()
-    print(f"{database.run_progress().percent:g}% in {seconds:.0f} s: {dict(database.outcomes)}")
-    for label, share in spent.most_common():
-        print(f"{share / seconds:6.1%}  {label}")
-    print(f"{beside['search'] / seconds:6.1%}  search while the runner works")
-    print(f"Builders at work: {beside['building'] / seconds:.1f} of {builder_count(listing.device)}")
+        database = journal.database
+        print(f"{database.run_progress().percent:g}% in {watch.read()[0]:.0f} s: {dict(database.outcomes)}")
+        watch.report(builders)
 
 
 if __name__ == "__main__":

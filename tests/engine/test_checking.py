@@ -42,8 +42,9 @@ def test_one_small_tile_that_is_skipped_or_drops_a_step_fails_at_the_largest_sha
 @pytest.mark.parametrize("routine", ROUTINES.values(), ids=list(ROUTINES))
 def test_the_projection_expects_what_plain_matrix_arithmetic_gives(routine):
     for form in routine.forms:
-        call = dense_call(Problem(routine.name, "z", form, routine.shape_from((150, 290, 70))))
-        buffers = random_values(np.random.default_rng(0), 2 * 290**2, PRECISIONS["z"]).reshape(2, -1)
+        call = dense_call(Problem(routine.name, "z", form, routine.shape_from((390, 530, 70))))
+        buffers = random_values(np.random.default_rng(0), 2 * 530**2, PRECISIONS["z"]).reshape(2, -1)
+        buffers.flags.writeable = False  # every case shares them
         a, b = meaning(buffers[0], call.a), meaning(buffers[call.b.slot], call.b)
         match routine.name:
             case "syrk" | "syr2k":
