@@ -45,6 +45,10 @@ class Agenda:
     def open(self) -> list[CaseState]:
         return [state for state in self._states if not state.is_settled(self._variants)]
 
+    @property
+    def is_done(self) -> bool:
+        return all(state.is_settled(self._variants) for state in self._states)
+
     def default(self, state: CaseState) -> str:
         return self._opening_variants(state)[0]
 

@@ -115,7 +115,7 @@ class Run:
             if self._wish_changed.is_set():
                 return None
             await self._unless_interrupted(asyncio.create_task(tuning.wrap_up()), _WRAP_UP_SECONDS)
-            return "budget" if self._agenda.open else "complete"
+            return "complete" if self._agenda.is_done else "budget"
         finally:
             await tuning.release()
             self._earlier_seconds, self._tuning = self._seconds, None

@@ -76,7 +76,7 @@ class Tuning:
         await self._pipeline.fill()
         with contextlib.suppress(CannotStart):  # the first trial will find out why
             await self._runner.start()
-        while self._agenda.open:
+        while not self._agenda.is_done:
             try:
                 await self._step()
             except ScratchFull:
@@ -150,7 +150,7 @@ class Tuning:
             reply = await self._referee.perform(Order("load", state.case, (default,)), default)
             if reply.outcome != "build":
                 return True
-        return not self._agenda.open
+        return self._agenda.is_done
 
     async def _estimate_pace(self, case: Case, variant: str) -> None:
         """Times a small call first: a long one could make a display driver reset the card."""

@@ -38,7 +38,7 @@ class Worker:
     def __init__(self, setup: Setup, limits: Limits) -> None:
         self._setup, self._limits = setup, limits
         self._child: _Child | None = None
-        self.orders = self._leaked_bytes = 0
+        self.orders = self._leaked_bytes = self._resident_bytes = 0
 
     @property
     def is_running(self) -> bool:
@@ -63,6 +63,7 @@ class Worker:
             await self.stop()
             cause = f"cannot open the device: {reply.cause}"
             raise CannotStart(Reply("launch", cause, reply.log, killed=reply.killed))
+        self._growth()
 
     async def ask(self, order: Order, limit: float) -> Reply:
         """After a failure the process is gone, since its context can no longer be trusted.
@@ -71,12 +72,12 @@ class Worker:
         """
         await self.start()
         self.orders += 1
-        before = self._resident_bytes()
         reply = await self._exchange(order, limit)
         if reply.outcome not in ("ok", "build"):
             await self.stop()
-        elif order.action != "prepare":  # operands are no leak
-            self._leaked_bytes += self._resident_bytes() - before
+        else:
+            growth = self._growth()
+            self._leaked_bytes += 0 if order.action == "prepare" else growth  # operands are no leak
         return reply
 
     async def stop(self) -> None:
@@ -145,10 +146,13 @@ class Worker:
                 killed=process.returncode in children.KILLED_FROM_OUTSIDE,
             )
 
-    def _resident_bytes(self) -> int:
+    def _growth(self) -> int:
+        """The bytes of memory that it has gained since the last call."""
+        before = self._resident_bytes
         with contextlib.suppress(psutil.Error):
-            return psutil.Process(self._child.process.pid).memory_info().rss if self._child else 0
-        return 0
+            if self._child:
+                self._resident_bytes = psutil.Process(self._child.process.pid).memory_info().rss
+        return self._resident_bytes - before
 
 
 def _last_output(stderr: IO[bytes]) -> str:

@@ -16,7 +16,7 @@ import pyopencl.array
 from tuitune import blas
 from tuitune.engine.clblast.installed import library_path
 from tuitune.engine.clblast.mixes import exists
-from tuitune.engine.opencl.arrays import new_queue
+from tuitune.engine.opencl.arrays import Lane, new_queue
 from tuitune.engine.opencl.clblast_api import Library
 from tuitune.kernels.call import dense_call
 from tuitune.kernels.catalog import Catalog
@@ -57,6 +57,25 @@ class Tuitune(OnOpenCL):
             case "trmm":
                 return lambda: function(a, b, out=c, side=form[0], lower=form[1] == "L", trans=form[2])
         return lambda: function(a, c, overwrite_b=True, side=form[0], lower=form[1] == "L", trans=form[2])
+
+
+class Bare(Tuitune):
+    """tuitune's launches with their arguments already set: the most that less Python could gain."""
+
+    name = "bare"
+
+    def call(self, problem, a, b, c):
+        with mock.patch.object(Lane, "run", autospec=True, side_effect=Lane.run) as run:
+            super().call(problem, a, b, c)()
+        steps = run.call_args.args[1].steps
+        if len({id(step.kernel) for step in steps}) < len(steps):  # a kernel holds one set of arguments
+            return None
+
+        def enqueue():
+            for step in steps:
+                cl.enqueue_nd_range_kernel(self.queue, step.kernel, step.global_size, step.local_size)
+
+        return enqueue
 
 
 class PortableCatalog(Catalog):

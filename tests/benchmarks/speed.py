@@ -15,7 +15,7 @@ from functools import lru_cache
 from statistics import geometric_mean, median
 
 import numpy as np
-from contestants import CLBlast, CuBlas, NumPy, OpenBlas, Tuitune, Untuned
+from contestants import Bare, CLBlast, CuBlas, NumPy, OpenBlas, Tuitune, Untuned
 
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.reference import random_values
@@ -96,7 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("problems", nargs="+")
     parser.add_argument(
-        "--peers", help="of cublas, openblas, numpy, clblast, untuned; default: cublas or openblas"
+        "--peers", help="of cublas, openblas, numpy, clblast, untuned, bare; default: cublas or openblas"
     )
     parser.add_argument("--turns", type=int, default=3)
     arguments = parser.parse_args()
@@ -109,6 +109,7 @@ def main():
         "numpy": NumPy,
         "clblast": lambda: CLBlast(queue),
         "untuned": lambda: Untuned(queue),
+        "bare": lambda: Bare(queue),
     }
     names = arguments.peers or ("openblas" if device.is_cpu else "cublas")
     contestants = (Tuitune(queue), *(makers[name]() for name in names.split(",")))
