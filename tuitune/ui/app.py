@@ -228,7 +228,7 @@ class TuituneApp(App[TuituneError | str]):
         try:
             beginning = await in_background(start_engine)
             if beginning == "complete":
-                self.say(f"{tracker.name}: already complete. These are the results; r tunes one again.")
+                self.say(f"Already complete on {tracker.name}. These are the results; r tunes one again.")
                 if engines == 1:
                     self.action_show("inspector")
             elif self.model.warning:

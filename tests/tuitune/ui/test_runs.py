@@ -105,5 +105,5 @@ async def test_a_plan_from_a_shapes_file_says_so_and_ends_with_the_workloads_tim
         await user.press("enter")
         await user.sees("✓ finished", r"Workload +[\d.]+ \w+ with the defaults")
         await user.press("2", "enter")
-        await user.sees("already complete")
+        await user.sees("Already complete on")
     assert [trial.case for trial in trials_in(db)] == ["sgemv N 48x32"]
