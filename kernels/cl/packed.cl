@@ -10,7 +10,8 @@
 #define ITEM_N (ITEM_VECTORS * VECTOR)
 #define PANELS_N (TILE_N / ITEM_N)
 #define TILE_M (PANELS * ITEM_M)
-#define PANEL_B (TILE_K * PARTS * ITEM_VECTORS)
+#define ROW_B (PARTS * ITEM_VECTORS)
+#define PANEL_B (TILE_K * ROW_B)
 
 // A is packed in its own layout, which makes packing a copy.
 #if FIXED_MODE & A_TRANSPOSED
@@ -19,7 +20,8 @@
 #define PACKED_A(panel, row, k) (((panel) * ITEM_M + (row)) * (TILE_K + VECTOR) + (k))
 #endif
 
-// OpenCL's own prefetch() does nothing in PoCL.
+// Packing reads runs that are too short for the hardware to prefetch, and OpenCL's own prefetch()
+// does nothing in PoCL. An address beyond the operand is harmless.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(pointer) __builtin_prefetch((const void *)(size_t)(pointer), 0, 2)
 #else
@@ -30,9 +32,9 @@
 INLINE void pack_a(__local scalar *to, Factor f, int x0, int panels, int k0, Range sum) {
   if (f.k_contiguous) {
     for (int row = 0; row < panels * ITEM_M; row++) {
-      int k = sum.begin;
-      for (; k < sum.end; k += VECTOR) {
+      for (int k = sum.begin; k < sum.end; k += VECTOR) {
         __local scalar *place = to + PACKED_A(0, row, k - k0);
+        PREFETCH(address(f, x0 + row + 4, k));
         if (all_stored(f, x0 + row, 1, k, VECTOR, sum.end))
           *(__local stored_vec *)place = vec_load(address(f, x0 + row, k));
         else
@@ -57,20 +59,53 @@ INLINE void pack_a(__local scalar *to, Factor f, int x0, int panels, int k0, Ran
   }
 }
 
-// Packs one row of a micro-panel of B. Conjugating A comes down to packing -i b for i b.
+// Conjugating A comes down to packing -i b for i b.
+INLINE void pack_vector(__local vec *to, vec value, Factor f, bool conjugate_a) {
+  *to = value = vec_conjugate_if(f.conjugated, value);
+#if COMPLEX
+  to[ITEM_VECTORS] = conjugate_a ? -vec_times_i(value) : vec_times_i(value);
+#endif
+}
+
+// Packs one row of a micro-panel of B.
 INLINE void pack_row(__local vec *to, Factor f, int x, int k, int k_end, bool conjugate_a) {
   const bool whole = all_stored(f, x, ITEM_N, k, 1, k_end);
   UNROLLED for (int v = 0; v < ITEM_VECTORS; v++, x += VECTOR) {
     Elements row;
+    if (!f.k_contiguous) PREFETCH(address(f, x, k + 8));
     if (whole)
       row.whole = f.k_contiguous ? vec_gather(address(f, x, k), f.ld, VECTOR) : vec_load(address(f, x, k));
     else
       _Pragma("unroll 1") for (int e = 0; e < VECTOR; e++) row.at[e] = element(f, x + e, k, k_end);
-    const vec value = vec_conjugate_if(f.conjugated, row.whole);
-    to[v] = value;
-#if COMPLEX
-    to[ITEM_VECTORS + v] = conjugate_a ? -vec_times_i(value) : vec_times_i(value);
-#endif
+    pack_vector(to + v, row.whole, f, conjugate_a);
+  }
+}
+
+// Each round puts the square's even elements before its odd ones, which rotates the bits of their
+// indices by one. In the end, those of the row and those of the column have changed places.
+INLINE void transpose(Elements square[VECTOR]) {
+  UNROLLED for (int rotated = 1; rotated < VECTOR; rotated *= 2) {
+    Elements before[VECTOR];
+    UNROLLED for (int row = 0; row < VECTOR; row++) before[row] = square[row];
+    UNROLLED for (int i = 0; i < VECTOR * VECTOR; i++) {
+      const int from = 2 * i % (VECTOR * VECTOR) + 2 * i / (VECTOR * VECTOR);
+      square[i / VECTOR].at[i % VECTOR] = before[from / VECTOR].at[from % VECTOR];
+    }
+  }
+}
+
+// Packs VECTOR rows of a micro-panel of a transposed B, all stored.
+INLINE void pack_squares(__local vec *to, Factor f, int x, int k, bool conjugate_a) {
+  _Pragma("unroll 1") for (int v = 0; v < ITEM_VECTORS; v++) {
+    Elements square[VECTOR];
+    UNROLLED for (int e = 0; e < VECTOR; e++) {
+      __global const scalar *from = address(f, x + v * VECTOR + e, k);
+      PREFETCH(from + 4 * CACHE_LINE);
+      square[e].whole = vec_load(from);
+    }
+    transpose(square);
+    UNROLLED for (int e = 0; e < VECTOR; e++)
+      pack_vector(to + e * ROW_B + v, square[e].whole, f, conjugate_a);
   }
 }
 
@@ -79,9 +114,15 @@ INLINE void pack_b(__local vec *to, Factor f, int x0, int panels, Range sum, boo
   const int run = f.k_contiguous ? TILE_K : 8;
   for (int k0 = sum.begin; k0 < sum.end; k0 += run)
     for (int panel = 0; panel < panels; panel++)
-      for (int k = k0; k < min(k0 + run, sum.end); k++)
-        pack_row(to + panel * PANEL_B + (k - sum.begin) * PARTS * ITEM_VECTORS, f, x0 + panel * ITEM_N, k,
-                 sum.end, conjugate_a);
+      for (int k = k0, x = x0 + panel * ITEM_N; k < min(k0 + run, sum.end);) {
+        __local vec *row = to + panel * PANEL_B + (k - sum.begin) * ROW_B;
+        if (f.k_contiguous && all_stored(f, x, ITEM_N, k, VECTOR, sum.end)) {
+          pack_squares(row, f, x, k, conjugate_a);
+          k += VECTOR;
+        } else {
+          pack_row(row, f, x, k++, sum.end, conjugate_a);
+        }
+      }
 }
 
 INLINE void micro_kernel(__local const scalar *from_a, __local const vec *from_b, int depth, Output out,
@@ -151,8 +192,8 @@ __kernel WORK_GROUP(1) void multiply(const Product p, OPERANDS) {
           const int begin = max(whole.begin, step.begin), end = min(whole.end, step.end);
           if (begin >= end || !any_wanted(out, row, ITEM_M, column, ITEM_N)) continue;
           micro_kernel(packed_a + PACKED_A(i, 0, begin - k0),
-                       packed_b + j * PANEL_B + (begin - k0) * PARTS * ITEM_VECTORS, end - begin, out, row,
-                       column, alpha, begin == whole.begin ? beta : ONE);
+                       packed_b + j * PANEL_B + (begin - k0) * ROW_B, end - begin, out, row, column,
+                       alpha, begin == whole.begin ? beta : ONE);
         }
       }
     }
