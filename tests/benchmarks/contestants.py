@@ -169,6 +169,14 @@ class CuBlas:
         return checked(function, self.handle, *arguments)
 
 
+def openblas_kernels():
+    """It may take a new CPU for an older one, and then runs at half its speed."""
+    from threadpoolctl import threadpool_info
+
+    found = {one["architecture"] for one in threadpool_info() if one["internal_api"] == "openblas"}
+    return " and ".join(sorted(found))
+
+
 class OpenBlas:
     """SciPy's, on transposed views, which it takes without a copy."""
 

@@ -15,7 +15,7 @@ from functools import lru_cache
 from statistics import geometric_mean, median
 
 import numpy as np
-from contestants import Bare, CLBlast, CuBlas, NumPy, OpenBlas, Tuitune, Untuned
+from contestants import Bare, CLBlast, CuBlas, NumPy, OpenBlas, Tuitune, Untuned, openblas_kernels
 
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.reference import random_values
@@ -119,6 +119,8 @@ def main():
     ]
 
     print(f"{device.name}, driver {device.driver}. GFLOP/s, and tuitune's ratio to each peer.")
+    if any(isinstance(one, OpenBlas) for one in contestants):
+        print(f"OpenBLAS runs its kernels for {openblas_kernels()}; OPENBLAS_CORETYPE chooses others.")
     rates = {}
     for problem in problems:
         # OpenBLAS's threads spin for a while after a call, on the cores that the next contestant needs.
