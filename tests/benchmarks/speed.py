@@ -69,7 +69,10 @@ def measure(problem, contestants, turns, repeats, rest):
                 one.finish()
                 if repeat:
                     times.setdefault(one.name, []).append(time.perf_counter() - began)
-            results[one.name] = one.rows(c, sample)
+            rows = one.rows(c, sample)
+            first = results.setdefault(one.name, rows)
+            if isinstance(one, Tuitune) and rows.tobytes() != first.tobytes():
+                raise SystemExit(f"{problem}: the result of {one.name} changes from turn to turn")
     ours, *theirs = results.values()
     tolerance = 2000 * PRECISIONS[problem.precision].epsilon
     if theirs and not np.linalg.norm(ours - theirs[0]) <= tolerance * np.linalg.norm(theirs[0]):
