@@ -52,6 +52,11 @@ class Agenda:
     def default(self, state: CaseState) -> str:
         return self._opening_variants(state)[0]
 
+    def holder(self, state: CaseState) -> str | None:
+        if not state.winner or (variant := state.winner.variant) in state.banned:
+            return None
+        return variant if self._tunable.accepts(state.case, variant) else None
+
     def is_exhausted(self, state: CaseState) -> bool:
         if state.case.key in self._exhausted:
             return True

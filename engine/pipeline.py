@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from tuitune.engine.agenda import Agenda
 from tuitune.engine.database import CaseState
 from tuitune.engine.messages import Order
 from tuitune.engine.records import Case
+from tuitune.engine.rematch import contenders
 from tuitune.engine.workers import Builders
 
 _DEPTH = 5  # variants for each builder: so that they seldom run dry during a string of rematches
@@ -28,6 +30,7 @@ class Pipeline:
         """Where the device is the host's own cores, building and timing take turns."""
         self._agenda, self._builders, self._cases, self._takes_turns = agenda, builders, cases, takes_turns
         self.pending: list[Pending] = []
+        self._veterans: dict[Case, list[asyncio.Task[bool]]] = {}
 
     async def between_orders(self) -> None:
         """Proposes only if that keeps the runner from nothing, and returns once it may take an order."""
@@ -54,10 +57,11 @@ class Pipeline:
             self.pending = [one for one in self.pending if one is not ready]
 
     async def stop(self) -> None:
-        pending, self.pending = self.pending, []
-        for one in pending:
-            one.built.cancel()
-        await asyncio.gather(*(one.built for one in pending), return_exceptions=True)
+        builds = [*(one.built for one in self.pending), *chain(*self._veterans.values())]
+        self.pending, self._veterans = [], {}
+        for build in builds:
+            build.cancel()
+        await asyncio.gather(*builds, return_exceptions=True)
         await self._builders.stop()
 
     async def fill(self) -> None:
@@ -67,11 +71,29 @@ class Pipeline:
         for one in self.pending:
             under_way[one.case.key].append(one.variant)
         while len(self.pending) < room and (chosen := self._agenda.next_trial(under_way, count)):
-            case, variant = chosen[0].case, chosen[1]
-            under_way[case.key].append(variant)
-            built = asyncio.create_task(self._builders.build(Order("build", case, (variant,))))
-            self.pending.append(Pending(case, variant, built))
+            state, variant = chosen
+            under_way[state.case.key].append(variant)
+            built = asyncio.create_task(self._build(state.case, variant, self._veteran_builds(state)))
+            self.pending.append(Pending(state.case, variant, built))
             await asyncio.sleep(0)  # dozens of proposals in a row would hold up a pause
+
+    def _veteran_builds(self, state: CaseState) -> list[asyncio.Task[bool]]:
+        """Trials and rematches also run a case's best variants so far. After a restart, or once the caches
+        have been emptied, the runner would have to compile those itself, one at a time."""
+        if state.case not in self._veterans:
+            variants = contenders(state, self._agenda.default(state), self._agenda.holder(state))
+            self._veterans[state.case] = [
+                asyncio.create_task(self._builders.build(Order("build", state.case, (variant,))))
+                for variant in variants
+                if variant in state.trials  # any other is about to be proposed
+            ]
+        return self._veterans[state.case]
+
+    async def _build(self, case: Case, variant: str, veterans: list[asyncio.Task[bool]]) -> bool:
+        built = await self._builders.build(Order("build", case, (variant,)))
+        for veteran in veterans:
+            await veteran
+        return built
 
     def _first_ready(self) -> Pending | None:
         """Whichever is built, except that a case starts with its first variant, the default."""
@@ -82,3 +104,16 @@ class Pipeline:
                 return one
             seen.add(key)
         return None
+
+
+async def built_in_batches(
+    builders: Builders, states: Sequence[CaseState], needs: Callable[[CaseState], Iterable[Order]]
+) -> AsyncIterator[CaseState]:
+    """For work whose variants are known beforehand. Nothing builds while the caller has a state."""
+    size = max(1, _DEPTH * builders.count)
+    for start in range(0, len(states), size):
+        batch = states[start : start + size]
+        await asyncio.gather(*(builders.build(order) for state in batch for order in needs(state)))
+        await builders.stop()  # the runner may need their memory, or the device's only context
+        for state in batch:
+            yield state

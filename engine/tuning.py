@@ -19,7 +19,7 @@ from tuitune.engine.database import CaseState
 from tuitune.engine.disturbance import Lookout
 from tuitune.engine.journal import Journal
 from tuitune.engine.messages import Activity, Job, Order, Reply, Setup, Yardstick
-from tuitune.engine.pipeline import Pending, Pipeline
+from tuitune.engine.pipeline import Pending, Pipeline, built_in_batches
 from tuitune.engine.plan import lacks_binaries
 from tuitune.engine.records import (
     Binary,
@@ -84,7 +84,9 @@ class Tuning:
                 ensure_room(self._scratch)
             self.timing = None
             await asyncio.sleep(0)  # a step need not have waited, and viewers must be heard
-        for state in self._journal.database.select(case.key for case in self._job.request.cases):
+        await self._pipeline.stop()
+        states = self._journal.database.select(case.key for case in self._job.request.cases)
+        async for state in built_in_batches(self._builders, states, self._builds_to_store):
             await self._store_binaries(state)
 
     async def wrap_up(self) -> None:
@@ -181,7 +183,7 @@ class Tuning:
         self.timing = Activity(case.key, "")
         extras = self._lookout.best_handicapped(state)
         while variants := rematch.contenders(
-            state, default, self._holder(state), extras, self._auditions.barred(state, default)
+            state, default, self._agenda.holder(state), extras, self._auditions.barred(state, default)
         ):
             if times := await self._race_until_clear(state, variants):
                 winner = rematch.decide(times, default)
@@ -232,15 +234,18 @@ class Tuning:
                 return None
         return {variant: reply.times[field.index(variant)] for variant in variants}
 
-    def _holder(self, state: CaseState) -> str | None:
-        if not state.winner or (variant := state.winner.variant) in state.banned:
-            return None
-        return variant if self._tunable.accepts(state.case, variant) else None
+    def _winner_to_store(self, state: CaseState) -> str | None:
+        if self._job.request.store_kernels and state.winner and lacks_binaries(state):
+            return state.winner.variant
+        return None
+
+    def _builds_to_store(self, state: CaseState) -> list[Order]:
+        return [Order("build", state.case, (variant,))] if (variant := self._winner_to_store(state)) else []
 
     async def _store_binaries(self, state: CaseState) -> None:
-        if not (self._job.request.store_kernels and state.winner and lacks_binaries(state)):
+        if not (variant := self._winner_to_store(state)):
             return None
-        case, variant = state.case, state.winner.variant
+        case = state.case
         self.timing = Activity(case.key, variant)
         try:
             order = Order("binaries", case, (variant,))

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Literal, NamedTuple
@@ -13,9 +14,11 @@ from tuitune.engine.devices import Listing
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.journal import Journal
 from tuitune.engine.messages import Limits, Order, Reply, Setup
+from tuitune.engine.pipeline import built_in_batches
 from tuitune.engine.records import Case, Demoted, Disqualified, Winner
 from tuitune.engine.referee import DeviceFault, Referee, TooLarge
 from tuitune.engine.rematch import is_slower
+from tuitune.engine.resources import builder_count
 from tuitune.engine.runtime import scratch_folder
 from tuitune.engine.tunable import LIBRARIES, Tunable, library
 from tuitune.engine.workers import Builders, Worker
@@ -41,11 +44,12 @@ def check(
 
     async def check_all(tunable: Tunable, states: list[CaseState], scratch: Path) -> None:
         setup, limits = Setup(tunable.bench, listing, os.fsencode(scratch)), Limits()
-        referee = Referee(Worker(setup, limits), Builders(setup, limits, 0), journal, limits, scratch)
+        runner, builders = Worker(setup, limits), Builders(setup, limits, builder_count(listing.device))
+        referee = Referee(runner, builders, journal, limits, scratch)
         try:
-            await Checker(journal, tunable, referee).check(states, tell, offers_only)
+            await Checker(journal, tunable, referee, builders).check(states, tell, offers_only)
         finally:
-            await referee.runner.stop()
+            await asyncio.gather(runner.stop(), builders.stop())
 
     with scratch_folder(journal.database.path) as scratch:
         try:
@@ -61,22 +65,37 @@ def check(
 
 
 class Checker:
-    def __init__(self, journal: Journal, tunable: Tunable, referee: Referee) -> None:
-        self._journal, self._tunable, self._referee = journal, tunable, referee
+    def __init__(self, journal: Journal, tunable: Tunable, referee: Referee, builders: Builders) -> None:
+        self._journal, self._tunable, self._referee, self._builders = journal, tunable, referee, builders
 
     async def check(
-        self, states: Iterable[CaseState], tell: Callable[[Finding], None], offers_only: bool
+        self, states: Sequence[CaseState], tell: Callable[[Finding], None], offers_only: bool
     ) -> None:
-        for state in states:
-            winner, database = state.winner, self._journal.database
-            # One that was found for other winners is not in use, and would be blamed for their faults.
-            if winner and not offers_only and winner.case.given == database.winners_after(winner.case):
-                held = winner._replace(trials=state.confirmed, exhausted=state.exhausted)
+        needs = partial(self._builds, offers_only=offers_only)
+        async for state in built_in_batches(self._builders, states, needs):
+            if not offers_only and (held := self._held(state)):
                 tell(await self._try(state, held))
             while claim := self._next_offer(state):
                 tell(finding := await self._try(state, claim))
                 if finding.verdict == "skipped":
                     break
+
+    def _builds(self, state: CaseState, offers_only: bool) -> list[Order]:
+        claims = filter(None, [None if offers_only else self._held(state), self._next_offer(state)])
+        return [
+            Order("build", claim.case, (variant,))
+            for claim in claims
+            if not self._why_untestable(claim.case) and self._tunable.accepts(claim.case, claim.variant)
+            for variant in dict.fromkeys([claim.variant, self._tunable.openings(claim.case)[0]])
+            if not state.machine_crashes[variant]
+        ]
+
+    def _held(self, state: CaseState) -> Winner | None:
+        """One that was found for other winners is not in use, and would be blamed for their faults."""
+        winner = state.winner
+        if not winner or winner.case.given != self._journal.database.winners_after(winner.case):
+            return None
+        return winner._replace(trials=state.confirmed, exhausted=state.exhausted)
 
     def _next_offer(self, state: CaseState) -> Winner | None:
         """The best offer as the winner that it would be, unless it is that already."""

@@ -101,6 +101,8 @@ class Worker:
             for name in ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME")
         }
         caches |= {"CUDA_CACHE_DISABLE": "0", "POCL_KERNEL_CACHE": "1", "TMPDIR": str(scratch)}
+        # We limit the scratch ourselves. What a driver dropped unseen, the runner would have to compile.
+        caches["CUDA_CACHE_MAXSIZE"] = str(2**32 - 1)
         with contextlib.ExitStack() as unless_started:
             stderr = unless_started.enter_context(tempfile.TemporaryFile(dir=scratch, buffering=0))
             process = await asyncio.create_subprocess_exec(

@@ -16,6 +16,20 @@ OTHER_GPU = GPU._replace(name="Cayman", compute_units=24)
 KERNELS = NativeKernels(GPU)
 
 
+class InstantBuilders:
+    count = 2
+
+    def __init__(self):
+        self.built = []
+
+    async def build(self, order):
+        self.built.append((order.case.key, *order.variants))
+        return True
+
+    async def stop(self):
+        pass
+
+
 def case(key="sgemm NN 1024x1024x1024", **fields):
     return Case.of(Problem.parse(key))._replace(**fields)
 

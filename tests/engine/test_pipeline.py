@@ -4,26 +4,12 @@ import asyncio
 
 import pytest
 
-from tests.engine.made_up import KERNELS, case, journal_in
+from tests.engine.made_up import KERNELS, InstantBuilders, case, journal_in, variants
 from tuitune.engine.agenda import Agenda
 from tuitune.engine.pipeline import Pipeline
-from tuitune.engine.records import Planned, Trial
+from tuitune.engine.records import Planned, Trial, Winner
 
 CASES = [case(f"sgemm NN {n}x512x512") for n in range(500, 508)]
-
-
-class InstantBuilders:
-    count = 2
-
-    def __init__(self):
-        self.built = []
-
-    async def build(self, order):
-        self.built.append((order.case.key, *order.variants))
-        return True
-
-    async def stop(self):
-        self.built.clear()
 
 
 @pytest.fixture
@@ -33,8 +19,8 @@ def journal(db):
         yield journal
 
 
-def pipeline_on(journal, takes_turns):
-    builders, database = InstantBuilders(), journal.database
+def pipeline_on(journal, takes_turns, builders=None):
+    builders, database = builders or InstantBuilders(), journal.database
     agenda = Agenda(database, KERNELS, [one.key for one in CASES], 40)
     return Pipeline(agenda, builders, database.cases, takes_turns), builders.built
 
@@ -68,7 +54,54 @@ def test_the_rematches_after_a_spent_budget_start_no_builds(journal):
         pipeline, built = pipeline_on(journal, takes_turns=False)
         await pipeline.fill()
         await pipeline.stop()
+        built.clear()
         await pipeline.during_an_order()
         return built
 
     assert asyncio.run(stopped()) == []
+
+
+@pytest.fixture
+def veterans(journal):
+    """Gives the first case a past, and returns what a rematch would run: holder, default and the best."""
+    resumed = CASES[0]
+    default, holder, best, slow = variants(resumed)
+    seconds = {default: 2.0, holder: 1.5, best: 1.0, slow: 3.0}
+    journal.write(*(Trial(0, resumed.key, variant, "ok", taken) for variant, taken in seconds.items()))
+    journal.write(Winner(0, resumed, holder, 1.5, 2.0, KERNELS.stamp(resumed), 2))
+    return [(resumed.key, variant) for variant in (holder, default, best)]
+
+
+@pytest.mark.parametrize("takes_turns", [False, True])
+def test_a_resumed_cases_contenders_are_built_once_and_again_when_caches_are_emptied(
+    journal, veterans, takes_turns
+):
+    async def old_variants_built():
+        pipeline, built = pipeline_on(journal, takes_turns)
+        for _ in range(2):
+            await pipeline.fill()
+            await pipeline.stop()
+        return [(key, variant) for key, variant in built if variant in journal.database.cases[key].trials]
+
+    assert asyncio.run(old_variants_built()) == veterans * 2
+
+
+def test_a_resumed_case_waits_for_its_contenders_while_others_go_ahead(journal, veterans):
+    class SlowOnOne(InstantBuilders):
+        finish = asyncio.Event()
+
+        async def build(self, order):
+            if (order.case.key, *order.variants) == veterans[0]:
+                await self.finish.wait()
+            return True
+
+    async def next_cases():
+        pipeline, _ = pipeline_on(journal, False, SlowOnOne())
+        await pipeline.fill()
+        async with pipeline.next_built() as meanwhile:
+            SlowOnOne.finish.set()
+        await asyncio.wait([one.built for one in pipeline.pending])
+        async with pipeline.next_built() as afterwards:
+            return meanwhile.case, afterwards.case
+
+    assert asyncio.run(next_cases()) == (CASES[1], CASES[0])

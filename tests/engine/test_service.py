@@ -13,7 +13,7 @@ import time
 import psutil
 import pytest
 
-from tests.engine.planted import gemv, is_gone, wait_for
+from tests.engine.planted import gemv, is_gone, variant, wait_for
 from tests.engine.soaking import soak
 from tests.engine.test_logfile import mutated
 from tuitune.engine import children, codec, logfile
@@ -253,16 +253,24 @@ def test_a_database_that_is_moved_away_ends_its_run_and_stays_whole(rig, tmp_pat
     assert not rig.path.exists()
 
 
+def test_the_builders_compile_the_winners_whose_kernels_a_later_run_stores(rig):
+    rig.plant("slow", "fast")
+    rig.run()
+    (rig.home / "trace").unlink()
+    assert rig.run(store_kernels=True).cases[gemv().key].stored == variant(1)
+    assert rig.trace[0][1:] == ("build", 1)
+
+
 def test_a_run_reports_a_torn_end_and_damage_and_repeats_only_what_they_lost(rig):
     rig.plant("fast", "fast", "fast")
-    rig.run()
+    before = rig.run().cases[gemv().key].trials
     data = rig.path.read_bytes()
     trial = data.index(b"number=1", data.index(b"trial", data.index(b"number=1")))
     rig.path.write_bytes(data[:trial] + b"#" + data[trial + 1 : data.index(b"winner") + 9])
-    (rig.home / "trace").unlink()
     database = rig.run()
     assert database.outcomes == {"ok": 3}
-    assert {number for _, action, number in rig.trace if action == "build"} == {1}
+    after = database.cases[gemv().key].trials
+    assert [one for one in before if after[one] != before[one]] == [variant(1)]
     assert any("never finished" in note for note in rig.notes)
     assert any("1 damaged place" in note for note in rig.notes)
 

@@ -6,7 +6,17 @@ from itertools import permutations
 
 import pytest
 
-from tests.engine.made_up import GPU, KERNELS, OTHER_GPU, case, journal_in, tuned, variants, write
+from tests.engine.made_up import (
+    GPU,
+    KERNELS,
+    OTHER_GPU,
+    InstantBuilders,
+    case,
+    journal_in,
+    tuned,
+    variants,
+    write,
+)
 from tuitune.engine import exports
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.lookup import Lookup
@@ -43,10 +53,10 @@ class ScriptedReferee:
         return Reply(failures[0], "as told") if failures else Reply(times=tuple((t,) * 7 for t in results))
 
 
-def check(folder, behaviour=None, offers_only=False):
+def check(folder, behaviour=None, offers_only=False, builders=None):
     findings = []
     with journal_in(folder) as journal:
-        checker = Checker(journal, KERNELS, ScriptedReferee(behaviour or {}))
+        checker = Checker(journal, KERNELS, ScriptedReferee(behaviour or {}), builders or InstantBuilders())
         asyncio.run(checker.check(list(journal.database.cases.values()), findings.append, offers_only))
     return [finding.verdict for finding in findings]
 
@@ -188,6 +198,14 @@ def test_a_check_demotes_what_is_wrong_or_slower_and_nothing_else(db, behaviour,
     assert check(db, behaviour) == [verdict]
     assert used(db) == ("default" if variant == DEFAULT else "tuned", variant)
     assert write(db).progress().complete is complete
+
+
+def test_a_check_has_each_winner_and_its_default_built_unless_the_winner_cannot_be_tried(db):
+    huge, forged = case("sgemm NN 90000x90000x90000"), case("sgemm NT 1024x1024x1024")
+    write(db, *tuned(CASE, FIRST), *tuned(huge), *tuned(forged, "tiled tile_m=evil()"))
+    builders = InstantBuilders()
+    assert check(db, builders=builders) == ["confirmed", "skipped", "wrong"]
+    assert builders.built == [(CASE.key, FIRST), (CASE.key, DEFAULT)]
 
 
 def test_a_check_replaces_the_times_with_its_own(db):
