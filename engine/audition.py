@@ -50,7 +50,7 @@ class Auditions:
         return f"it takes {median(reply.times[0]) / median(reply.times[1]):.2f} times as long as the default"
 
     async def _is_right(self, auditions: list[Case], variant: str, default: str) -> bool:
-        await asyncio.gather(*(self._builders.build(Order("build", one, (variant,))) for one in auditions))
+        await asyncio.gather(*(self._builders.build(one, variant) for one in auditions))
         for audition in auditions:
             if (reply := await self._referee.insist(Order("check", audition, (variant,)), default)).ok:
                 continue

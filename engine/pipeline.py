@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from tuitune.engine.agenda import Agenda
 from tuitune.engine.database import CaseState
-from tuitune.engine.messages import Order
 from tuitune.engine.records import Case
 from tuitune.engine.rematch import contenders
 from tuitune.engine.workers import Builders
@@ -83,14 +82,14 @@ class Pipeline:
         if state.case not in self._veterans:
             variants = contenders(state, self._agenda.default(state), self._agenda.holder(state))
             self._veterans[state.case] = [
-                asyncio.create_task(self._builders.build(Order("build", state.case, (variant,))))
+                asyncio.create_task(self._builders.build(state.case, variant))
                 for variant in variants
                 if variant in state.trials  # any other is about to be proposed
             ]
         return self._veterans[state.case]
 
     async def _build(self, case: Case, variant: str, veterans: list[asyncio.Task[bool]]) -> bool:
-        built = await self._builders.build(Order("build", case, (variant,)))
+        built = await self._builders.build(case, variant)
         for veteran in veterans:
             await veteran
         return built
@@ -107,13 +106,13 @@ class Pipeline:
 
 
 async def built_in_batches(
-    builders: Builders, states: Sequence[CaseState], needs: Callable[[CaseState], Iterable[Order]]
+    builders: Builders, states: Sequence[CaseState], needs: Callable[[CaseState], Iterable[tuple[Case, str]]]
 ) -> AsyncIterator[CaseState]:
     """For work whose variants are known beforehand. Nothing builds while the caller has a state."""
     size = max(1, _DEPTH * builders.count)
     for start in range(0, len(states), size):
         batch = states[start : start + size]
-        await asyncio.gather(*(builders.build(order) for state in batch for order in needs(state)))
+        await asyncio.gather(*(builders.build(*need) for state in batch for need in needs(state)))
         await builders.stop()  # the runner may need their memory, or the device's only context
         for state in batch:
             yield state

@@ -239,8 +239,8 @@ class Tuning:
             return state.winner.variant
         return None
 
-    def _builds_to_store(self, state: CaseState) -> list[Order]:
-        return [Order("build", state.case, (variant,))] if (variant := self._winner_to_store(state)) else []
+    def _builds_to_store(self, state: CaseState) -> list[tuple[Case, str]]:
+        return [(state.case, variant)] if (variant := self._winner_to_store(state)) else []
 
     async def _store_binaries(self, state: CaseState) -> None:
         if not (variant := self._winner_to_store(state)):

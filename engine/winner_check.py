@@ -80,10 +80,10 @@ class Checker:
                 if finding.verdict == "skipped":
                     break
 
-    def _builds(self, state: CaseState, offers_only: bool) -> list[Order]:
+    def _builds(self, state: CaseState, offers_only: bool) -> list[tuple[Case, str]]:
         claims = filter(None, [None if offers_only else self._held(state), self._next_offer(state)])
         return [
-            Order("build", claim.case, (variant,))
+            (claim.case, variant)
             for claim in claims
             if not self._why_untestable(claim.case) and self._tunable.accepts(claim.case, claim.variant)
             for variant in dict.fromkeys([claim.variant, self._tunable.openings(claim.case)[0]])

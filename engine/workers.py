@@ -12,6 +12,7 @@ import psutil
 
 from tuitune.engine import children, codec
 from tuitune.engine.messages import Limits, Order, Reply, Setup
+from tuitune.engine.records import Case
 
 # A driver's leaks on the device cannot be seen, so age alone is a reason to replace a worker.
 _MOST_ORDERS = 30_000
@@ -187,11 +188,11 @@ class Builders:
     def cpu_seconds(self) -> float:
         return sum(worker.cpu_seconds for worker in self._workers)
 
-    async def build(self, order: Order) -> bool:
+    async def build(self, case: Case, variant: str) -> bool:
         """False if the variant failed to build."""
         if not (worker := await self._idle_worker()):
             return True
-        self.building[worker] = order
+        order = self.building[worker] = Order("build", case, (variant,))
         try:
             await worker.retire_if_worn()
             await worker.start()

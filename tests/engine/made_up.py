@@ -22,8 +22,8 @@ class InstantBuilders:
     def __init__(self):
         self.built = []
 
-    async def build(self, order):
-        self.built.append((order.case.key, *order.variants))
+    async def build(self, case, variant):
+        self.built.append((case.key, variant))
         return True
 
     async def stop(self):

@@ -90,8 +90,8 @@ def test_a_resumed_case_waits_for_its_contenders_while_others_go_ahead(journal, 
     class SlowOnOne(InstantBuilders):
         finish = asyncio.Event()
 
-        async def build(self, order):
-            if (order.case.key, *order.variants) == veterans[0]:
+        async def build(self, case, variant):
+            if (case.key, variant) == veterans[0]:
                 await self.finish.wait()
             return True
 
