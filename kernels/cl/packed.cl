@@ -13,9 +13,10 @@
 #define ROW_B (PARTS * ITEM_VECTORS)
 #define PANEL_B (TILE_K * ROW_B)
 
-// A is packed in its own layout, which makes packing a copy.
+// A is packed in its own layout, which makes packing a copy of whole vectors. Giving each micro-panel
+// of a transposed A its own block would take scalar moves, and cost a tenth of the time.
 #if FIXED_MODE & A_TRANSPOSED
-#define PACKED_A(panel, row, k) (((panel) * TILE_K + (k)) * ITEM_M + (row))
+#define PACKED_A(panel, row, k) ((k) * TILE_M + (panel) * ITEM_M + (row))
 #else
 #define PACKED_A(panel, row, k) (((panel) * ITEM_M + (row)) * (TILE_K + VECTOR) + (k))
 #endif
@@ -46,15 +47,13 @@ INLINE void pack_a(__local scalar *to, Factor f, int x0, int panels, int k0, Ran
   for (int k = sum.begin; k < sum.end; k++) {
     if (all_stored(f, x0, TILE_M, k, 1, sum.end)) {
       __global const scalar *from = address(f, x0, k);
-      UNROLLED for (int x = 0; x < TILE_M; x += CACHE_LINE) PREFETCH(from + 8 * f.ld + x);
-      for (int panel = 0; panel < PANELS; panel++) {
-        scalar rows[ITEM_M];
-        UNROLLED for (int row = 0; row < ITEM_M; row++) rows[row] = from[panel * ITEM_M + row];
-        UNROLLED for (int row = 0; row < ITEM_M; row++) to[PACKED_A(panel, row, k - k0)] = rows[row];
-      }
+      __local scalar *place = to + PACKED_A(0, 0, k - k0);
+      UNROLLED for (int x = 0; x < TILE_M; x += CACHE_LINE) PREFETCH(from + 16 * f.ld + x);
+      UNROLLED for (int x = 0; x + VECTOR <= TILE_M; x += VECTOR)
+        *(__local stored_vec *)(place + x) = vec_load(from + x);
+      UNROLLED for (int x = TILE_M / VECTOR * VECTOR; x < TILE_M; x++) place[x] = from[x];
     } else {
-      for (int x = 0; x < panels * ITEM_M; x++)
-        to[PACKED_A(x / ITEM_M, x % ITEM_M, k - k0)] = element(f, x0 + x, k, sum.end);
+      for (int x = 0; x < panels * ITEM_M; x++) to[PACKED_A(0, x, k - k0)] = element(f, x0 + x, k, sum.end);
     }
   }
 }
