@@ -64,8 +64,13 @@ def main():
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--batch", type=int, default=1, help="variants under way at once")
     arguments = parser.parse_args()
-    space, times = read_table(arguments.file)
-    optimum = min(filter(None, times.values()))
+    try:
+        space, times = read_table(arguments.file)
+        optimum = min(filter(None, times.values()))
+    except OSError as error:
+        parser.error(str(error))
+    except (ValueError, csv.Error):
+        parser.error(f"{arguments.file} is not a table of parameters and times; --help has the format")
 
     def share(tried):
         return optimum / min(filter(None, tried), default=np.inf)
