@@ -4,20 +4,20 @@ import contextlib
 from collections.abc import Iterator
 from itertools import islice
 
-from tuitune.kernels.call import Call, dense_call
-from tuitune.kernels.combine import combine
-from tuitune.kernels.device import Device
-from tuitune.kernels.family import Family, Target, Variant
-from tuitune.kernels.gemv import GemvColumns, GemvRows
-from tuitune.kernels.launch import Launch, Program, sources_hash
+from tuitune.kernels.level2.gemv import GemvColumns, GemvRows
+from tuitune.kernels.level2.symv import Symv
+from tuitune.kernels.level3.mma import MatrixUnits
+from tuitune.kernels.level3.packed import Packed
+from tuitune.kernels.level3.tiled import Tiled
+from tuitune.kernels.level3.trsm import CpuSolver, GpuSolver
 from tuitune.kernels.measured_defaults import measured_winners
-from tuitune.kernels.mma import MatrixUnits
-from tuitune.kernels.packed import Packed
-from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import Problem
-from tuitune.kernels.symv import Symv
-from tuitune.kernels.tiled import Tiled
-from tuitune.kernels.trsm import CpuSolver, GpuSolver
+from tuitune.kernels.model.call import Call, dense_call
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.family import Family, Target, Variant
+from tuitune.kernels.model.launch import Launch, Program, sources_hash
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.steps.combine import combine
 
 # The most promising first.
 _CORES = (MatrixUnits(), Tiled(), Packed())
@@ -90,7 +90,7 @@ class Catalog:
 
     def source_hash(self, problem: Problem) -> str:
         files = (name for family in self.families(problem) for name in family.files)
-        return sources_hash(("arithmetic.cl", "combine.cl", *dict.fromkeys(files)))
+        return sources_hash(("model/arithmetic.cl", "steps/combine.cl", *dict.fromkeys(files)))
 
     def one_launch_per_program(self, problem: Problem, variant: Variant) -> list[Launch]:
         """Covers what the problem needs, and what other shapes of its form may need besides."""

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tuitune.kernels.family import Choices, Constraints, Parameterised, Target, Values, powers, settings
-from tuitune.kernels.problem import Problem
+from tuitune.kernels.model.family import Choices, Constraints, Parameterised, Target, Values, powers, settings
+from tuitune.kernels.model.problem import Problem
 
 # For each kernel, the routines of ours that may run it.
 SERVES = {

@@ -5,9 +5,9 @@ import os
 from functools import cache
 from pathlib import Path
 
-from tuitune.kernels.device import Device
-from tuitune.kernels.family import Variant
-from tuitune.kernels.problem import Problem
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.problem import Problem
 
 
 def measured_path(device: Device) -> Path:

@@ -5,12 +5,12 @@ import sys
 import pytest
 from threadpoolctl import threadpool_limits
 
-from tuitune.engine import children
-from tuitune.engine.client import Watch
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.folder import databases_in
-from tuitune.engine.messages import Command
-from tuitune.engine.survey import survey
+from tuitune.engine.host import children
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.service.client import Watch
+from tuitune.engine.store.folder import databases_in
+from tuitune.engine.workers.messages import Command
 
 
 @pytest.fixture(scope="session", autouse=True)

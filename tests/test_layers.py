@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tuitune.engine import children
+from tuitune.engine.host import children
 
 ROOT = Path(__file__).parent.parent
 
@@ -47,7 +47,7 @@ def test_only_one_folder_imports_pyopencl():
 def test_the_screens_the_commands_and_the_engine_never_load_pyopencl():
     paths = [path.relative_to(ROOT) for folder in ("tuitune/ui", "tuitune/cli") for path in sources(folder)]
     modules = [".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths]
-    modules += ["tuitune.engine.service", "tuitune.engine.native"]
+    modules += ["tuitune.engine.service.main", "tuitune.engine.libraries.builtin"]
     program = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output(
         [sys.executable, "-c", program], env=children.environment(), text=True

@@ -4,11 +4,11 @@ import os
 import warnings
 from typing import Any
 
-from tuitune.engine.clblast.results import results_of
-from tuitune.engine.folder import database_folder, database_path
-from tuitune.engine.logfile import UnreadableDatabase
+from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.opencl.describe import describe
-from tuitune.engine.winners import read_winners
+from tuitune.engine.store.folder import database_folder, database_path
+from tuitune.engine.store.logfile import UnreadableDatabase
+from tuitune.engine.store.summary import read_winners
 from tuitune.kernels.clblast import PRECISION_CODES
 from tuitune.library.device_calls import DatabaseWarning
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
+from tuitune.engine.checking.reference import Array
 from tuitune.engine.opencl.executor import Executable
-from tuitune.engine.reference import Array
 
 DeviceArray: Any = pyopencl.array.Array
 Queue: Any = cl.CommandQueue

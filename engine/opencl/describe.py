@@ -9,8 +9,8 @@ from typing import Any
 
 import pyopencl as cl
 
-from tuitune.engine.devices import Listing
-from tuitune.kernels.device import Device
+from tuitune.engine.host.devices import Listing
+from tuitune.kernels.model.device import Device
 
 
 def platforms() -> list[Any]:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from tuitune.kernels.device import Device
-from tuitune.kernels.launch import Launch, Program
-from tuitune.kernels.precision import Precision
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.launch import Launch, Program
+from tuitune.kernels.model.precision import Precision
 
 _enqueue = cl.enqueue_nd_range_kernel
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import pyopencl as cl
 
-from tuitune.engine import children, codec
-from tuitune.engine.devices import Listing, Survey
+from tuitune.engine import codec
+from tuitune.engine.host import children
+from tuitune.engine.host.devices import Listing, Survey
+from tuitune.engine.host.discovery import driver_files
 from tuitune.engine.opencl import describe
-from tuitune.engine.survey import driver_files
 
 
 def look() -> Survey:

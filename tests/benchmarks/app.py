@@ -19,12 +19,12 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.tuitune.ui.samples import H100, Sample
 from tests.tuitune.ui.terminal import Terminal
-from tuitune.engine.client import Watch
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.folder import databases_in
-from tuitune.engine.messages import Command
-from tuitune.engine.plan import Selection
-from tuitune.engine.records import Mark, Trial, Winner
+from tuitune.engine.planning.plan import Selection
+from tuitune.engine.service.client import Watch
+from tuitune.engine.store.folder import databases_in
+from tuitune.engine.store.records import Mark, Trial, Winner
+from tuitune.engine.workers.messages import Command
 
 # The costliest terminal to draw on.
 TERMINAL = {"size": (200, 50), "COLORTERM": "truecolor"}

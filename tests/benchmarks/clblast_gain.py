@@ -20,11 +20,11 @@ from contestants import CLBlast, CuBlas, OpenBlas
 from speed import measure
 from tuner import as_it_was, flags_for, watched_run
 
-from tuitune.engine.clblast.results import results_of
-from tuitune.engine.database import Database
-from tuitune.engine.folder import database_folder, database_path
+from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.opencl.describe import describe
-from tuitune.kernels.problem import Problem
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import database_folder, database_path
+from tuitune.kernels.model.problem import Problem
 from tuitune.library.host_calls import default_queue
 
 

@@ -14,13 +14,13 @@ import pyopencl as cl
 import pyopencl.array
 
 from tuitune import blas
-from tuitune.engine.clblast.installed import library_path
-from tuitune.engine.clblast.mixes import exists
+from tuitune.engine.libraries.clblast.installed import library_path
+from tuitune.engine.libraries.clblast.mixes import exists
 from tuitune.engine.opencl.arrays import Lane, new_queue
-from tuitune.engine.opencl.clblast_api import Library
-from tuitune.kernels.call import dense_call
+from tuitune.engine.opencl.bench.clblast_api import Library
 from tuitune.kernels.catalog import Catalog
-from tuitune.kernels.precision import PRECISIONS
+from tuitune.kernels.model.call import dense_call
+from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.library.device_calls import kernels_for
 
 
@@ -82,7 +82,7 @@ class PortableCatalog(Catalog):
     """Without the shipped defaults, or the families for one vendor."""
 
     def families(self, problem):
-        return [family for family in super().families(problem) if "ptx.cl" not in family.files]
+        return [family for family in super().families(problem) if "level3/ptx.cl" not in family.files]
 
     def starts(self, problem):
         return self._guesses(problem)

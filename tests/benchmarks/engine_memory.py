@@ -16,20 +16,20 @@ from pathlib import Path
 
 import psutil
 
-from tuitune.engine.client import Watch, start_engine
-from tuitune.engine.devices import Listing
-from tuitune.engine.journal import Journal
-from tuitune.engine.messages import Job
-from tuitune.engine.native import NativeKernels
-from tuitune.engine.plan import Selection, plan_records
-from tuitune.engine.records import Mark, Trial, Winner
-from tuitune.engine.tunable import Bench, Failure
-from tuitune.kernels.device import Device
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.tunable import Bench, Failure
+from tuitune.engine.planning.plan import Selection, plan_records
+from tuitune.engine.service.client import Watch, start_engine
+from tuitune.engine.store.records import Mark, Trial, Winner
+from tuitune.engine.store.writer import Journal
+from tuitune.engine.workers.messages import Job
+from tuitune.kernels.model.device import Device
 
 DEVICE = Device("None", "Imaginary GPU", "gpu", 132, 80 * 2**30, 20 * 2**30, 48 * 2**10, 1024, True, 4, 90)
 _OPEN = """
 import sys, time, pathlib
-from tuitune.engine.database import Database
+from tuitune.engine.store.database import Database
 began = time.process_time()
 Database.read(pathlib.Path(sys.argv[1]))
 print(time.process_time() - began)

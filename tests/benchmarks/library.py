@@ -17,14 +17,14 @@ import pyopencl as cl
 from pyopencl.array import to_device
 
 from tuitune import blas
-from tuitune.engine.folder import database_path
-from tuitune.engine.journal import Journal
-from tuitune.engine.lookup import Lookup
-from tuitune.engine.native import NativeKernels
+from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.opencl.describe import describe
-from tuitune.engine.plan import Selection
-from tuitune.engine.records import Mark, Planned, Trial, Winner
-from tuitune.kernels.problem import Problem
+from tuitune.engine.planning.plan import Selection
+from tuitune.engine.store.folder import database_path
+from tuitune.engine.store.records import Mark, Planned, Trial, Winner
+from tuitune.engine.store.writer import Journal
+from tuitune.kernels.model.problem import Problem
 from tuitune.library.device_calls import kernels_for
 from tuitune.library.host_calls import default_queue
 

@@ -16,9 +16,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2]))  # so that it runs from a checkout as well
 
-from tuitune.engine.search import propose
-from tuitune.engine.space import Space
-from tuitune.kernels.family import Variant
+from tuitune.engine.search.bayesian import propose
+from tuitune.engine.search.space import Space
+from tuitune.kernels.model.family import Variant
 
 
 def read_table(path):

@@ -19,16 +19,16 @@ from functools import partial
 import numpy as np
 
 from tuitune.cli.arguments import parse, selection_of
-from tuitune.engine.agenda import Agenda
-from tuitune.engine.folder import database_folder, database_path, ensure_writable
-from tuitune.engine.journal import Journal
-from tuitune.engine.messages import Job
-from tuitune.engine.resources import builder_count
-from tuitune.engine.run import Run
-from tuitune.engine.runtime import scratch_folder
-from tuitune.engine.survey import survey
-from tuitune.engine.tunable import LIBRARIES
-from tuitune.engine.workers import Worker
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.resources import builder_count
+from tuitune.engine.host.scratch import scratch_folder
+from tuitune.engine.libraries.tunable import LIBRARIES
+from tuitune.engine.service.run import Run
+from tuitune.engine.store.folder import database_folder, database_path, ensure_writable
+from tuitune.engine.store.writer import Journal
+from tuitune.engine.tuning.agenda import Agenda
+from tuitune.engine.workers.messages import Job
+from tuitune.engine.workers.pool import Worker
 
 STEPS = {"prepare": "operands and the host's results", "load": "loading what was built"}
 CHECKS = "checks, warm-ups, and any search that outlasts them"

@@ -9,7 +9,7 @@ import json
 import sys
 from pathlib import Path
 
-from tuitune.engine.database import Database
+from tuitune.engine.store.database import Database
 from tuitune.kernels.measured_defaults import measured_path
 
 databases = [Database.read(Path(name)) for name in sys.argv[1:]]

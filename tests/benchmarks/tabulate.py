@@ -17,21 +17,21 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
-from tuitune.engine import children
-from tuitune.engine.messages import Order, Yardstick
-from tuitune.engine.native import NativeKernels
-from tuitune.engine.records import Case
-from tuitune.engine.resources import builder_count
-from tuitune.engine.survey import survey
-from tuitune.engine.timing import SHORT_CALL, race, time_one
-from tuitune.engine.tunable import Failure
-from tuitune.kernels.family import Variant
-from tuitune.kernels.problem import Problem
+from tuitune.engine.host import children
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.resources import builder_count
+from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.tunable import Failure
+from tuitune.engine.store.records import Case
+from tuitune.engine.workers.messages import Order, Yardstick
+from tuitune.engine.workers.timing import SHORT_CALL, race, time_one
+from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.problem import Problem
 
 
 @cache
 def bench_in(scratch, device):
-    from tuitune.engine.opencl.bench import NativeBench  # only once the caches are set
+    from tuitune.engine.opencl.bench.builtin_bench import NativeBench  # only once the caches are set
 
     return NativeBench(survey().choose([device])[0], Path(scratch))
 

@@ -16,11 +16,11 @@ from collections import Counter
 from pathlib import Path
 from statistics import mean, median
 
-from tuitune.engine.client import Watch
-from tuitune.engine.folder import databases_in
-from tuitune.engine.records import Trial, Winner
-from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import Problem, format_shape
+from tuitune.engine.service.client import Watch
+from tuitune.engine.store.folder import databases_in
+from tuitune.engine.store.records import Trial, Winner
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import Problem, format_shape
 
 
 def watched_run(folder, words):

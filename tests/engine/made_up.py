@@ -3,13 +3,13 @@
 import contextlib
 from itertools import islice
 
-from tuitune.engine.database import Database
-from tuitune.engine.folder import database_path
-from tuitune.engine.journal import Journal
-from tuitune.engine.native import NativeKernels
-from tuitune.engine.records import Case, Planned, Trial, Winner
-from tuitune.kernels.device import Device
-from tuitune.kernels.problem import Problem
+from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import database_path
+from tuitune.engine.store.records import Case, Planned, Trial, Winner
+from tuitune.engine.store.writer import Journal
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.problem import Problem
 
 GPU = Device("Some platform", "Tahiti", "gpu", 32, 3 * 2**30, 2**30, 2**15, 256, True, driver="1.0")
 OTHER_GPU = GPU._replace(name="Cayman", compute_units=24)

@@ -14,18 +14,18 @@ from pathlib import Path
 
 import psutil
 
-from tuitune.engine.client import Watch, start_engine
-from tuitune.engine.database import Database
-from tuitune.engine.folder import database_path
-from tuitune.engine.messages import Command, Job, Limits
-from tuitune.engine.native import NativeKernels
-from tuitune.engine.plan import Request
-from tuitune.engine.records import Case, Note
-from tuitune.engine.survey import survey
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.planning.plan import Request
+from tuitune.engine.service.client import Watch, start_engine
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import database_path
+from tuitune.engine.store.records import Case, Note
+from tuitune.engine.workers.messages import Command, Job, Limits
 from tuitune.kernels.catalog import Catalog
-from tuitune.kernels.family import Family, Variant
-from tuitune.kernels.launch import Launch, Program
-from tuitune.kernels.problem import Problem
+from tuitune.kernels.model.family import Family, Variant
+from tuitune.kernels.model.launch import Launch, Program
+from tuitune.kernels.model.problem import Problem
 
 KERNEL_FAULTS = ("misspelt", "compiler_crash", "wrong", "endless", "wild", "stray")
 SLOW_SPINS = 60_000_000  # some tens of milliseconds, which no noise outweighs

@@ -11,9 +11,9 @@ from pathlib import Path
 import pyopencl as cl
 
 from tests.engine.planted import THROTTLE, PlantedCatalog, folder, number_of, script, traits
-from tuitune.engine.opencl.bench import NativeBench
-from tuitune.engine.opencl.failures import as_failures
-from tuitune.engine.tunable import Failure
+from tuitune.engine.libraries.tunable import Failure
+from tuitune.engine.opencl.bench.builtin_bench import NativeBench
+from tuitune.engine.opencl.bench.failures import as_failures
 
 
 def is_on(switch):

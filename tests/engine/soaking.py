@@ -11,10 +11,10 @@ from collections import Counter
 import psutil
 
 from tests.engine.planted import gemv, is_gone, number_of, script, wait_for
-from tuitune.engine import children
-from tuitune.engine.database import Database
-from tuitune.engine.messages import Limits
-from tuitune.engine.records import Disqualified, Resized, Trial
+from tuitune.engine.host import children
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.records import Disqualified, Resized, Trial
+from tuitune.engine.workers.messages import Limits
 
 _OUTCOMES = {"fast": "ok", "wild": "crash", "wrong": "wrong"}
 _VARIANTS = "fast", "fast", "wild", "fast", "wrong", "fast"

@@ -1,6 +1,6 @@
 """What real devices report. Those of AMD's platform are from public bug reports."""
 
-from tuitune.kernels.device import Device
+from tuitune.kernels.model.device import Device
 
 AMD = "AMD Accelerated Parallel Processing"
 KIB, MIB = 2**10, 2**20

@@ -18,16 +18,16 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.kernels.known_devices import CYPRESS, H100, PHENOM, WIDE_CPU
-from tuitune.engine.awkward import exercise, exercises
-from tuitune.engine.opencl.bench import NativeBench
-from tuitune.engine.opencl.failures import as_failures
-from tuitune.engine.reference import Expectation
-from tuitune.engine.survey import survey
-from tuitune.engine.tunable import Failure, family_space
-from tuitune.kernels import launch
-from tuitune.kernels.family import Variant
-from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import ROUTINES, Problem
+from tuitune.engine.checking.edge_cases import exercise, exercises
+from tuitune.engine.checking.reference import Expectation
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.libraries.tunable import Failure, family_space
+from tuitune.engine.opencl.bench.builtin_bench import NativeBench
+from tuitune.engine.opencl.bench.failures import as_failures
+from tuitune.kernels.model import launch
+from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import ROUTINES, Problem
 
 LIKE = {"cypress": CYPRESS, "h100": H100, "phenom": PHENOM, "avx512": WIDE_CPU}
 
@@ -43,9 +43,9 @@ def rewrite_source(name, *replacements):
 
 def emulate_matrix_instructions():
     emulation = Path(__file__).with_name("emulated_ptx.cl").read_text()
-    rewrite_source("ptx.cl", (launch.read_source("ptx.cl"), emulation))
+    rewrite_source("level3/ptx.cl", (launch.read_source("level3/ptx.cl"), emulation))
     rewrite_source(
-        "mma.cl",
+        "level3/mma.cl",
         ("multiply_row(double", "multiply_row(__local double *lanes, double"),
         ("multiply_row(sums", "multiply_row(lanes, sums"),
         (

@@ -5,14 +5,14 @@ from types import SimpleNamespace
 import pytest
 
 from tests.kernels.known_devices import CYPRESS, DEVICES, H100, ZEN_3
+from tuitune.engine.libraries.tunable import family_space
 from tuitune.engine.opencl.describe import describe
-from tuitune.engine.tunable import family_space
-from tuitune.kernels.call import dense_call
 from tuitune.kernels.catalog import Catalog
-from tuitune.kernels.family import Variant
 from tuitune.kernels.measured_defaults import measured_path
-from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import ROUTINES, Problem, default_shapes
+from tuitune.kernels.model.call import dense_call
+from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import ROUTINES, Problem, default_shapes
 
 every_device = pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.name)
 
@@ -32,24 +32,24 @@ def declared_local_bytes(program):
     m = SimpleNamespace(**dict(program.macros))
     scalar, vec = (4 << m.DOUBLE) << m.COMPLEX, m.WIDTH * (4 << m.DOUBLE)
     match program.files[-1]:
-        case "tiled.cl":
+        case "level3/tiled.cl":
             return 2 * m.TILE_K * ((m.TILE_M + m.TILE_N) * scalar + 2 * vec)
-        case "packed.cl":
+        case "level3/packed.cl":
             return scalar * (m.TILE_N * m.TILE_K << m.COMPLEX) + m.PANELS * m.ITEM_M * (
                 m.TILE_K * scalar + vec
             )
-        case "leaf_gpu.cl":
+        case "level3/leaf_gpu.cl":
             return scalar * (3 * m.LEAF * m.LEAF_ROWS + 2 * m.LEAF_ROWS * m.LEAF_EACH * m.LEAF_LANES + m.LEAF)
-        case "leaf_cpu.cl":
+        case "level3/leaf_cpu.cl":
             return m.LEAF * (m.LEAF * scalar + m.LEAF_VECTORS * vec)
-        case "gemv_rows.cl":
+        case "level2/gemv_rows.cl":
             return scalar * m.ROWS * m.GROUP * (m.LANES > 1)
-        case "gemv_columns.cl":
+        case "level2/gemv_columns.cl":
             return vec * m.VECTORS * m.GROUP * (m.GROUP > m.LANES)
-        case "symv.cl" if m.GROUP > 1:
+        case "level2/symv.cl" if m.GROUP > 1:
             team = m.GROUP // m.ROWS
             return scalar * (2 * m.ROWS * (m.GROUP + team % 32) + m.BAND * (team + 1))
-        case "combine.cl":
+        case "steps/combine.cl":
             return scalar * m.TEAMS * m.LANES
     return 0  # mma.cl is offered only on a chip that is known to have more than its driver reports
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tuitune.engine import children
+from tuitune.engine.host import children
 
 OCLGRIND = ["oclgrind", "--data-races", "--max-wgsize", "256", "--local-mem-size", "32768"]
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
@@ -46,5 +46,7 @@ def test_the_matrix_instruction_family_is_right_and_without_races_when_emulated(
 @needs_oclgrind
 def test_a_missing_barrier_is_caught():
     under = [*OCLGRIND, "--max-errors", "1"]
-    result = sweep("--count 1 --like cypress --small --routines symv --without-barriers symv.cl", under)
+    result = sweep(
+        "--count 1 --like cypress --small --routines symv --without-barriers level2/symv.cl", under
+    )
     assert "data race" in result.stderr

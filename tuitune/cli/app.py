@@ -8,10 +8,10 @@ from pathlib import Path
 
 from tuitune.cli.arguments import selection_of
 from tuitune.cli.exits import Exit
-from tuitune.drawing import terminal_has_unicode
+from tuitune.display.drawing import terminal_has_unicode
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.folder import database_folder, ensure_writable
-from tuitune.engine.plan import Selection
+from tuitune.engine.planning.plan import Selection
+from tuitune.engine.store.folder import database_folder, ensure_writable
 from tuitune.ui.model import Model
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 from tuitune import __version__
-from tuitune.cli import values
+from tuitune.display import values
 from tuitune.engine.errors import UsageError
-from tuitune.engine.plan import EFFORTS, Selection
-from tuitune.engine.shapes import COLUMNS, MOST_ROWS, read_shapes
-from tuitune.engine.tunable import LIBRARIES
-from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import ROUTINES
+from tuitune.engine.libraries.tunable import LIBRARIES
+from tuitune.engine.planning.plan import EFFORTS, Selection
+from tuitune.engine.planning.shapes import COLUMNS, MOST_ROWS, read_shapes
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import ROUTINES
 
 # Each command's module in this package, and what it does.
 _COMMANDS = {

@@ -2,11 +2,11 @@
 
 from rich.text import Text
 
-from tuitune import formatting
-from tuitune.drawing import bar, fitted
-from tuitune.engine.client import Watch
-from tuitune.engine.database import Progress
-from tuitune.results import gain_text, run_tallies
+from tuitune.display import formatting
+from tuitune.display.drawing import bar, fitted
+from tuitune.display.results import gain_text, run_tallies
+from tuitune.engine.service.client import Watch
+from tuitune.engine.store.database import Progress
 
 _WIDEST = 100
 _FIGURES_WIDTH = 42

@@ -7,16 +7,16 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuitune import formatting
 from tuitune.cli.exits import Exit
-from tuitune.engine.devices import Listing
+from tuitune.display import formatting
 from tuitune.engine.errors import printable
-from tuitune.engine.folder import database_folder, database_path, ensure_writable
-from tuitune.engine.journal import Journal
-from tuitune.engine.logfile import Busy
-from tuitune.engine.survey import survey
-from tuitune.engine.winner_check import Finding, check
-from tuitune.kernels.device import Device
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.store.folder import database_folder, database_path, ensure_writable
+from tuitune.engine.store.logfile import Busy
+from tuitune.engine.store.writer import Journal
+from tuitune.engine.tuning.winner_check import Finding, check
+from tuitune.kernels.model.device import Device
 
 
 def run(arguments: Namespace) -> int:

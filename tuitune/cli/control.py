@@ -6,14 +6,14 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from tuitune.cli.exits import Exit
-from tuitune.engine.client import Watch
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.folder import database_folder, databases_in
-from tuitune.engine.logfile import UnreadableDatabase, is_locked
-from tuitune.engine.messages import Command
-from tuitune.engine.plan import unfinished
-from tuitune.engine.starting import begin
-from tuitune.engine.survey import survey
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.planning.plan import unfinished
+from tuitune.engine.service.client import Watch
+from tuitune.engine.service.starting import begin
+from tuitune.engine.store.folder import database_folder, databases_in
+from tuitune.engine.store.logfile import UnreadableDatabase, is_locked
+from tuitune.engine.workers.messages import Command
 
 _PATIENCE = 15
 _RESULTS = {"pause": ("paused", "paused"), "resume": ("running", "running"), "stop": ("idle", "stopped")}

@@ -9,15 +9,15 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from tuitune import formatting
 from tuitune.cli.exits import Exit
-from tuitune.device_facts import facts
-from tuitune.drawing import labelled, show
-from tuitune.engine.database import Database
-from tuitune.engine.devices import Listing
+from tuitune.display import formatting
+from tuitune.display.device_facts import facts
+from tuitune.display.drawing import labelled, show
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.folder import database_folder, database_path
-from tuitune.engine.survey import survey
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import database_folder, database_path
 
 _WIDEST = 110
 

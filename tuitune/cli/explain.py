@@ -4,14 +4,14 @@ import json
 import os
 from argparse import Namespace
 
-from tuitune import formatting
 from tuitune.cli.exits import Exit
+from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, UsageError, printable
-from tuitune.engine.folder import database_folder
-from tuitune.engine.lookup import Lookup
-from tuitune.engine.survey import survey
-from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import ROUTINES, Problem
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.libraries.lookup import Lookup
+from tuitune.engine.store.folder import database_folder
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import ROUTINES, Problem
 
 
 def run(arguments: Namespace) -> int:

@@ -4,17 +4,17 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuitune import formatting
 from tuitune.cli import export_clblast
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.saving import save
-from tuitune.engine import exports
-from tuitune.engine.database import Database
+from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.folder import database_folder, databases_in
-from tuitune.engine.logfile import UnreadableDatabase
-from tuitune.engine.survey import survey
-from tuitune.kernels.problem import format_bytes
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.sharing import exports
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import database_folder, databases_in
+from tuitune.engine.store.logfile import UnreadableDatabase
+from tuitune.kernels.model.problem import format_bytes
 
 
 def run(arguments: Namespace) -> int:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuitune import formatting
 from tuitune.cli.exits import warn
 from tuitune.cli.saving import save
-from tuitune.engine.clblast.header import header
-from tuitune.engine.clblast.mixes import LIBRARY
-from tuitune.engine.clblast.results import caveats, results_of
-from tuitune.engine.clblast.tuner_files import ABOUT_THE_TIMES, tuner_files
-from tuitune.engine.database import Database
+from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.survey import survey
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.libraries.clblast.header import header
+from tuitune.engine.libraries.clblast.mixes import LIBRARY
+from tuitune.engine.libraries.clblast.results import caveats, results_of
+from tuitune.engine.libraries.clblast.tuner_files import ABOUT_THE_TIMES, tuner_files
+from tuitune.engine.store.database import Database
 
 _HEADERS, _OTHER_FILES = (".h", ".hpp"), (".json", ".csv", ".c", ".cpp")
 

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from tuitune import formatting
 from tuitune.cli.check import check_and_tell, held_database
 from tuitune.cli.exits import Exit, warn
-from tuitune.engine.devices import Listing
+from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.folder import database_folder, databases_in
-from tuitune.engine.journal import Journal
-from tuitune.engine.merging import merge_records, seed_records, why_unfit
-from tuitune.engine.native import NativeKernels
-from tuitune.engine.records import Offer
-from tuitune.engine.sources import Source, read_sources
-from tuitune.engine.survey import survey
-from tuitune.kernels.device import Device
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.sharing.imports import Source, read_sources
+from tuitune.engine.sharing.merging import merge_records, seed_records, why_unfit
+from tuitune.engine.store.folder import database_folder, databases_in
+from tuitune.engine.store.records import Offer
+from tuitune.engine.store.writer import Journal
+from tuitune.kernels.model.device import Device
 
 
 def run(arguments: Namespace) -> int:

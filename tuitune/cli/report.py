@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from tuitune.cli.exits import Exit
 from tuitune.cli.saving import save
 from tuitune.engine.errors import printable
-from tuitune.engine.folder import database_folder
-from tuitune.engine.report import gather
-from tuitune.engine.survey import survey
-from tuitune.kernels.problem import format_bytes
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.sharing.report import gather
+from tuitune.engine.store.folder import database_folder
+from tuitune.kernels.model.problem import format_bytes
 
 
 def run(arguments: Namespace) -> int:

@@ -11,19 +11,19 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from tuitune import formatting, results
 from tuitune.cli.bars import bar_lines
 from tuitune.cli.exits import Exit
-from tuitune.drawing import for_terminal, labelled, show
-from tuitune.engine.client import Watch
-from tuitune.engine.database import Progress
-from tuitune.engine.devices import Listing
+from tuitune.display import formatting, results
+from tuitune.display.drawing import for_terminal, labelled, show
 from tuitune.engine.errors import printable
-from tuitune.engine.plan import Request
-from tuitune.engine.records import Case, Closed, Disqualified, Note, Record, Resized, Trial, Winner
-from tuitune.engine.starting import Beginning
-from tuitune.engine.workload import workload_times
-from tuitune.kernels.family import Variant
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.planning.plan import Request
+from tuitune.engine.planning.workload import workload_times
+from tuitune.engine.service.client import Watch
+from tuitune.engine.service.starting import Beginning
+from tuitune.engine.store.database import Progress
+from tuitune.engine.store.records import Case, Closed, Disqualified, Note, Record, Resized, Trial, Winner
+from tuitune.kernels.model.family import Variant
 
 _DRAW_EVERY = 1.0
 _UNWRAPPED = 1000  # so that a path can be copied in one piece

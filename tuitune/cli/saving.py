@@ -4,10 +4,10 @@ import contextlib
 import os
 from pathlib import Path
 
-from tuitune.engine import logfile
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.folder import SUFFIX
-from tuitune.engine.legacy import is_legacy
+from tuitune.engine.sharing.clblas_kdb import is_legacy
+from tuitune.engine.store import logfile
+from tuitune.engine.store.folder import SUFFIX
 
 
 def save(path: Path, data: bytes, database_folder: Path) -> None:

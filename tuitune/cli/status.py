@@ -7,17 +7,25 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from tuitune import formatting
 from tuitune.cli.exits import Exit, warn
-from tuitune.drawing import show, wrapped
-from tuitune.engine.client import Watch
-from tuitune.engine.database import Progress
+from tuitune.display import formatting
+from tuitune.display.drawing import show, wrapped
+from tuitune.display.grid import (
+    LEGACY_NOTE,
+    Judge,
+    grid_lines,
+    legacy_cells,
+    legacy_progress,
+    legends,
+    served_by,
+)
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.folder import database_folder, databases_in
-from tuitune.engine.legacy import LegacyDatabase, is_legacy, read_legacy
-from tuitune.engine.records import OUTCOMES
-from tuitune.grid import LEGACY_NOTE, Judge, grid_lines, legacy_cells, legacy_progress, legends, served_by
-from tuitune.kernels.problem import ROUTINES
+from tuitune.engine.service.client import Watch
+from tuitune.engine.sharing.clblas_kdb import LegacyDatabase, is_legacy, read_legacy
+from tuitune.engine.store.database import Progress
+from tuitune.engine.store.folder import database_folder, databases_in
+from tuitune.engine.store.records import OUTCOMES
+from tuitune.kernels.model.problem import ROUTINES
 
 
 def run(arguments: Namespace) -> int:

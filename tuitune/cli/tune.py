@@ -11,14 +11,14 @@ from pathlib import Path
 from tuitune.cli.arguments import selection_of
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.reporting import Reporter, reporter_for
-from tuitune.engine.client import Watch, logout_warning
-from tuitune.engine.database import Progress
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.folder import database_folder, database_path
-from tuitune.engine.messages import Command
-from tuitune.engine.plan import Request
-from tuitune.engine.starting import begin
-from tuitune.engine.survey import survey
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.planning.plan import Request
+from tuitune.engine.service.client import Watch, logout_warning
+from tuitune.engine.service.starting import begin
+from tuitune.engine.store.database import Progress
+from tuitune.engine.store.folder import database_folder, database_path
+from tuitune.engine.workers.messages import Command
 
 _LOOK_EVERY = 0.2
 _ENOUGH_SIGNALS = 3

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tuitune.engine.reference import Array
+from tuitune.engine.checking.reference import Array
 from tuitune.library.signature import Options
 
 _ALL = slice(None)

@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tuitune.engine.folder import database_folder
-from tuitune.engine.lookup import Choice, Lookup
+from tuitune.engine.libraries.lookup import Choice, Lookup
 from tuitune.engine.opencl import arrays
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, scalar_packer
-from tuitune.kernels.call import Call
+from tuitune.engine.store.folder import database_folder
+from tuitune.kernels.model.call import Call
 from tuitune.library import tracing
 from tuitune.library.signature import (
     Options,

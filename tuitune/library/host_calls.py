@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tuitune.engine.devices import Survey
+from tuitune.engine.checking.reference import Array
 from tuitune.engine.errors import TuituneError, UsageError
+from tuitune.engine.host.devices import Survey
 from tuitune.engine.opencl import arrays, describe
-from tuitune.engine.reference import Array
-from tuitune.kernels.device import Device
-from tuitune.kernels.problem import MAX_SIZE
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.problem import MAX_SIZE
 from tuitune.library.blocks import HostCall, split
 from tuitune.library.device_calls import kernels_for, require_precision, run_on_device
 from tuitune.library.signature import Options, check_scalars, check_signature, overlap_error

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from tuitune.kernels.call import Call, Matrix, Slot
-from tuitune.kernels.precision import PRECISIONS, Precision
-from tuitune.kernels.problem import MAX_SIZE, Shape
+from tuitune.kernels.model.call import Call, Matrix, Slot
+from tuitune.kernels.model.precision import PRECISIONS, Precision
+from tuitune.kernels.model.problem import MAX_SIZE, Shape
 
 _BY_DTYPE = {np.dtype(precision.dtype): precision for precision in PRECISIONS.values()}
 

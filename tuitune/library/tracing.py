@@ -10,11 +10,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from tuitune import formatting
+from tuitune.display import formatting
 from tuitune.engine.errors import printable
-from tuitune.engine.lookup import Choice, Lookup
-from tuitune.engine.shapes import COLUMNS, row_start
-from tuitune.kernels.problem import Problem
+from tuitune.engine.libraries.lookup import Choice, Lookup
+from tuitune.engine.planning.shapes import COLUMNS, row_start
+from tuitune.kernels.model.problem import Problem
 
 _HEADER = ",".join(COLUMNS).encode()
 _COUNT = re.compile(rb"[0-9]{1,18}(?=\n)")

@@ -12,12 +12,12 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 
-from tuitune.engine.client import Watch, logout_warning
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.messages import Command
-from tuitune.engine.plan import Request
-from tuitune.engine.starting import Beginning, begin
-from tuitune.engine.survey import survey
+from tuitune.engine.host.discovery import survey
+from tuitune.engine.planning.plan import Request
+from tuitune.engine.service.client import Watch, logout_warning
+from tuitune.engine.service.starting import Beginning, begin
+from tuitune.engine.workers.messages import Command
 from tuitune.ui import terminal
 from tuitune.ui.background import in_background
 from tuitune.ui.chrome import KeyBar, TopBar

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from tuitune.drawing import fitted, spread
+from tuitune.display.drawing import fitted, spread
 from tuitune.ui.panes import Pane, app_of
 from tuitune.ui.tracker import Tracker
 

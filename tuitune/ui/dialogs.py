@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input
 
-from tuitune.drawing import wrapped
+from tuitune.display.drawing import wrapped
 from tuitune.engine.errors import TuituneError
 from tuitune.ui.chrome import key_name
 from tuitune.ui.panes import Dialog, Pane, Reader

@@ -4,15 +4,15 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tuitune.cli import values
-from tuitune.engine.database import Database
+from tuitune.display import values
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.plan import EFFORTS, Request, Selection, unfinished
-from tuitune.engine.records import Case
-from tuitune.engine.tunable import LIBRARIES, library
-from tuitune.kernels.device import Device
-from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import ROUTINES, format_shape
+from tuitune.engine.libraries.tunable import LIBRARIES, library
+from tuitune.engine.planning.plan import EFFORTS, Request, Selection, unfinished
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.records import Case
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import ROUTINES, format_shape
 
 
 class Field(NamedTuple):

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from rich.text import Text
 
-from tuitune import formatting
-from tuitune.drawing import Row, labelled, wrapped
+from tuitune.display import formatting
+from tuitune.display.drawing import Row, labelled, wrapped
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.tunable import Tunable
+from tuitune.engine.libraries.tunable import Tunable
 from tuitune.ui.logbook import Entry
 from tuitune.ui.tracker import Tracker
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tuitune import formatting
-from tuitune.engine.database import Database, Event
-from tuitune.engine.records import OUTCOMES, Closed, Disqualified, Resized, Trial
+from tuitune.display import formatting
+from tuitune.engine.store.database import Database, Event
+from tuitune.engine.store.records import OUTCOMES, Closed, Disqualified, Resized, Trial
 
 KINDS = (*OUTCOMES[1:], "failed", "skipped", "note")
 # Numbers that stand alone: positions, sizes and values, which differ between repeats of one cause.

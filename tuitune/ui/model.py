@@ -5,12 +5,12 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuitune.engine import logfile
-from tuitune.engine.devices import Listing, Survey
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.folder import database_path, databases_in
-from tuitune.engine.legacy import is_legacy, read_legacy
-from tuitune.engine.plan import Selection
+from tuitune.engine.host.devices import Listing, Survey
+from tuitune.engine.planning.plan import Selection
+from tuitune.engine.sharing.clblas_kdb import is_legacy, read_legacy
+from tuitune.engine.store import logfile
+from tuitune.engine.store.folder import database_path, databases_in
 from tuitune.ui.draft import Draft
 from tuitune.ui.machine import Machine
 from tuitune.ui.tracker import Tracker

@@ -16,7 +16,7 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tuitune.drawing import fitted
+from tuitune.display.drawing import fitted
 from tuitune.engine.errors import printable
 from tuitune.ui.terminal import CURSOR_BACKGROUND
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from tuitune import formatting
-from tuitune.drawing import fitted, spread
+from tuitune.display import formatting
+from tuitune.display.drawing import fitted, spread
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS_WIDTH = 8

@@ -37,8 +37,8 @@ if KIND != "build" or not PROGRAMS:
 
     from tuitune.engine.codec import from_plain
     from tuitune.engine.opencl.describe import all_devices, listing
-    from tuitune.engine.records import Case
-    from tuitune.engine.tunable import Failure
+    from tuitune.engine.store.records import Case
+    from tuitune.engine.libraries.tunable import Failure
 
     found = next(listing(*pair) for pair in all_devices() if pair[1] == device)
     with tempfile.TemporaryDirectory() as scratch:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from rich.text import Text
 from textual import events
 
-from tuitune.drawing import fitted
+from tuitune.display.drawing import fitted
 from tuitune.ui.panes import Scrolling, app_of, centred
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.filter import LineFilter
 from textual.theme import Theme
 
-from tuitune.drawing import to_ascii
+from tuitune.display.drawing import to_ascii
 
 # The greys are nearly neutral, so that they stay grey when rounded to 256 colours.
 CURSOR_BACKGROUND = "#33353f"

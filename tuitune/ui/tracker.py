@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from tuitune import results
-from tuitune.drawing import Row
-from tuitune.engine.client import Watch
-from tuitune.engine.database import CaseState, Database, Progress
-from tuitune.engine.devices import Listing
+from tuitune.display import results
+from tuitune.display.drawing import Row
+from tuitune.display.grid import Cell, Judge, Place, legacy_cells, legacy_progress
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.legacy import LegacyDatabase
-from tuitune.engine.records import Ended, Mark, Record, Started, Trial
-from tuitune.grid import Cell, Judge, Place, legacy_cells, legacy_progress
-from tuitune.kernels.device import Device
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.service.client import Watch
+from tuitune.engine.sharing.clblas_kdb import LegacyDatabase
+from tuitune.engine.store.database import CaseState, Database, Progress
+from tuitune.engine.store.records import Ended, Mark, Record, Started, Trial
+from tuitune.kernels.model.device import Device
 from tuitune.ui.logbook import Logbook
 
 _LONGEST_TRIAL = 15.0  # a longer gap between two trials was a pause

@@ -3,7 +3,7 @@ import inspect
 
 import pytest
 
-from tuitune.engine.devices import Survey
+from tuitune.engine.host.devices import Survey
 
 
 @pytest.hookimpl(tryfirst=True)

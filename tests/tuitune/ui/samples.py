@@ -3,13 +3,13 @@
 import contextlib
 import itertools
 
-from tuitune.engine import logfile
-from tuitune.engine.devices import Listing
-from tuitune.engine.folder import database_path
-from tuitune.engine.native import NativeKernels
-from tuitune.engine.records import Case, Closed, Ended, Header, Planned, Started, Trial, Winner
-from tuitune.kernels.device import Device
-from tuitune.kernels.problem import Problem
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.store import logfile
+from tuitune.engine.store.folder import database_path
+from tuitune.engine.store.records import Case, Closed, Ended, Header, Planned, Started, Trial, Winner
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.problem import Problem
 
 CAYMAN = Listing(
     "0:0",

@@ -11,7 +11,7 @@ import sys
 import termios
 import time
 
-from tuitune.engine import children
+from tuitune.engine.host import children
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?<>=]*[ -/]*[@-~]")
 

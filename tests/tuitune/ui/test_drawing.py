@@ -4,7 +4,7 @@ import pytest
 from rich.text import Text
 from textual.app import App
 
-from tuitune.drawing import to_ascii
+from tuitune.display.drawing import to_ascii
 from tuitune.ui import terminal
 from tuitune.ui.panes import Dialog, Pane
 from tuitune.ui.plots import Pair, paired_bars

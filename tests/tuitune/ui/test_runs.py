@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from tests.tuitune.ui.driving import opened
-from tuitune.engine.database import Database
-from tuitune.engine.folder import databases_in
-from tuitune.engine.records import Trial
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import databases_in
+from tuitune.engine.store.records import Trial
 
 SMALL = "--float --size 64 --variants 2"
 

@@ -6,14 +6,14 @@ import threading
 
 import pytest
 
-from tests.engine.clblast.pretend import all_won
-from tests.engine.test_legacy import SAMPLE, kdb
+from tests.engine.libraries.clblast.pretend import all_won
+from tests.engine.sharing.test_clblas_kdb import SAMPLE, kdb
 from tests.tuitune.ui.driving import opened
 from tests.tuitune.ui.samples import CAYMAN, CYPRESS, H100, JUNIPER, Sample, every_standing
-from tuitune.engine.database import Database
-from tuitune.engine.devices import Survey
-from tuitune.engine.plan import Selection
-from tuitune.engine.records import Note
+from tuitune.engine.host.devices import Survey
+from tuitune.engine.planning.plan import Selection
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.records import Note
 from tuitune.ui.model import Model
 
 pytestmark = pytest.mark.usefixtures("devices")
@@ -209,7 +209,7 @@ def test_a_large_database_is_read_in_slices_and_none_of_it_is_lost(db, monkeypat
 async def test_clblast_is_a_choice_of_the_plan_that_says_how_to_install_it(devices, monkeypatch):
     devices(CYPRESS)
     monkeypatch.delenv("TUITUNE_CLBLAST", raising=False)
-    monkeypatch.setattr("tuitune.engine.clblast.installed._candidates", list)
+    monkeypatch.setattr("tuitune.engine.libraries.clblast.installed._candidates", list)
     async with opened() as user:
         await user.sees("Cypress")
         await user.press("enter", "up", "up", "right", "space")

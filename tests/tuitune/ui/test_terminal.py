@@ -78,7 +78,9 @@ def test_without_a_terminal_the_app_names_the_command_to_use(tuitune):
 
 
 def test_the_app_never_loads_pyopencl():
-    code = "import sys, tuitune.cli.app, tuitune.engine.native; sys.exit('pyopencl' in sys.modules)"
+    code = (
+        "import sys, tuitune.cli.app, tuitune.engine.libraries.builtin; sys.exit('pyopencl' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -2,11 +2,11 @@
 
 from rich.text import Text
 
-from tuitune import formatting
-from tuitune.engine.database import CaseState
-from tuitune.grid import marked
-from tuitune.kernels.problem import format_shape
-from tuitune.results import best_rate, gain_of, gain_text
+from tuitune.display import formatting
+from tuitune.display.grid import marked
+from tuitune.display.results import best_rate, gain_of, gain_text
+from tuitune.engine.store.database import CaseState
+from tuitune.kernels.model.problem import format_shape
 from tuitune.ui.table import Column, Table
 from tuitune.ui.views.view import View
 

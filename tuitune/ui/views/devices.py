@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from tuitune import formatting
-from tuitune.device_facts import facts
-from tuitune.drawing import Row, bar, labelled
-from tuitune.engine.devices import INSTALL_ADVICE, Listing
-from tuitune.grid import grid_lines
-from tuitune.kernels.problem import format_bytes
+from tuitune.display import formatting
+from tuitune.display.device_facts import facts
+from tuitune.display.drawing import Row, bar, labelled
+from tuitune.display.grid import grid_lines
+from tuitune.engine.host.devices import INSTALL_ADVICE, Listing
+from tuitune.kernels.model.problem import format_bytes
 from tuitune.ui.chrome import state_text
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Pane, Reader, centred

@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import Screen
 
-from tuitune import formatting
-from tuitune.drawing import fitted, wrapped
+from tuitune.display import formatting
+from tuitune.display.drawing import fitted, wrapped
 from tuitune.engine.errors import TuituneError
 from tuitune.ui import reproducer
 from tuitune.ui.chrome import KeyBar

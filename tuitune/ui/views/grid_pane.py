@@ -7,9 +7,9 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 
-from tuitune.drawing import wrapped
-from tuitune.grid import Cell, Place, column_widths, grid_lines, rows_of
-from tuitune.kernels.precision import PRECISIONS
+from tuitune.display.drawing import wrapped
+from tuitune.display.grid import Cell, Place, column_widths, grid_lines, rows_of
+from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.ui.panes import Pane, app_of
 
 

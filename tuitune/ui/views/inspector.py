@@ -8,14 +8,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from tuitune import formatting
+from tuitune.display import formatting
+from tuitune.display.grid import LEGACY_NOTE, legends, library_of, served_by
+from tuitune.display.results import best_rate
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.plan import Request, one_library
-from tuitune.engine.records import Case
-from tuitune.grid import LEGACY_NOTE, legends, library_of, served_by
-from tuitune.kernels.precision import PRECISIONS
-from tuitune.kernels.problem import format_shape
-from tuitune.results import best_rate
+from tuitune.engine.planning.plan import Request, one_library
+from tuitune.engine.store.records import Case
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import format_shape
 from tuitune.ui import plots
 from tuitune.ui.dialogs import Question
 from tuitune.ui.model import Model

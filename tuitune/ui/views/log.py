@@ -7,9 +7,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from tuitune import formatting
-from tuitune.drawing import fitted
-from tuitune.engine.tunable import LIBRARIES, library
+from tuitune.display import formatting
+from tuitune.display.drawing import fitted
+from tuitune.engine.libraries.tunable import LIBRARIES, library
 from tuitune.ui.dialogs import Prompt
 from tuitune.ui.evidence import Evidence, kind_text
 from tuitune.ui.logbook import KINDS, Filter, Group

@@ -11,12 +11,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from tuitune import formatting
-from tuitune.drawing import bar, wrapped
-from tuitune.engine.database import CaseState, Progress
+from tuitune.display import formatting
+from tuitune.display.drawing import bar, wrapped
+from tuitune.display.grid import grid_lines
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.plan import Request
-from tuitune.grid import grid_lines
+from tuitune.engine.planning.plan import Request
+from tuitune.engine.store.database import CaseState, Progress
 from tuitune.ui.dialogs import Prompt
 from tuitune.ui.draft import FIELDS, Field
 from tuitune.ui.model import Model

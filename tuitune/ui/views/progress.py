@@ -2,11 +2,11 @@
 
 from rich.text import Text
 
-from tuitune import formatting
-from tuitune.drawing import bar, fitted, spread, wrapped
-from tuitune.engine.messages import Activity, Live
-from tuitune.kernels.problem import format_bytes
-from tuitune.results import gain_text, mean_gain
+from tuitune.display import formatting
+from tuitune.display.drawing import bar, fitted, spread, wrapped
+from tuitune.display.results import gain_text, mean_gain
+from tuitune.engine.workers.messages import Activity, Live
+from tuitune.kernels.model.problem import format_bytes
 from tuitune.ui.chrome import state_text
 from tuitune.ui.machine import Machine
 from tuitune.ui.plots import sparkline

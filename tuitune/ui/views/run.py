@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from tuitune import formatting
-from tuitune.drawing import bar, labelled
-from tuitune.engine.messages import Command
-from tuitune.engine.plan import unfinished
-from tuitune.results import Tally, best_rate, gain_text
+from tuitune.display import formatting
+from tuitune.display.drawing import bar, labelled
+from tuitune.display.results import Tally, best_rate, gain_text
+from tuitune.engine.planning.plan import unfinished
+from tuitune.engine.workers.messages import Command
 from tuitune.ui import plots
 from tuitune.ui.logbook import Filter
 from tuitune.ui.model import Model

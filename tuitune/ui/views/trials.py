@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from tuitune import formatting
-from tuitune.drawing import Row, bar, labelled
-from tuitune.engine.database import CaseState
-from tuitune.engine.records import Trial
-from tuitune.grid import Judge
+from tuitune.display import formatting
+from tuitune.display.drawing import Row, bar, labelled
+from tuitune.display.grid import Judge
+from tuitune.engine.store.database import CaseState
+from tuitune.engine.store.records import Trial
 from tuitune.ui.evidence import kind_text
 from tuitune.ui.table import Column, Table
 

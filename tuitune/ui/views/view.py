@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.widget import Widget
 
-from tuitune.engine.plan import Request
+from tuitune.engine.planning.plan import Request
 from tuitune.ui.model import Model
 from tuitune.ui.panes import app_of
 from tuitune.ui.tracker import Tracker

@@ -1,0 +1,143 @@
+"""From the calls that the user selected to CLBlast's cases.
+
+It keeps one set of parameters for each kernel and precision. So that is what a case is here, and
+its mix is the calls that the set is chosen for.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from tuitune.engine.store.records import Case, Share
+from tuitune.kernels.clblast import FAST_MULTIPLE, GEMM_KERNELS, SERVES
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.problem import ROUTINES, Problem
+
+LIBRARY = "clblast"
+
+# For a GPU, and for a CPU. One set serves all sizes, so even a quick run times more than one.
+# Xgemm's reach down to the usual stock switch, where large tiles leave a GPU half idle.
+# Xgemv's are such that no fast kernel takes them, even when they shrink.
+_LADDERS = {
+    "Xgemm": ((4096, 2048, 1024), (1024, 384)),
+    "XgemmDirect": ((512, 200, 64), (256, 100, 32)),
+    "GemmRoutine": ((1536, 1152, 832, 576, 384, 256, 128), (448, 320, 192, 96, 48, 24)),
+    "Xgemv": ((8100, 1001), (4050, 501)),
+    "XgemvFast": ((8192, 1024), (4096, 512)),
+    "XgemvFastRot": ((8192, 1024), (4096, 512)),
+}
+_SMALL = 512, 256  # a product up to this size is the direct kernel's business
+_HUGE = 2048, 1024  # and from this size on it cannot be
+_MOST_OF_A_WORKLOAD = 12  # calls in one mix: the costliest
+
+
+def key_of(kernel: str, precision: str) -> str:
+    return f"CLBlast {precision}{kernel}"
+
+
+def kernel_cases(asked: Sequence[Case], device: Device) -> Iterator[Case]:
+    for precision in dict.fromkeys(case.precision for case in asked):
+        its = [case for case in asked if case.precision == precision and exists(case.routine, precision)]
+        shares = [
+            Share(case.problem, case.calls, case.named) for case in (its if asked[0].calls else _typical(its))
+        ]
+        mixes = _by_shape(shares, device) if asked[0].named else _by_ladder(shares, device)
+        for kernel in SERVES:
+            if mix := own_shares(kernel, mixes[kernel], device):
+                yield case_of(kernel, mix[:_MOST_OF_A_WORKLOAD] if asked[0].calls else mix)
+
+
+def own_shares(kernel: str, shares: Sequence[Share], device: Device) -> list[Share]:
+    """Each call once. A GEMM kernel takes sizes that are the other's business only if it has no others."""
+    firsts: dict[Problem, Share] = {}
+    for share in shares:
+        firsts.setdefault(share.problem, share)
+    unique = list(firsts.values())
+    if kernel not in GEMM_KERNELS:
+        return unique
+
+    def is_small(problem: Problem) -> bool:
+        return problem.routine in SERVES["XgemmDirect"] and int(_size(problem)) <= _SMALL[device.is_cpu]
+
+    return [share for share in unique if is_small(share.problem) == (kernel == "XgemmDirect")] or unique
+
+
+def case_of(kernel: str, mix: Sequence[Share], divisor: int = 1) -> Case:
+    problems = [share.shrunk(divisor) for share in mix]
+    largest = max(problems, key=lambda problem: problem.flops)
+    precision, flops = largest.precision, float(sum(problem.flops for problem in problems))
+    after = [key_of(other, precision) for other in GEMM_KERNELS if kernel == "GemmRoutine"]
+    case = Case(key_of(kernel, precision), kernel, precision, "", largest.shape, flops, library=LIBRARY)
+    named = all(share.named for share in mix)
+    return case._replace(named=named, mix=tuple(mix), divisor=divisor, after=tuple(after))
+
+
+def switch_sizes(case: Case, device: Device) -> tuple[int, ...]:
+    """One for each way to part the case's calls, halfway between their sizes."""
+    sizes = {math.floor(_size(problem)) for problem in case.problems}
+    if any(problem.routine == "trsm" for problem in case.problems):
+        sizes.update(_LADDERS["GemmRoutine"][device.is_cpu])
+    middles = (max(low + 1, round(math.sqrt(low * high))) for low, high in pairwise(sorted(sizes)))
+    return min(sizes), *middles, max(sizes) + 1
+
+
+def exists(routine: str, precision: str) -> bool:
+    return routine != "symv" or precision in "sd"
+
+
+def _typical(cases: Sequence[Case]) -> list[Case]:
+    """Each routine costs a build, and each form a call. So unless the user has picked some,
+    GEMM stands for level 3, and the first form for the others."""
+    routines = {case.routine for case in cases}
+    kept = {"gemm", "gemv", "symv"} if routines >= set(SERVES["Xgemm"]) else routines
+    forms = {name: {case.form for case in cases if case.routine == name} for name in routines}
+
+    def is_typical(case: Case) -> bool:
+        every = ROUTINES[case.routine].forms
+        # GEMV's two forms are two kernels.
+        return case.routine == "gemv" or case.form == every[0] or forms[case.routine] != set(every)
+
+    return [case for case in cases if case.routine in kept and is_typical(case)]
+
+
+def _by_ladder(shares: Sequence[Share], device: Device) -> dict[str, list[Share]]:
+    mixes = {}
+    for kernel in SERVES:
+        forms = dict.fromkeys(share.problem[:3] for share in shares if _may_run(kernel, share.problem))
+        mixes[kernel] = [share for form in forms for share in _ladder(kernel, Problem(*form, ()), device)]
+    return mixes
+
+
+def _by_shape(shares: Sequence[Share], device: Device) -> dict[str, list[Share]]:
+    mixes = {kernel: [share for share in shares if _may_run(kernel, share.problem)] for kernel in SERVES}
+    for kernel in ("XgemvFast", "XgemvFastRot"):
+        mixes[kernel] = [share for share in mixes[kernel] if _is_aligned(share.problem)]
+    mixes["Xgemv"] = [share for share in mixes["Xgemv"] if not _is_aligned(share.problem)]
+
+    either = [share for share in mixes["GemmRoutine"] if _size(share.problem) < _HUGE[device.is_cpu]]
+    # The switch decides for all other sizes too, unless a workload says that there are none.
+    others = _ladder("GemmRoutine", either[0].problem, device) if either and not either[0].calls else ()
+    return mixes | {"XgemmDirect": either, "GemmRoutine": [*either, *others]}
+
+
+def _ladder(kernel: str, like: Problem, device: Device) -> Iterator[Share]:
+    for size in _LADDERS[kernel][device.is_cpu]:
+        problem = like._replace(shape=ROUTINES[like.routine].shape_from((size,)))
+        while problem.why_too_large(device) and problem.shape[0] > 1:
+            problem = problem.divided(2)
+        yield Share(problem, named=kernel == "GemmRoutine")  # its sizes are the very question
+
+
+def _may_run(kernel: str, problem: Problem) -> bool:
+    form = {"XgemvFast": "T", "XgemvFastRot": "N"}.get(kernel, problem.form)
+    return problem.routine in SERVES[kernel] and problem.form == form
+
+
+def _is_aligned(problem: Problem) -> bool:
+    return problem.routine == "gemv" and all(size % FAST_MULTIPLE == 0 for size in problem.shape)
+
+
+def _size(problem: Problem) -> float:
+    """The side of a cube with as many terms as its products. TRSM's are 16 deep, whatever its shape."""
+    m, n, k = problem.extents
+    return math.cbrt(m * n * (min(k, 16) if problem.routine == "trsm" else k)) + 1e-9

@@ -1,0 +1,119 @@
+"""Which variant a call gets, and why. The library and `tuitune explain` both ask here."""
+
+import heapq
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from tuitune.engine.store import logfile
+from tuitune.engine.store.database import CaseState
+from tuitune.engine.store.folder import database_path
+from tuitune.engine.store.logfile import UnreadableDatabase
+from tuitune.engine.store.records import Binary, Stamp, Winner
+from tuitune.engine.store.summary import read_winners
+from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.problem import Problem, format_shape
+
+_MOST_CANDIDATES = 32  # nearest shapes; a workload may have thousands
+
+
+class Choice(NamedTuple):
+    variant: Variant
+    source: Literal["tuned", "default"]
+    reason: str
+    winner: Winner | None = None
+    stale: bool = False
+
+
+class Lookup:
+    """One device's winners, as they were when this was made. Making it never fails."""
+
+    def __init__(self, folder: Path, device: Device) -> None:
+        self.path, self.catalog = database_path(folder, device), Catalog(device)
+        self.faults: list[str] = []  # worth a warning
+        # Cases with a winner or a demoted one, by routine, precision and form.
+        self._judged: dict[tuple[str, ...], dict[Problem, CaseState]] = {}
+        self._excuses: dict[tuple[str, ...], str] = {}  # for forms that are known to lack a winner
+        self._binaries: dict[str, int] = {}
+        self._why_empty = ""
+        try:
+            self._read(device)
+        except (UnreadableDatabase, OSError) as error:
+            self.faults.append(str(error))
+        if self.faults and not self._judged:
+            self._why_empty = self.faults[-1]
+
+    def choose(self, problem: Problem) -> Choice:
+        """Raises ValueError if the device has no kernel at all for the problem."""
+        default, name = self.catalog.default(problem), f"{problem.precision}{problem.routine} {problem.form}"
+        refusals = []
+        for tuned, state in self._nearest_first(problem):
+            winner, shape = state.winner, format_shape(tuned.shape)
+            # Going on to another shape could bring back the very variant that was demoted.
+            if not winner or (state.demoted and winner.variant == str(self.catalog.default(tuned))):
+                cause = [*state.demoted.values()][-1].cause
+                return Choice(default, "default", f"the winner for {name} {shape} was demoted: {cause}")
+            try:
+                variant = Variant.parse(winner.variant)
+                self.catalog.family(problem, variant)
+            except ValueError as error:
+                refusals.append(f"the winner at {shape} is not accepted: {error}")
+                continue
+            if not self.catalog.carries_over(tuned, problem):
+                refusals.append(
+                    f"the winner for {name} is at {shape}, which needs other tiles than this shape"
+                )
+                continue
+            stale = winner.stamp != Stamp(self.catalog.device.driver, self.catalog.source_hash(problem))
+            reason = "tuned for this shape" if tuned == problem else f"tuned for {shape}, the nearest shape"
+            reason += ", with another driver or kernel source" * stale
+            reason += ", imported and checked here" * winner.imported
+            reason += "; nothing tried was faster than the default" * (variant == default)
+            return Choice(variant, "tuned", reason, winner, stale)
+        excuse = self._why_empty or self._excuses.get(problem[:3]) or f"{self.path} has no winner for {name}"
+        return Choice(default, "default", refusals[0] if refusals else excuse)
+
+    def binary(self, fingerprint: str) -> bytes | None:
+        if fingerprint not in self._binaries:
+            return None
+        try:
+            record = logfile.read_record(self.path, self._binaries[fingerprint])
+        except UnreadableDatabase:
+            return None
+        return record.code if isinstance(record, Binary) and record.fingerprint == fingerprint else None
+
+    def _nearest_first(self, problem: Problem) -> Iterator[tuple[Problem, CaseState]]:
+        """The larger shape on a tie."""
+        judged = self._judged.get(problem[:3], {})
+        if problem in judged:
+            yield problem, judged[problem]
+        for tuned in heapq.nsmallest(
+            _MOST_CANDIDATES,
+            judged.keys() - {problem},
+            key=lambda other: (problem.distance(other), -other.flops, other),
+        ):
+            yield tuned, judged[tuned]
+
+    def _read(self, device: Device) -> None:
+        if not self.path.exists():
+            self._why_empty = f"{self.path.parent} has no database for {device.name}"
+            if any(self.path.parent.glob(f"{self.path.stem}.shard-*{self.path.suffix}")):
+                self._why_empty += ", only shards; join them with `tuitune import`"
+            return
+        database, self.faults = read_winners(self.path)
+        if database.device and database.device.identity != device.identity:
+            self._why_empty = f"{self.path} belongs to another device, {database.device.name}"
+            return
+        self._binaries = database.binaries
+        for state in database.cases.values():
+            case = state.winner.case if state.winner else state.case
+            if case.library != "tuitune" or not (problem := case.problem).is_real:
+                continue
+            if state.winner or state.demoted:
+                self._judged.setdefault(problem[:3], {})[problem] = state
+            elif state.standing_offers():
+                self._excuses[problem[:3]] = f"the winner imported for {case.key} waits for `tuitune check`"
+            elif closed := state.closed:
+                self._excuses[problem[:3]] = f"{case.key} has no winner ({closed.verdict}): {closed.reason}"

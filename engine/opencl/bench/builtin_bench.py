@@ -1,0 +1,120 @@
+"""Builds, checks and times our own kernels in a worker."""
+
+import contextlib
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from tuitune.engine.checking.edge_cases import Exercise, with_expectations
+from tuitune.engine.checking.reference import Expectation
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.tunable import Bench
+from tuitune.engine.opencl.bench.failures import as_failures
+from tuitune.engine.opencl.bench.harness import Rig
+from tuitune.engine.opencl.bench.operands import GUARD
+from tuitune.engine.opencl.executor import Executable
+from tuitune.engine.store.records import Case
+from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.model.call import Call, dense_call
+from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.launch import Launch, Program
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import Problem
+
+_KEPT_PROGRAMS = 200
+_KEPT_LAUNCH_LISTS = 100  # enough for the default of every case under way
+
+
+class NativeBench(Bench):
+    def __init__(self, listing: Listing, scratch: Path) -> None:
+        self.catalog, self._device = Catalog(listing.device), listing.device
+        self._shelf = scratch / "cache" / "binaries"
+        self._rig = Rig(listing, self._shelved)
+        self._compiler, self._operands = self._rig.compiler, self._rig.operands
+        self._warmed: set[Program] = set()
+        self._executable = lru_cache(maxsize=_KEPT_LAUNCH_LISTS)(self._make_executable)
+        self._idle_launches = lru_cache(maxsize=_KEPT_LAUNCH_LISTS)(self._make_idle_launches)
+
+    def build(self, case: Case, variant: str) -> None:
+        self.load(case, variant)
+        # PoCL has left its work in the cache that all workers share, and a binary would cost it more.
+        if not self._device.is_cpu:
+            with contextlib.suppress(OSError, cl.Error):  # the runner can always build by itself
+                self._shelve(self._programs(case, variant))
+
+    def prepare(self, case: Case) -> None:
+        self._rig.prepare(case.problem)
+        with_expectations(case.problem._replace(shape=()))  # made here, they are not taken for a leak
+
+    def load(self, case: Case, variant: str) -> None:
+        precision = PRECISIONS[case.precision]
+        self._compiler.forget_oldest(_KEPT_PROGRAMS)
+        with as_failures():
+            for idle in self._idle_launches(case.problem, variant):
+                executable = self._compiler.prepare([idle], precision)
+                # PoCL finishes compiling at the first launch, so every kernel must take sizes of zero.
+                if self._device.is_cpu and idle.program not in self._warmed:
+                    self._rig.run(executable, precision, [self._operands.workspace(0)] * 3)
+                    self._warmed.add(idle.program)
+
+    def check(self, case: Case, variant: str) -> float:
+        problem = case.problem
+        for exercise, expectation in with_expectations(problem._replace(shape=())):
+            self.check_exercise(exercise, expectation, Variant.parse(variant))
+        return self._rig.check(problem, _guarded_call(problem).c, lambda: self.time(case, variant))
+
+    def check_exercise(self, exercise: Exercise, expectation: Expectation, variant: Variant) -> None:
+        def run(buffers: list[Any]) -> None:
+            launches, precision = self.catalog.launches(call, variant), PRECISIONS[call.precision]
+            self._rig.launch(launches, precision, buffers, exercise.alpha, exercise.beta)
+
+        call = exercise.call
+        self._rig.check_exercise(exercise, expectation, run)
+
+    def time(self, case: Case, variant: str) -> float:
+        with as_failures(full_size=True):
+            operands = self._operands.get(case.problem)
+            return self._rig.run(
+                self._executable(case.problem, variant), PRECISIONS[case.precision], [*operands[2:]]
+            )
+
+    def binaries(self, case: Case, variant: str) -> dict[str, bytes]:
+        self.check(case, variant)  # so that a lazy driver's binaries hold all that a call needs
+        with as_failures():
+            return {
+                p.fingerprint(self._device): self._compiler.binary(p) for p in self._programs(case, variant)
+            }
+
+    def _programs(self, case: Case, variant: str) -> list[Program]:
+        return self.catalog.programs(case.problem, Variant.parse(variant))
+
+    def _make_idle_launches(self, problem: Problem, variant: str) -> list[Launch]:
+        return [
+            launch._replace(groups=(1, 1), integers=(0,) * len(launch.integers), workspace=0)
+            for launch in self.catalog.one_launch_per_program(problem, Variant.parse(variant))
+        ]
+
+    def _make_executable(self, problem: Problem, variant: str) -> Executable:
+        launches = self.catalog.launches(_guarded_call(problem), Variant.parse(variant))
+        return self._compiler.prepare(launches, PRECISIONS[problem.precision])
+
+    def _shelve(self, programs: list[Program]) -> None:
+        self._shelf.mkdir(parents=True, exist_ok=True)
+        for program in programs:
+            if not (path := self._shelf / program.fingerprint(self._device)).exists():
+                draft = path.with_suffix(f".{os.getpid()}")
+                draft.write_bytes(self._compiler.binary(program))
+                draft.replace(path)
+
+    def _shelved(self, fingerprint: str) -> bytes | None:
+        with contextlib.suppress(OSError):
+            return (self._shelf / fingerprint).read_bytes()
+        return None
+
+
+def _guarded_call(problem: Problem) -> Call:
+    call = dense_call(problem)
+    return call._replace(c=call.c._replace(offset=GUARD))

@@ -1,0 +1,111 @@
+"""The full-size operands that trials run on. One pool of random numbers serves every case."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from tuitune.engine.checking.projection import heavy_diagonal
+from tuitune.engine.checking.reference import Array, random_values
+from tuitune.engine.host.resources import free_memory
+from tuitune.engine.libraries.tunable import Failure
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import Problem, format_bytes
+
+GUARD = 1024  # elements before and after the output that must stay as they are
+_SHIFT = 4098  # reals by which B is ahead of A in the pool, so that they differ
+
+
+class Operands(NamedTuple):
+    host_a: Array
+    host_b: Array
+    a: Any
+    b: Any
+    c: Any
+
+
+class OperandStore:
+    def __init__(self, queue: Any, device: Device) -> None:
+        self._queue, self._device = queue, device
+        self._pools: dict[bool, Array] = {}  # by is_double
+        self._buffers: dict[tuple[str, bool], Any] = {}
+        self._covered: dict[bool, Array] = {}  # the pool's values under the diagonal that "t" has now
+        self._latest: dict[Problem, Operands] = {}
+
+    def get(self, problem: Problem) -> Operands:
+        """They hold until another problem's are asked for."""
+        if problem not in self._latest:
+            self._latest.clear()  # first, since it would keep the buffers that must make room
+            self._latest[problem] = self._arrange(problem)
+        return self._latest[problem]
+
+    def workspace(self, size: int) -> Any:
+        return self._buffer("workspace", False, max(size, 16), None)
+
+    def _arrange(self, problem: Problem) -> Operands:
+        precision = PRECISIONS[problem.precision]
+        m, n, k = problem.extents
+        double, triangular = precision.is_double, problem.routine in ("trmm", "trsm")
+        count_a, count_b, count_c = (k * k, m * n, m * n) if triangular else (m * k, k * n, m * n)
+        is_solve = problem.routine == "trsm"
+        sizes = {
+            # The diagonal is written as k rows of k + 1, and NVIDIA's driver wants room for all of the last.
+            **({"t": (count_a + k) * precision.bytes} if is_solve else {"a": count_a * precision.bytes}),
+            "b": count_b * precision.bytes,
+            "c": (count_c + 2 * GUARD) * precision.bytes,
+        }
+        reals = max(count_a + k * is_solve, count_b) * precision.parts + _SHIFT
+        self._make_room(sizes, double, reals * precision.real_bytes)
+        if len(self._pools.get(double, ())) < reals:
+            self._pools.pop(double, None)
+            # The same seed gives a longer pool the same start, so what is uploaded stays right.
+            self._pools[double] = random_values(
+                np.random.default_rng(0), reals, PRECISIONS["d" if double else "s"]
+            )
+        hosts = {"a": self._pools[double], "t": self._pools[double], "b": self._pools[double][_SHIFT:]}
+        a, b, c = (self._buffer(role, double, size, hosts.get(role)) for role, size in sizes.items())
+        host_a = hosts["a"][: count_a * precision.parts].view(precision.dtype)
+        host_b = hosts["b"][: count_b * precision.parts].view(precision.dtype)
+        if is_solve:
+            self._move_diagonal(a, double, host_a[:: k + 1])
+        return Operands(host_a, host_b, a, b, c)
+
+    def _buffer(self, role: str, double: bool, size: int, contents: Array | None) -> Any:
+        if self._size(role, double) < size:
+            self._buffers.pop((role, double), None)
+            buffer = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+            if role == "t":
+                self._covered.pop(double, None)
+            if contents is not None:
+                cl.enqueue_copy(self._queue, buffer, contents[: size // contents.itemsize])
+            self._buffers[role, double] = buffer
+        return self._buffers[role, double]
+
+    def _move_diagonal(self, buffer: Any, double: bool, covered: Array) -> None:
+        old = self._covered.get(double)
+        if old is not None and (old.dtype, len(old)) == (covered.dtype, len(covered)):
+            return
+        heavy = np.full(len(covered), heavy_diagonal(len(covered)), covered.dtype)
+        for values in (heavy,) if old is None else (old, heavy):
+            size, origin = values.itemsize, (0, 0)
+            region = {"region": (size, len(values)), "buffer_pitches": ((len(values) + 1) * size,)}
+            cl.enqueue_copy(self._queue, buffer, values, buffer_origin=origin, host_origin=origin, **region)
+        self._covered[double] = covered.copy()
+
+    def _size(self, role: str, double: bool) -> int:
+        return self._buffers[role, double].size if (role, double) in self._buffers else 0
+
+    def _make_room(self, sizes: dict[str, int], double: bool, pool_bytes: int) -> None:
+        growth = sum(size for role, size in sizes.items() if size > self._size(role, double))
+        if not growth:
+            return
+        on_host = pool_bytes + sum(sizes.values()) * self._device.shares_host_memory
+        held = sum(buffer.size for buffer in self._buffers.values())
+        if held + growth > self._device.global_memory // 3 or on_host > free_memory() // 2:
+            self._buffers.clear()
+            self._pools.clear()
+        # Linux grants memory that it does not have, and then kills a process to get it back.
+        if on_host > 0.8 * (free := free_memory()):
+            cause = f"it needs {format_bytes(on_host)} of the host's memory, and {format_bytes(free)} is free"
+            raise Failure("launch", cause, too_large=True)

@@ -1,0 +1,1 @@
+"""Which variant to try next, for any space of parameters."""

@@ -1,0 +1,204 @@
+"""Starting an engine, and watching a database whether or not one is running on it."""
+
+import contextlib
+import os
+import select
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, Self
+
+import psutil
+
+from tuitune.engine import codec
+from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.host import children
+from tuitune.engine.host.scratch import socket_path
+from tuitune.engine.store import logfile
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import ensure_writable
+from tuitune.engine.store.logfile import Busy
+from tuitune.engine.store.records import Record
+from tuitune.engine.workers.messages import Command, Greeting, Job, Live
+
+State = Literal["idle", "running", "paused"]
+
+_MOST_LIVE_BYTES = 2**16
+_PATIENCE = 10.0  # with an engine that is starting or ending
+
+
+def start_engine(job: Job) -> None:
+    """Returns once the engine listens. It has a session of its own, so it outlives the terminal.
+
+    Raises Busy if another engine has the database.
+    """
+    ensure_writable(Path(os.fsdecode(job.path)).parent)
+    engine = subprocess.Popen(
+        children.command("tuitune.engine.service.main"),
+        env=children.environment(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert engine.stdin and engine.stdout and engine.stderr
+    threading.Thread(target=engine.wait, daemon=True).start()  # leaves no zombie
+    with engine.stdout, engine.stderr:
+        try:
+            with engine.stdin:
+                engine.stdin.write(codec.message(job))
+            greeting = codec.read_message(Greeting, engine.stdout)
+        except (EOFError, OSError, codec.Malformed):
+            last_words = printable(engine.stderr.read().decode(errors="replace")).strip().rpartition("\n")[2]
+            raise TuituneError(f"the engine did not start: {last_words or 'it was killed'}") from None
+    if greeting.error:
+        raise (Busy if greeting.busy else TuituneError)(greeting.error)
+
+
+def logout_warning() -> str | None:
+    """Where systemd-logind kills a user's processes at logout, a session of our own is no refuge."""
+    if "XDG_SESSION_ID" not in os.environ:
+        return None
+    question = "get-property org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager"
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        answer = subprocess.run(
+            ["busctl", *question.split(), "KillUserProcesses"], capture_output=True, timeout=2
+        )
+        if answer.stdout.strip() == b"b true":
+            return (
+                "this system kills your processes at logout; to keep the run going, "
+                "run `loginctl enable-linger` and start it under `systemd-run --user --scope`"
+            )
+    return None
+
+
+def _is_alive(pid: int) -> bool:
+    return 0 < pid < 2**31 and psutil.pid_exists(pid)
+
+
+class Watch:
+    """A database and the engine on it, if any. Call `update` to see what has changed.
+
+    Results come from the file, and only the passing state from the engine. So a viewer sees a
+    live run and a finished one alike, and one that is slow misses nothing.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.database = Database(path)
+        self.live: Live | None = None
+        self._locked = False
+        self._socket: socket.socket | None = None
+        self._received = b""
+        self._inode: int | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @property
+    def state(self) -> State:
+        """An engine that is out of reach, on another host or another user's, counts as running."""
+        return self.live.state if self.live else "running" if self._locked else "idle"
+
+    @property
+    def pid(self) -> int | None:
+        if self.live:
+            return self.live.pid
+        started = self.database.started
+        if not self._locked or not started or self.database.ended:
+            return None
+        # A killed run has no end either, and the lock may be a new engine's or a check's.
+        is_dead = started.host == socket.gethostname() and not _is_alive(started.pid)
+        return None if is_dead else started.pid
+
+    @property
+    def holder(self) -> str:
+        started = self.database.started
+        return f"process {self.pid} on {started.host}" if started and self.pid else "another tuitune command"
+
+    def update(self, wait: float = 0, must_exist: bool = False) -> None:
+        for _ in self.news(wait, must_exist):
+            pass
+
+    def news(self, wait: float = 0, must_exist: bool = False) -> Iterator[Record]:
+        """Updates, yielding each new record. Waits up to `wait` seconds for the engine to speak."""
+        if self._socket:
+            self._listen(wait)
+        elif not self._connect() and self._locked:
+            time.sleep(wait)
+        path = self.database.path
+        # Asked before reading: once the lock is free, the file holds all that the run will write.
+        self._locked = bool(self.live) or logfile.is_locked(path)
+        if self._find_file() or must_exist:
+            yield from self.database.catch_up(self.live.length if self.live else None)
+
+    def reach(self) -> bool:
+        """Whether an engine answers. Waits for one that has the lock but no socket, as at its start."""
+        deadline = time.monotonic() + _PATIENCE
+        self._listen(0)
+        while not (self._socket or self._connect()):
+            started = self.database.started
+            elsewhere = started and not self.database.ended and started.host != socket.gethostname()
+            if elsewhere or time.monotonic() > deadline or not logfile.is_locked(self.database.path):
+                return False
+            time.sleep(0.05)
+        return True
+
+    def send(self, command: Command) -> None:
+        self._listen(0)  # to notice that the engine last heard from has gone
+        if self._socket or self._connect():
+            with contextlib.suppress(OSError):
+                assert self._socket
+                return self._socket.sendall(codec.message(command))
+        if logfile.is_locked(self.database.path):
+            raise TuituneError(f"the run belongs to {self.holder}; give the command there, as its user")
+        raise TuituneError("nothing is running on this database; start a run first")
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket, self.live, self._received = None, None, b""
+
+    def _find_file(self) -> bool:
+        """Whether there is one. If it is not the one read so far, reading starts again."""
+        try:
+            found = self.database.path.stat()
+        except OSError as error:
+            if self._inode is not None and isinstance(error, FileNotFoundError):
+                self.database, self._inode = Database(self.database.path), None
+            return False
+        if self._inode not in (None, found.st_ino) or found.st_size < self.database.length:
+            self.database = Database(self.database.path)
+        self._inode = found.st_ino
+        return True
+
+    def _connect(self) -> bool:
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.settimeout(1)
+        try:
+            self._socket.connect(str(socket_path(self.database.path)))
+        except (OSError, TuituneError):  # the file can be read without a socket folder
+            self.close()
+            return False
+        self._listen(1)
+        return bool(self._socket)
+
+    def _listen(self, wait: float) -> None:
+        try:
+            while self._socket and select.select([self._socket], [], [], wait)[0]:
+                if not (data := self._socket.recv(_MOST_LIVE_BYTES)):
+                    raise EOFError
+                self._received, wait = self._received + data, 0
+                while len(self._received) >= codec.LENGTH.size:
+                    end = codec.LENGTH.size + codec.message_length(self._received, _MOST_LIVE_BYTES)
+                    if len(self._received) < end:
+                        break
+                    self.live = codec.from_plain(Live, codec.unpack(self._received[codec.LENGTH.size : end]))
+                    self._received = self._received[end:]
+        except (EOFError, OSError, codec.Malformed):
+            self.close()

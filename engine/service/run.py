@@ -1,0 +1,150 @@
+"""One run from start to end: pauses, the budget, and the records that say how it went."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import time
+import traceback
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.libraries.tunable import load_tunable
+from tuitune.engine.planning.plan import joined, plan_records
+from tuitune.engine.store.logfile import StorageError
+from tuitune.engine.store.records import Ended, Started
+from tuitune.engine.store.writer import Journal
+from tuitune.engine.tuning.agenda import Agenda
+from tuitune.engine.tuning.blame import DeviceFault
+from tuitune.engine.tuning.loop import Tuning
+from tuitune.engine.workers.messages import Command, Job, Live
+
+Reason = Literal["complete", "budget", "stopped", "fault"]
+
+_WRAP_UP_SECONDS = 10
+
+
+class Run:
+    def __init__(self, job: Job, journal: Journal, scratch: Path) -> None:
+        """Adds the job's request to the plan."""
+        self._job, self._journal, self._scratch = job, journal, scratch
+        self._tunable = load_tunable(job.tunable, job.listing.device)
+        database = journal.database
+        request = joined(database, job.request, self._tunable)
+        keys = tuple(case.key for case in request.cases)
+        who = socket.gethostname(), os.getpid(), boot_id()
+        started = Started(
+            time.time(),
+            job.listing.device,
+            *who,
+            keys,
+            request.variants,
+            request.budget,
+            request.store_kernels,
+        )
+        journal.write(started, *plan_records(database, request, self._tunable))
+        if journal.torn_bytes:
+            journal.note(f"dropped {journal.torn_bytes} bytes of a record that was never finished")
+        if database.damage:
+            journal.note(
+                f"skipped {len(database.damage)} damaged place(s) in the database; the rest is intact"
+            )
+
+        self._agenda = Agenda(database, self._tunable, keys, request.variants)
+        self._tuning: Tuning | None = None
+        self._wish: Literal["resume", "pause", "stop"] = "resume"
+        self._wish_changed = asyncio.Event()
+        self._pause_reason = ""
+        self._earlier_seconds, self._resumed_at = 0.0, time.monotonic()
+        self._work_at_start = database.run_progress().work_done
+
+    def obey(self, command: Command) -> None:
+        if command.action == "focus":
+            self._agenda.focus = command.routine
+        elif self._wish not in ("stop", command.action):
+            self._wish, self._pause_reason = command.action, ""
+            self._wish_changed.set()
+
+    @property
+    def live(self) -> Live:
+        tuning, database, seconds = self._tuning, self._journal.database, self._seconds
+        state: Literal["running", "paused"] = "paused" if self._wish == "pause" and not tuning else "running"
+        live = Live(
+            state, os.getpid(), database.length, round(seconds), self._seconds_left(), self._pause_reason
+        )
+        live = live._replace(focus=self._agenda.focus)
+        return live._replace(building=tuning.building, timing=tuning.timing) if tuning else live
+
+    async def to_the_end(self) -> None:
+        reason: Reason | None = None
+        message = ""
+        while not reason:
+            self._wish_changed.clear()
+            try:
+                if self._wish == "stop":
+                    reason = "stopped"
+                elif self._wish == "pause":
+                    self._note("paused")  # also closes a mark, so that a reboot now blames nobody
+                    await self._wish_changed.wait()
+                else:
+                    reason = await self._work()
+            except StorageError as error:
+                if self._wish == "resume":
+                    self._wish, self._pause_reason = "pause", f"{error}, then resume"
+            except (DeviceFault, TuituneError) as error:
+                reason, message = "fault", str(error)
+            except Exception as error:
+                reason, message = "fault", f"internal error: {error!r}"
+                self._note(message, traceback.format_exc())
+        with contextlib.suppress(TuituneError):
+            self._journal.write(Ended(time.time(), reason, self._seconds, message))
+
+    async def _work(self) -> Reason | None:
+        """Tunes until it is done, the budget is spent, or (None) something else is wished for."""
+        self._resumed_at = time.monotonic()
+        tuning = self._tuning = Tuning(self._job, self._tunable, self._journal, self._agenda, self._scratch)
+        budget = self._job.request.budget
+        try:
+            if await self._unless_interrupted(
+                asyncio.create_task(tuning.run()), budget and budget - self._seconds
+            ):
+                return "complete"
+            if self._wish_changed.is_set():
+                return None
+            await self._unless_interrupted(asyncio.create_task(tuning.wrap_up()), _WRAP_UP_SECONDS)
+            return "complete" if self._agenda.is_done else "budget"
+        finally:
+            await tuning.release()
+            self._earlier_seconds, self._tuning = self._seconds, None
+
+    async def _unless_interrupted(self, work: asyncio.Task[None], limit: float | None) -> bool:
+        interruption = asyncio.create_task(self._wish_changed.wait())
+        await asyncio.wait([work, interruption], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
+        interruption.cancel()
+        work.cancel()
+        await asyncio.wait([work])
+        return not work.cancelled() and work.result() is None
+
+    @property
+    def _seconds(self) -> float:
+        return self._earlier_seconds + (time.monotonic() - self._resumed_at if self._tuning else 0)
+
+    def _seconds_left(self) -> float | None:
+        progress, budget = self._journal.database.run_progress(), self._job.request.budget
+        estimates = [max(0, budget - self._seconds)] if budget else []
+        if (done := progress.work_done - self._work_at_start) >= 3:
+            estimates.append(self._seconds * (progress.work - progress.work_done) / done)
+        return round(min(estimates)) if estimates else None
+
+    def _note(self, text: str, log: str = "") -> None:
+        with contextlib.suppress(TuituneError):
+            self._journal.note(text, log)
+
+
+def boot_id() -> str:
+    with contextlib.suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return str(round(psutil.boot_time()))

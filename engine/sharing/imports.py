@@ -1,0 +1,144 @@
+"""Reads what is to be imported. A file is taken whole or refused whole, before any of it is used."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tuitune.engine.errors import TuituneError, cannot_read
+from tuitune.engine.sharing import exports
+from tuitune.engine.sharing.clblas_kdb import is_legacy
+from tuitune.engine.store import logfile
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.records import Case, Closed, Offer, Stamp, Trial
+from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.problem import MAX_SIZE, ROUTINES, Problem, format_shape
+
+_MOST_EXPORT_BYTES = 2**26
+_MOST_VARIANTS = 1_000_000
+_SHARD = re.compile(r"\.shard-(\d{1,6})-of-(\d{1,6})\.tunedb$")
+
+
+class Entry(NamedTuple):
+    """One case of a source. Only a whole database has the last three."""
+
+    case: Case
+    variants: int
+    offer: Offer | None
+    stamp: Stamp | None = None  # of the trials
+    trials: tuple[Trial, ...] = ()
+    closed: Closed | None = None
+
+
+class Source(NamedTuple):
+    """What one file holds for one device."""
+
+    path: Path
+    device: Device
+    entries: tuple[Entry, ...]
+    is_damaged: bool = False
+    foreign: int = 0  # cases of other libraries, which are not imported
+
+    @property
+    def shard(self) -> tuple[int, int] | None:
+        match = _SHARD.search(self.path.name)
+        return (int(match[1]), int(match[2])) if match else None
+
+
+def read_sources(path: Path) -> list[Source]:
+    if is_legacy(path):
+        raise TuituneError(
+            f"{path} is for clBLAS's kernels, so it cannot be imported; `tuitune status` shows what it holds"
+        )
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(logfile.SIGNATURE))
+            is_database = start[:8] == logfile.SIGNATURE[:8]
+            data = start if is_database else start + file.read(_MOST_EXPORT_BYTES)
+        if len(data) > _MOST_EXPORT_BYTES:
+            raise ValueError(f"it is no database, and an export has at most {_MOST_EXPORT_BYTES >> 20} MiB")
+        return list(map(_validated, [_from_database(path)] if is_database else _from_export(path, data)))
+    except OSError as error:
+        raise TuituneError(cannot_read(path, error)) from None
+    except ValueError as error:
+        raise TuituneError(f"{path} is refused: {error}; ask for a fresh `tuitune export`") from None
+
+
+def _from_export(path: Path, data: bytes) -> Iterator[Source]:
+    for device, offers in exports.decode(data):
+        yield Source(path, device, tuple(Entry(offer.case, offer.trials, offer) for offer in offers))
+
+
+def _from_database(path: Path) -> Source:
+    database, entries = Database.read(path), []
+    if not database.device:
+        raise ValueError("it is damaged, and names no device")
+    failures = {event: offset for offset, event in database.events if isinstance(event, Trial)}
+    for state in database.cases.values():
+        if state.case.library != "tuitune":
+            continue
+        offer = None
+        if winner := state.winner:
+            search = winner.stamp, state.confirmed, state.exhausted
+            offer = Offer(winner.case, winner.variant, winner.seconds, *search)
+        trials = tuple(
+            trial._replace(log=database.log_at(failures[trial])) if trial in failures else trial
+            for trial in state.trials.values()
+            if trial.outcome != "ok" or trial.variant not in state.banned
+        )
+        entries.append(Entry(state.case, state.variants, offer, state.stamp, trials, state.closed))
+    return Source(
+        path, database.device, tuple(entries), bool(database.damage), len(database.cases) - len(entries)
+    )
+
+
+def _validated(source: Source) -> Source:
+    limits = (value for value in source.device if type(value) is int)
+    if not all(0 <= limit < 2**63 for limit in limits):
+        raise ValueError("the device's limits are absurd")
+    catalog, entries = Catalog(source.device), []
+    for entry in source.entries:
+        try:
+            entries.append(_validated_entry(entry, catalog))
+        except ValueError as error:
+            raise ValueError(f"{entry.case.key[:60]}: {error}") from None
+    return source._replace(entries=tuple(entries))
+
+
+def _validated_entry(entry: Entry, catalog: Catalog) -> Entry:
+    if offer := entry.offer:
+        case = _validated_case(offer.case)._replace(named=False, calls=0)
+        if cause := case.problem.why_too_large(catalog.device):
+            raise ValueError(f"the size {format_shape(case.shape)} is too large for its own device: {cause}")
+        variant = Variant.parse(offer.variant)
+        catalog.family(case.problem, variant)
+        if offer.seconds <= 0:
+            raise ValueError(f"a call cannot take {offer.seconds:g} seconds")
+        offer = offer._replace(case=case, variant=str(variant))
+    for count in (entry.variants, offer.trials if offer else 0):
+        if not 0 <= count <= _MOST_VARIANTS:
+            raise ValueError(f"{count} is no count of variants")
+    return entry._replace(case=_validated_case(entry.case), offer=offer)
+
+
+def _validated_case(case: Case) -> Case:
+    if case.routine not in ROUTINES:
+        raise ValueError(f"there is no routine {case.routine!r:.40}")
+    if not all(0 < size <= MAX_SIZE for size in case.shape):
+        raise ValueError(f"the size {format_shape(case.shape):.80} is outside 1 to {MAX_SIZE}")
+    if not (problem := case.problem).is_real:
+        raise ValueError(f"{str(problem)!r:.80} is not a precision, a routine, a form and a shape")
+    try:
+        planned = Problem.parse(case.key)
+    except ValueError:
+        raise ValueError("the case's name is not a routine, a form and a possible size") from None
+    # A case keeps its key when its shape shrinks.
+    if str(planned) != case.key or planned[:3] != problem[:3] or not _within(problem, planned):
+        raise ValueError(f"the case's name does not fit its routine, form and size, {problem}")
+    return Case.of(problem, case.named)._replace(key=case.key, calls=max(0, case.calls))
+
+
+def _within(inner: Problem, outer: Problem) -> bool:
+    return all(a <= b for a, b in zip(inner.shape, outer.shape, strict=True))

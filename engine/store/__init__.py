@@ -1,0 +1,1 @@
+"""The database: its records, its file, and the state that follows from them."""

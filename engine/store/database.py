@@ -1,0 +1,295 @@
+"""The state of a database: a fold over its records, the same for the engine and for every viewer."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+from tuitune.engine.store import logfile
+from tuitune.engine.store.logfile import Damage
+from tuitune.engine.store.records import (
+    Binary,
+    Case,
+    Closed,
+    Demoted,
+    Disqualified,
+    Ended,
+    Header,
+    Mark,
+    Note,
+    Offer,
+    Outcome,
+    Planned,
+    Record,
+    Resized,
+    Seed,
+    Stamp,
+    Started,
+    Stored,
+    Trial,
+    Winner,
+)
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.problem import ROUTINES, Problem
+
+Standing = Literal["done", "partial", "waiting", "unsupported", "failed"]
+Event = Trial | Disqualified | Resized | Closed | Note | Ended
+
+
+@dataclass
+class CaseState:
+    case: Case
+    variants: int = 0  # that the plan allows
+    stamp: Stamp | None = None  # of the trials
+    trials: dict[str, Trial] = field(default_factory=dict)  # by variant, in order; without logs
+    winner: Winner | None = None  # outlives a fresh start
+    confirmed: int = 0  # trials that the winner has been held against
+    exhausted: bool = False
+    closed: Closed | None = None
+    banned: dict[str, Outcome] = field(default_factory=dict)  # never run again, and never win
+    machine_crashes: Counter[str] = field(default_factory=Counter)
+    stored: str = ""  # the variant whose binaries are in the file
+    offers: set[Offer] = field(default_factory=set)
+    demoted: dict[str, Demoted] = field(default_factory=dict)  # winners and offers no more, by variant
+
+    def goal(self, variants: int = 0) -> int:
+        """How many trials a run makes that asks for `variants`; 0 asks for the plan's."""
+        return max(1, variants or self.variants)
+
+    def is_settled(self, variants: int = 0) -> bool:
+        return bool(self.closed) or self.exhausted or self.confirmed >= self.goal(variants)
+
+    @property
+    def standing(self) -> Standing:
+        if self.closed:
+            return self.closed.verdict
+        return "done" if self.is_settled() else "partial" if self.trials or self.winner else "waiting"
+
+    def ranking(self) -> list[Trial]:
+        """The trials whose variants may win, fastest first."""
+        good = (
+            t
+            for t in self.trials.values()
+            if t.outcome == "ok" and t.seconds and t.variant not in self.banned
+        )
+        return sorted(good, key=lambda trial: trial.seconds or 0)
+
+    def standing_offers(self) -> list[Offer]:
+        """Those not rejected here, fastest first by their own word. The order of import plays no part."""
+        standing = (o for o in self.offers if o.variant not in self.banned and o.variant not in self.demoted)
+        return sorted(standing, key=lambda offer: (offer.seconds / (offer.case.flops or 1), offer))
+
+    @property
+    def has_own_winner(self) -> bool:
+        return bool(self.winner and not self.winner.imported)
+
+    def demote(self, record: Demoted) -> None:
+        self.demoted[record.variant] = record
+        if self.winner and self.winner.variant == record.variant:
+            self.winner, self.confirmed, self.exhausted = None, 0, False
+
+    def ban(self, failure: Trial | Disqualified) -> None:
+        self.banned[failure.variant] = failure.outcome
+        if any(held and held.variant == failure.variant for held in (self.winner, *self.offers)):
+            self.demote(Demoted(failure.at, failure.case, failure.variant, failure.cause or failure.outcome))
+
+    def start_afresh(self) -> None:
+        self.trials, self.confirmed, self.exhausted, self.closed = {}, 0, False, None
+
+
+class Progress(NamedTuple):
+    """Work is counted in trials, and one more for each case's last rematch."""
+
+    cases: int
+    done: int  # settled cases, the failed and unsupported ones included
+    failed: int
+    unsupported: int
+    work: int
+    work_done: int
+
+    @classmethod
+    def of(cls, states: Iterable[CaseState], variants: int = 0) -> Self:
+        cases = done = work = work_done = 0
+        verdicts: Counter[str] = Counter()
+        for state in states:
+            goal, settled = state.goal(variants), state.is_settled(variants)
+            cases, done, work = cases + 1, done + settled, work + goal + 1
+            work_done += goal + 1 if settled else min(len(state.trials), goal)
+            if state.closed:
+                verdicts[state.closed.verdict] += 1
+        return cls(cases, done, verdicts["failed"], verdicts["unsupported"], work, work_done)
+
+    @property
+    def complete(self) -> bool:
+        return 0 < self.cases == self.done
+
+    @property
+    def percent(self) -> float:
+        """Rounded down, so it is 100 exactly when all is settled."""
+        return math.floor(1000 * self.work_done / self.work) / 10 if self.work else 0.0
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.length = 0  # of the part that has been read
+        self.device: Device | None = None
+        self.cases: dict[str, CaseState] = {}
+        self.outcomes: Counter[Outcome] = Counter()  # of every trial ever made
+        self.events: list[tuple[int, Event]] = []  # failures and notices, with their offsets
+        self.binaries: dict[str, int] = {}  # offsets by fingerprint
+        self.seeds: dict[tuple[str, ...], set[Seed]] = {}  # by routine, precision and form
+        self.damage: list[tuple[int, int]] = []  # offsets and lengths
+        self.started: Started | None = None  # the latest run
+        self.ended: Ended | None = None  # its end; None while it runs, or if it was killed
+        self._mark: Mark | None = None
+        self._dependants: set[str] = set()  # the cases that build on others
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        database = cls(path)
+        for _ in database.catch_up():
+            pass
+        return database
+
+    def catch_up(self, limit: int | None = None) -> Iterator[Record]:
+        """Applies what has been appended since, yielding each record once it has taken effect."""
+        with logfile.open_log(self.path) as file:
+            for offset, end, item in logfile.scan(file, self.length, limit):
+                self.length = end
+                # The common kinds first, since `match` is slow.
+                if type(item) is Mark:
+                    self._mark = item
+                    yield item
+                elif type(item) is Trial:
+                    self._add_trial(item, offset)
+                    yield item
+                elif isinstance(item, Damage):
+                    self.damage.append((offset, item.length))
+                elif item is not None:
+                    self._apply(item, offset)
+                    yield item
+
+    def log_at(self, offset: int) -> str:
+        """The full text that goes with an event. Logs can be long, so they stay on disk."""
+        return str(getattr(logfile.read_record(self.path, offset), "log", ""))
+
+    def select(self, keys: Iterable[str]) -> list[CaseState]:
+        return [self.cases[key] for key in keys if key in self.cases]
+
+    def winners_after(self, case: Case) -> tuple[str, ...]:
+        """What a case would be given now. A winner that is lacking is empty."""
+        states = map(self.cases.get, case.after)
+        return tuple(state.winner.variant if state and state.winner else "" for state in states)
+
+    def by_routine(self) -> dict[str, list[CaseState]]:
+        groups: dict[str, list[CaseState]] = {routine: [] for routine in ROUTINES}
+        for state in self.cases.values():
+            groups.setdefault(state.case.routine, []).append(state)
+        return {routine: states for routine, states in groups.items() if states}
+
+    def progress(self) -> Progress:
+        """Of the whole plan."""
+        return Progress.of(self.cases.values())
+
+    def run_progress(self) -> Progress:
+        """Of the latest run's own selection."""
+        if not self.started:
+            return Progress.of([])
+        return Progress.of(self.select(self.started.cases), self.started.variants)
+
+    def _apply(self, record: Record, offset: int) -> None:
+        mark, self._mark = self._mark, None
+        match record:
+            case Header(device=device):
+                self.device = device
+            case Started():
+                rebooted = (
+                    self.started and self.started.boot != record.boot and self.started.host == record.host
+                )
+                if mark and rebooted:
+                    self._state(mark.case).machine_crashes[mark.variant] += 1
+                self.device, self.started, self.ended = record.device, record, None
+            case Planned():
+                self._plan(record)
+            case Winner(case=case):
+                state = self.cases.setdefault(case.key, CaseState(case, record.trials))
+                state.winner, state.confirmed, state.exhausted = record, record.trials, record.exhausted
+                state.demoted.pop(record.variant, None)
+                if record.imported:
+                    state.closed = None
+            case Demoted():
+                self._state(record.case).demote(record)
+                self.events.append((offset, Note(record.at, f"{record.case}: demoted: {record.cause}")))
+            case Offer(case=case):
+                self.cases.setdefault(case.key, CaseState(case, record.trials)).offers.add(record)
+            case Seed(case=case):
+                self.seeds.setdefault(case.problem[:3], set()).add(record)
+            case Stored():
+                self._state(record.case).stored = record.variant
+            case Binary():
+                self.binaries[record.fingerprint] = offset
+            case Disqualified() | Resized() | Closed() | Note() | Ended():
+                self._add_event(record, offset)
+        if isinstance(record, Winner | Demoted | Disqualified):
+            self._reopen_dependants()
+
+    def _reopen_dependants(self) -> None:
+        """What was found for other winners than today's no longer counts."""
+        for state in self.select(self._dependants):
+            if state.case.given not in ((), self.winners_after(state.case)):
+                state.start_afresh()
+                state.case = state.case._replace(given=())
+
+    def _plan(self, record: Planned) -> None:
+        state = self.cases.setdefault(record.case.key, CaseState(record.case))
+        if state.stamp not in (None, record.stamp):
+            state.banned, state.machine_crashes, state.demoted, state.stored = {}, Counter(), {}, ""
+        if record.afresh:
+            state.start_afresh()
+        state.case = state.case._replace(calls=record.case.calls) if state.trials else record.case
+        state.variants, state.stamp = record.variants, record.stamp
+        if record.case.after:
+            self._dependants.add(record.case.key)
+
+    def _add_trial(self, trial: Trial, offset: int) -> None:
+        self._mark = None
+        state = self._state(trial.case)
+        if trial.log:
+            trial = trial._replace(log="")
+        state.trials[trial.variant] = trial
+        self.outcomes[trial.outcome] += 1
+        if trial.outcome == "ok":
+            return
+        self.events.append((offset, trial))
+        is_wrong_winner = trial.outcome == "wrong" and state.winner and state.winner.variant == trial.variant
+        if trial.outcome in ("crash", "timeout") or is_wrong_winner:
+            state.ban(trial)
+
+    def _add_event(self, event: Event, offset: int) -> None:
+        match event:
+            case Disqualified():
+                self._state(event.case).ban(event)
+            case Resized(case=case):
+                state = self._state(case.key)
+                state.case = case
+                state.start_afresh()
+            case Closed():
+                self._state(event.case).closed = event
+            case Ended():
+                self.ended = event
+        self.events.append(
+            (offset, event._replace(log="") if isinstance(event, Disqualified | Note) else event)
+        )
+
+    def _state(self, key: str) -> CaseState:
+        if key not in self.cases:
+            # Its Planned record was damaged. The key is enough to keep what follows.
+            try:
+                case = Case.of(Problem.parse(key))
+            except ValueError:
+                case = Case(key, "unknown", "", "", (), 0.0, library="")
+            self.cases[key] = CaseState(case)
+        return self.cases[key]

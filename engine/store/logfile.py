@@ -1,0 +1,256 @@
+"""The file format: a signature, then records that are only ever appended."""
+
+import contextlib
+import fcntl
+import math
+import os
+import stat
+import struct
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from tuitune.engine import codec
+from tuitune.engine.errors import TuituneError, cannot_read
+from tuitune.engine.store.records import KINDS, Mark, Record, Trial
+
+FORMAT = 1
+_MAGIC = b"tuitune\0"
+SIGNATURE = _MAGIC + struct.pack("<I", FORMAT)
+
+# A marker that no text contains, the payload's length and its CRC-32.
+_FRAME = struct.Struct("<4sII")
+_MARKER = b"\xc1\xf5\x7e\xc0"
+_PAGE = 2**12
+# Once this much has been checksummed in vain, a length over a page is no longer believed.
+_MOST_WASTED_BYTES = 4 * codec.MAX_BYTES
+
+
+class UnreadableDatabase(TuituneError):
+    """The file cannot be opened, is not ours, or is of a newer format."""
+
+
+class StorageError(TuituneError):
+    """A write failed, and was taken back."""
+
+
+class Busy(TuituneError):
+    """Another engine has the database."""
+
+
+class Damage(NamedTuple):
+    """Bytes in the middle of a file that are no record."""
+
+    length: int
+
+
+def frame(record: Record) -> bytes:
+    payload = codec.pack([type(record).__name__.lower(), codec.to_plain(record)])
+    if len(payload) > codec.MAX_BYTES:
+        raise StorageError(f"a record of {len(payload)} bytes is over the limit of {codec.MAX_BYTES}")
+    return _FRAME.pack(_MARKER, len(payload), zlib.crc32(payload)) + payload
+
+
+@contextlib.contextmanager
+def open_log(path: Path) -> Iterator[BinaryIO]:
+    """The file, once its signature has been checked. One cut short within it is an empty log."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise UnreadableDatabase(f"{path} is not a file; name a .tunedb file")
+        with path.open("rb", buffering=16 * _PAGE) as file:
+            start = file.read(len(SIGNATURE))
+            if not SIGNATURE.startswith(start):
+                newer = start.startswith(_MAGIC) and int.from_bytes(start[len(_MAGIC) :], "little") > FORMAT
+                raise UnreadableDatabase(
+                    f"{path} is from a newer tuitune; upgrade to read it"
+                    if newer
+                    else f"{path} is not a tuitune database; move it away or name another"
+                )
+            yield file
+    except OSError as error:
+        raise UnreadableDatabase(cannot_read(path, error)) from None
+
+
+def scan(
+    file: BinaryIO, offset: int, limit: int | None = None
+) -> Iterator[tuple[int, int, Record | Damage | None]]:
+    """Yields (start, end, item) up to `limit`. An item is None for a kind that a later release added.
+
+    It stops before a torn last record, which may be one that is still being written.
+    """
+    size = os.fstat(file.fileno()).st_size
+    size = size if limit is None else min(size, limit)
+    offset = max(offset, len(SIGNATURE))
+    frames = _Frames(file, size)
+    item: Record | Damage | None
+    while True:
+        for end, payload in frames.run_from(offset):
+            try:
+                kind, fields = codec.unpack(payload)
+                item = _READERS[kind](fields) if kind in _READERS else None
+            except (ValueError, TypeError):
+                item = Damage(end - offset)
+            yield offset, end, item
+            offset = end
+        if not (end := frames.next_after(offset)):
+            return
+        yield offset, end, Damage(end - offset)
+        offset = end
+
+
+def read_record(path: Path, offset: int) -> Record | None:
+    with open_log(path) as file:
+        start, _, item = next(scan(file, offset), (None, None, None))
+    return None if start != offset or isinstance(item, Damage) else item
+
+
+def is_locked(path: Path) -> bool:
+    """Whether an engine has the file, on this host or another."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+class Writer:
+    """The only writer of a log. Its lock dies with the process."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.length = path, 0
+        try:
+            self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        except OSError as error:
+            raise StorageError(
+                f"cannot write {path}: {error.strerror}; choose another folder with --db"
+            ) from None
+        try:
+            self._lock()
+        except BaseException:
+            self.close()
+            raise
+
+    def start_at(self, length: int) -> int:
+        """Continue after the last whole record. Returns how many torn bytes follow it."""
+        self.length = length
+        return max(0, os.fstat(self._descriptor).st_size - max(length, len(SIGNATURE)))
+
+    def append(self, records: Iterable[Record]) -> None:
+        """Returns once the records are on disk. After a StorageError, none of them is."""
+        data = (b"" if self.length else SIGNATURE) + b"".join(map(frame, records))
+        try:
+            if os.fstat(self._descriptor).st_size > self.length:
+                os.ftruncate(self._descriptor, self.length)
+            written = 0
+            while written < len(data):
+                written += os.pwrite(self._descriptor, data[written:], self.length + written)
+            os.fsync(self._descriptor)
+            if not self.length:
+                sync_folder(self.path.parent)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._descriptor, self.length)
+            raise StorageError(f"cannot write {self.path}: {error.strerror}; free some space there") from None
+        self.length += len(data)
+
+    def is_at_its_path(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), self.path.stat())
+        except OSError:
+            return False
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _lock(self) -> None:
+        # `is_locked` holds a shared lock for an instant, which is no reason to give up.
+        for _ in range(10):
+            try:
+                return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.05)
+            except OSError as error:
+                raise StorageError(
+                    f"cannot lock {self.path}: {error.strerror}; use --db on another file system"
+                ) from None
+        raise Busy(f"{self.path} is being tuned")
+
+
+def sync_folder(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # some network file systems refuse
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class _Frames:
+    """Finds the whole frames in the first `size` bytes of a file, in time linear in that size."""
+
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        self._file, self._size = file, size
+        self._longest, self._wasted = codec.MAX_BYTES, 0
+
+    def run_from(self, offset: int) -> Iterator[tuple[int, bytes]]:
+        """The end and the payload of each frame, for as long as whole ones follow each other."""
+        read, head_size = self._file.read, _FRAME.size
+        self._file.seek(offset)
+        while len(head := read(head_size)) == head_size:
+            marker, length, checksum = _FRAME.unpack(head)
+            offset += head_size + length
+            if marker != _MARKER or not 0 < length <= self._longest or offset > self._size:
+                return
+            if zlib.crc32(payload := read(length)) != checksum:
+                self._wasted += length
+                if self._wasted > _MOST_WASTED_BYTES:
+                    self._longest = _PAGE
+                return
+            yield offset, payload
+
+    def next_after(self, offset: int) -> int:
+        """The offset of the next whole frame, or 0."""
+        while (offset := offset + 1) < self._size:
+            self._file.seek(offset)
+            found = self._file.read(_PAGE + len(_MARKER)).find(_MARKER)
+            offset += _PAGE if found < 0 else found
+            if found >= 0 and any(self.run_from(offset)):
+                return offset
+        return 0
+
+
+# Nearly all of a large file is marks and trials that went well, so these have short cuts.
+
+
+@lru_cache(maxsize=1024)
+def _name(plain: Any) -> str:
+    """Of a case or a variant. They recur, so each is checked once and kept once."""
+    return sys.intern(_read_text(plain))
+
+
+def _read_mark(fields: Any) -> Mark:
+    if type(fields) is dict:
+        return tuple.__new__(Mark, (_name(fields.get("case")), _name(fields.get("variant"))))
+    return codec.from_plain(Mark, fields)
+
+
+def _read_trial(fields: Any) -> Trial:
+    if type(fields) is dict and len(fields) == 5 and fields.get("outcome") == "ok":
+        at, seconds = fields.get("at"), fields.get("seconds")
+        if type(at) is type(seconds) is float and math.isfinite(at + seconds):
+            case, variant = _name(fields.get("case")), _name(fields.get("variant"))
+            return tuple.__new__(Trial, (at, case, variant, "ok", seconds, "", ""))
+    return codec.from_plain(Trial, fields)
+
+
+_read_text = codec.reader(str)
+_READERS: dict[str, Callable[[Any], Record]] = {
+    **{name: codec.reader(kind) for name, kind in KINDS.items()},
+    "mark": _read_mark,
+    "trial": _read_trial,
+}

@@ -1,0 +1,237 @@
+"""What a database is made of. Stored files depend on every name here: see docs/database.md.
+
+A variant is text: its family, then `name=value` for each parameter. `case` is a Case's key.
+"""
+
+from typing import Literal, NamedTuple, Self, get_args
+
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.problem import Problem
+
+Outcome = Literal["ok", "build", "launch", "wrong", "timeout", "crash"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+
+
+class Share(NamedTuple):
+    """One of several calls that get a winner together."""
+
+    problem: Problem
+    calls: int = 0  # how often the user's workload makes it
+    named: bool = False  # it may not shrink
+
+    def shrunk(self, divisor: int) -> Problem:
+        return self.problem if self.named else self.problem.divided(max(1, divisor))
+
+
+class Case(NamedTuple):
+    """The thing that gets a winner. Its key stays when its shape shrinks."""
+
+    key: str
+    routine: str  # the group to show it under: for a mix, the kernel that its calls share
+    precision: str
+    form: str
+    shape: tuple[int, ...]
+    flops: float
+    named: bool = False  # the user asked for this very shape, so it may not shrink
+    library: str = "tuitune"
+    calls: int = 0  # how often the user's workload makes it
+    mix: tuple[Share, ...] = ()  # the calls to time, as they were asked for, if it is not just one
+    divisor: int = 1  # by which the mix has shrunk
+    after: tuple[str, ...] = ()  # the cases whose winners it builds on
+    given: tuple[str, ...] = ()  # those winners, once they are settled
+
+    @classmethod
+    def of(cls, problem: Problem, named: bool = False) -> Self:
+        return cls(str(problem), *problem, float(problem.flops), named)
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.routine, self.precision, self.form, self.shape)
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """The calls to time."""
+        return tuple(share.shrunk(self.divisor) for share in self.mix) or (self.problem,)
+
+    def gflops(self, seconds: float | None) -> float | None:
+        return self.flops / seconds / 1e9 if seconds else None
+
+
+class Stamp(NamedTuple):
+    """What a result depends on, apart from the device."""
+
+    driver: str
+    source: str
+
+
+class Header(NamedTuple):
+    device: Device
+
+
+class Started(NamedTuple):
+    """A run begins, on its own selection of the plan."""
+
+    at: float
+    device: Device
+    host: str
+    pid: int
+    boot: str
+    cases: tuple[str, ...]
+    variants: int = 0  # for each case; 0: as many as the plan says
+    budget: float | None = None
+    store_kernels: bool = False
+
+
+class Planned(NamedTuple):
+    """A case joins the plan, or may try more variants."""
+
+    case: Case
+    variants: int
+    stamp: Stamp
+    afresh: bool = False  # earlier trials no longer count, though the winner stays in use
+
+
+class Resized(NamedTuple):
+    at: float
+    case: Case
+    reason: str
+
+
+class Mark(NamedTuple):
+    """Written before a launch, to name the culprit should the whole machine go down."""
+
+    case: str
+    variant: str
+
+
+class Trial(NamedTuple):
+    at: float
+    case: str
+    variant: str
+    outcome: Outcome
+    seconds: float | None = None
+    cause: str = ""  # one line
+    log: str = ""  # the compiler's or the driver's own words
+
+
+class Disqualified(NamedTuple):
+    """A variant that passed its trial has failed since."""
+
+    at: float
+    case: str
+    variant: str
+    outcome: Outcome
+    cause: str = ""
+    log: str = ""
+
+
+class Winner(NamedTuple):
+    """The result of a rematch. Both times are from that rematch."""
+
+    at: float
+    case: Case
+    variant: str
+    seconds: float
+    default_seconds: float | None
+    stamp: Stamp
+    trials: int  # how many had been made
+    exhausted: bool = False  # no variant is left to try
+    imported: bool = False  # searched for elsewhere and checked here, so a better import may replace it
+
+    @property
+    def gain(self) -> float | None:
+        return self.default_seconds / self.seconds if self.default_seconds and self.seconds else None
+
+
+class Demoted(NamedTuple):
+    """A winner or an offer has lost to the default in a check. A later search may try it again."""
+
+    at: float
+    case: str
+    variant: str
+    cause: str
+
+
+class Offer(NamedTuple):
+    """An imported winner for this device model. No call gets it until it has been checked here.
+
+    It has no time of arrival, so that importing it again gives an equal record.
+    """
+
+    case: Case
+    variant: str
+    seconds: float
+    stamp: Stamp
+    trials: int
+    exhausted: bool = False
+
+
+class Seed(NamedTuple):
+    """An imported winner for another device model, for searches to try early."""
+
+    case: Case
+    variant: str
+
+
+class Closed(NamedTuple):
+    """A case is settled without a winner."""
+
+    at: float
+    case: str
+    verdict: Literal["unsupported", "failed"]
+    reason: str
+
+
+class Binary(NamedTuple):
+    fingerprint: str
+    code: bytes
+
+
+class Stored(NamedTuple):
+    """All binaries of a case's winner are in the file."""
+
+    case: str
+    variant: str
+
+
+class Note(NamedTuple):
+    at: float
+    text: str
+    log: str = ""
+
+
+class Ended(NamedTuple):
+    at: float
+    reason: Literal["complete", "budget", "stopped", "fault"]
+    seconds: float  # spent working
+    message: str = ""
+
+
+class Checkpoint(NamedTuple):
+    """Ends a winners file: how much of the log it sums up, and where the binaries are in it."""
+
+    length: int
+    tail_checksum: int
+    binaries: dict[str, int]
+
+
+Record = (
+    Header
+    | Started
+    | Planned
+    | Resized
+    | Mark
+    | Trial
+    | Disqualified
+    | Winner
+    | Demoted
+    | Offer
+    | Seed
+    | Closed
+    | Binary
+    | Stored
+    | Note
+    | Ended
+    | Checkpoint
+)
+KINDS: dict[str, type[Record]] = {kind.__name__.lower(): kind for kind in get_args(Record)}

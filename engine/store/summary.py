@@ -1,0 +1,75 @@
+"""The small file beside a log that programs read in its place. It is only ever a summary."""
+
+import contextlib
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from tuitune.engine.store import logfile
+from tuitune.engine.store.database import CaseState, Database
+from tuitune.engine.store.logfile import UnreadableDatabase
+from tuitune.engine.store.records import Checkpoint, Header, Record
+
+
+def winners_path(log: Path) -> Path:
+    return log.with_suffix(".winners")
+
+
+def write_winners(database: Database) -> None:
+    """Replaces the file atomically. If that fails, readers just have more of the log to read."""
+    if not database.device:
+        return
+    draft = database.path.with_suffix(".winners-new")
+    try:
+        with logfile.open_log(database.path) as log:
+            checkpoint = Checkpoint(database.length, _tail_checksum(log, database.length), database.binaries)
+        cases = (record for state in database.cases.values() for record in _summary(state))
+        records: list[Record] = [Header(database.device), *cases, checkpoint]
+        draft.write_bytes(logfile.SIGNATURE + b"".join(map(logfile.frame, records)))
+        draft.replace(winners_path(database.path))
+    except (OSError, UnreadableDatabase):
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def read_winners(log: Path) -> tuple[Database, list[str]]:
+    """A database of which only the device, the binaries and each case's summary can be relied on, and
+    what is wrong with its files. Raises UnreadableDatabase for a log that cannot be read at all."""
+    database, faults = Database(winners_path(log)), []
+    with logfile.open_log(log) as file:
+        last: Record | None = None
+        with contextlib.suppress(UnreadableDatabase):
+            *_, last = None, *database.catch_up()
+        if not isinstance(last, Checkpoint) or database.damage:
+            faults += [f"{database.path} is damaged"] if database.path.exists() else []
+            database = Database(log)
+        elif last.tail_checksum != _tail_checksum(file, last.length):
+            database = Database(log)
+            # Either another log has taken this one's place, which is fine, or it has been harmed.
+            for _ in database.catch_up():
+                pass
+            if not database.ended and not logfile.is_locked(log):
+                faults.append(f"{log} is cut short or damaged")
+        else:
+            database.path, database.length, database.binaries = log, last.length, last.binaries
+    for _ in database.catch_up():
+        pass
+    if database.damage or (not database.device and log.stat().st_size):
+        faults.append(f"{log} is damaged")
+    return database, faults
+
+
+def _summary(state: CaseState) -> Iterator[Record]:
+    """The winner, and whatever explains why a call gets the default."""
+    yield from state.demoted.values()
+    if state.winner:
+        yield state.winner
+    else:
+        yield from state.standing_offers()[:1]
+        yield from filter(None, [state.closed])
+
+
+def _tail_checksum(log: BinaryIO, length: int) -> int:
+    start = log.seek(min(max(0, length - 256), 2**62))
+    return zlib.crc32(log.read(min(256, max(0, length - start))))

@@ -1,0 +1,67 @@
+"""What a variant must show, beyond its trial, before it may win."""
+
+import asyncio
+import time
+from collections import defaultdict
+from statistics import median
+
+from tuitune.engine.libraries.tunable import Tunable
+from tuitune.engine.store.database import CaseState
+from tuitune.engine.store.records import Case, Disqualified
+from tuitune.engine.store.writer import Journal
+from tuitune.engine.tuning.blame import Referee
+from tuitune.engine.tuning.rematch import is_slower
+from tuitune.engine.workers.messages import Order
+from tuitune.engine.workers.pool import Builders
+
+_RACES = 2  # that a variant must lose in a row, so that a disturbed moment costs no winner
+
+
+class Auditions:
+    def __init__(self, tunable: Tunable, referee: Referee, builders: Builders, journal: Journal) -> None:
+        self._tunable, self._referee, self._builders, self._journal = tunable, referee, builders, journal
+        self._passed_over: dict[Case, set[str]] = defaultdict(set)  # after a resume, they are heard again
+
+    def barred(self, state: CaseState, default: str) -> set[str]:
+        """The variants that are right, but slower somewhere than a default that works."""
+        return set() if default in state.banned else self._passed_over[state.case]
+
+    async def admit(self, state: CaseState, variant: str, default: str, default_works: bool) -> bool:
+        """If not, the variant has been disqualified or passed over."""
+        case, holder = state.case, state.winner
+        title = variant, case, self._tunable.stamp(case)
+        if variant == default or (holder and (holder.variant, holder.case, holder.stamp) == title):
+            return True
+        for part in self._tunable.parts(case) if default_works else ():
+            if cause := await self._why_behind(part, variant, default):
+                self._passed_over[case].add(variant)
+                text = f"{case.key}: the fastest overall is passed over: {cause} on {part.problems[0]}"
+                self._journal.note(text, variant)
+                return False
+        return await self._is_right(self._tunable.auditions(case), variant, default)
+
+    async def _why_behind(self, part: Case, variant: str, default: str) -> str | None:
+        for _ in range(_RACES):
+            reply = await self._referee.perform(Order("race", part, (variant, default)), variant)
+            if reply.ok and not is_slower(*reply.times):
+                return None
+        if not reply.ok:
+            return f"it cannot be timed beside the default ({reply.cause})"
+        return f"it takes {median(reply.times[0]) / median(reply.times[1]):.2f} times as long as the default"
+
+    async def _is_right(self, auditions: list[Case], variant: str, default: str) -> bool:
+        await asyncio.gather(*(self._builders.build(one, variant) for one in auditions))
+        for audition in auditions:
+            if (reply := await self._referee.insist(Order("check", audition, (variant,)), default)).ok:
+                continue
+            cause = f"in {audition.problems[0].routine}: {reply.cause}"
+            control = await self._referee.insist(Order("check", audition, (default,)), default)
+            if not reply.outcome == control.outcome == "wrong":
+                self._journal.write(
+                    Disqualified(time.time(), audition.key, variant, reply.outcome, cause, reply.log)
+                )
+                return False
+            self._journal.note(
+                f"{audition.key}: the default is wrong too, so no variant is blamed {cause}", reply.log
+            )
+        return True

@@ -1,0 +1,177 @@
+"""Verifies and re-times winners and imported offers beside the default, in a worker."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Literal, NamedTuple
+
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.host.resources import builder_count
+from tuitune.engine.host.scratch import scratch_folder
+from tuitune.engine.libraries.tunable import LIBRARIES, Tunable, library
+from tuitune.engine.store.database import CaseState
+from tuitune.engine.store.records import Case, Demoted, Disqualified, Winner
+from tuitune.engine.store.writer import Journal
+from tuitune.engine.tuning.blame import DeviceFault, Referee, TooLarge
+from tuitune.engine.tuning.pipeline import built_in_batches
+from tuitune.engine.tuning.rematch import is_slower
+from tuitune.engine.workers.messages import Limits, Order, Reply, Setup
+from tuitune.engine.workers.pool import Builders, Worker
+
+_RACES = 3  # that a variant must lose in a row, so that a disturbed moment demotes nothing
+
+
+class Finding(NamedTuple):
+    """`wrong` is any failure of the variant itself. `skipped` leaves it as it was."""
+
+    case: Case
+    variant: str
+    verdict: Literal["confirmed", "slower", "wrong", "skipped"]
+    seconds: float | None = None
+    default_seconds: float | None = None
+    cause: str = ""
+
+
+def check(
+    journal: Journal, listing: Listing, tell: Callable[[Finding], None], offers_only: bool = False
+) -> None:
+    """Each verdict is on disk before it is told, so an interrupted check loses nothing."""
+
+    async def check_all(tunable: Tunable, states: list[CaseState], scratch: Path) -> None:
+        setup, limits = Setup(tunable.bench, listing, os.fsencode(scratch)), Limits()
+        runner, builders = Worker(setup, limits), Builders(setup, limits, builder_count(listing.device))
+        referee = Referee(runner, builders, journal, limits, scratch)
+        try:
+            await Checker(journal, tunable, referee, builders).check(states, tell, offers_only)
+        finally:
+            await asyncio.gather(runner.stop(), builders.stop())
+
+    with scratch_folder(journal.database.path) as scratch:
+        try:
+            for name in LIBRARIES:
+                if states := [
+                    state for state in journal.database.cases.values() if state.case.library == name
+                ]:
+                    asyncio.run(check_all(library(name)(listing.device), states, scratch))
+        except DeviceFault as error:
+            raise TuituneError(
+                f"{error}; no winner is demoted for that, so run `tuitune check` later"
+            ) from None
+
+
+class Checker:
+    def __init__(self, journal: Journal, tunable: Tunable, referee: Referee, builders: Builders) -> None:
+        self._journal, self._tunable, self._referee, self._builders = journal, tunable, referee, builders
+
+    async def check(
+        self, states: Sequence[CaseState], tell: Callable[[Finding], None], offers_only: bool
+    ) -> None:
+        needs = partial(self._builds, offers_only=offers_only)
+        async for state in built_in_batches(self._builders, states, needs):
+            if not offers_only and (held := self._held(state)):
+                tell(await self._try(state, held))
+            while claim := self._next_offer(state):
+                tell(finding := await self._try(state, claim))
+                if finding.verdict == "skipped":
+                    break
+
+    def _builds(self, state: CaseState, offers_only: bool) -> list[tuple[Case, str]]:
+        claims = filter(None, [None if offers_only else self._held(state), self._next_offer(state)])
+        return [
+            (claim.case, variant)
+            for claim in claims
+            if not self._why_untestable(claim.case) and self._tunable.accepts(claim.case, claim.variant)
+            for variant in dict.fromkeys([claim.variant, self._tunable.openings(claim.case)[0]])
+            if not state.machine_crashes[variant]
+        ]
+
+    def _held(self, state: CaseState) -> Winner | None:
+        """One that was found for other winners is not in use, and would be blamed for their faults."""
+        winner = state.winner
+        if not winner or winner.case.given != self._journal.database.winners_after(winner.case):
+            return None
+        return winner._replace(trials=state.confirmed, exhausted=state.exhausted)
+
+    def _next_offer(self, state: CaseState) -> Winner | None:
+        """The best offer as the winner that it would be, unless it is that already."""
+        offers, winner = state.standing_offers(), state.winner
+        if state.has_own_winner or not offers or not self._tunable.knows(case := offers[0].case):
+            return None
+        stamp = self._tunable.stamp(case)
+        # A search counts as done under another driver, but not for other kernels.
+        searches = [offer for offer in state.offers if offer.stamp.source == stamp.source]
+        trials, exhausted = max((o.trials for o in searches), default=0), any(o.exhausted for o in searches)
+        is_outdated = winner and winner.stamp != stamp == state.stamp
+        if winner and winner.variant == offers[0].variant and winner.trials >= trials and not is_outdated:
+            return None
+        return Winner(0, case, offers[0].variant, 0, None, stamp, trials, exhausted, imported=True)
+
+    async def _try(self, state: CaseState, claim: Winner) -> Finding:
+        case, variant = claim.case, claim.variant
+        if cause := self._why_untestable(case):
+            return Finding(case, variant, "skipped", cause=cause)
+        if not self._tunable.accepts(case, variant):
+            return self._disqualify(claim, Reply("build", "its family does not accept it"))
+        default = self._tunable.openings(case)[0]
+        await self._referee.runner.retire_if_worn()
+        if state.machine_crashes[variant]:
+            return await self._find_fault(claim, default)
+        race = Order("race", case, tuple(dict.fromkeys([variant, default])))
+        for _ in range(_RACES):
+            reply = await self._referee.perform(race, variant)
+            if not reply.ok:
+                return await self._find_fault(claim, default)
+            if not (lost := is_slower(reply.times[0], reply.times[-1])):
+                break
+        seconds, default_seconds = median(reply.times[0]), median(reply.times[-1])
+        timed = claim._replace(at=time.time(), seconds=seconds, default_seconds=default_seconds)
+        if not lost:
+            self._journal.write(timed)
+            return Finding(case, variant, "confirmed", seconds, default_seconds)
+        cause = f"it is slower than the default, taking {seconds / default_seconds:.2f} times as long"
+        # The default has just won a rematch, so the case stays settled.
+        is_vacant = not state.winner or state.winner.variant == variant
+        successor = [timed._replace(variant=default, seconds=default_seconds)] * is_vacant
+        self._journal.write(Demoted(timed.at, case.key, variant, cause), *successor)
+        return Finding(case, variant, "slower", seconds, default_seconds, cause)
+
+    def _why_untestable(self, case: Case) -> str | None:
+        tunable = self._tunable
+        if not tunable.knows(case):
+            return "it is no real case"
+        too_large = (problem.why_too_large(tunable.device) for problem in case.problems)
+        return tunable.why_missing() or tunable.why_unsupported(case) or next(filter(None, too_large), None)
+
+    async def _find_fault(self, claim: Winner, default: str) -> Finding:
+        """Runs it apart from the default. A device that is busy or broken must not cost a good winner."""
+        case, variant = claim.case, claim.variant
+        try:
+            reply = await self._referee.judge(case, variant, default)
+            control = reply if variant == default else await self._referee.judge(case, default, default)
+        except TooLarge as error:
+            return self._skip(claim, str(error))
+        if reply.ok:
+            seconds = median(reply.times[0])
+            default_seconds = median(control.times[0]) if control.ok else None
+            self._journal.write(
+                claim._replace(at=time.time(), seconds=seconds, default_seconds=default_seconds)
+            )
+            return Finding(case, variant, "confirmed", seconds, default_seconds)
+        if reply.outcome == "wrong" or (control.ok and not reply.too_large):
+            return self._disqualify(claim, reply)
+        return self._skip(claim, reply.cause, reply.log)
+
+    def _skip(self, claim: Winner, cause: str, log: str = "") -> Finding:
+        self._journal.note(f"{claim.case.key} could not be checked: {cause}", log)
+        return Finding(claim.case, claim.variant, "skipped", cause=f"it cannot run now: {cause}")
+
+    def _disqualify(self, claim: Winner, reply: Reply) -> Finding:
+        self._journal.write(
+            Disqualified(time.time(), claim.case.key, claim.variant, reply.outcome, reply.cause, reply.log)
+        )
+        return Finding(claim.case, claim.variant, "wrong", cause=reply.cause)

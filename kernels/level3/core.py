@@ -1,0 +1,80 @@
+"""Level 3 is one GEMM core, with structure handled on load and store (as in BLIS)."""
+
+from abc import abstractmethod
+
+from tuitune.kernels.model.call import Call, Matrix, Slot
+from tuitune.kernels.model.family import Family, Target, Values
+from tuitune.kernels.model.launch import Launch, Mode, Program, ceil_div, mode_of
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.steps.combine import combine, partial_sums, slices_to_fill
+
+
+class Core(Family):
+    """The family of GEMM, TRMM, SYRK and SYR2K on one kind of hardware.
+
+    Every core has the parameters tile_n, tile_k and fill: a product with too few tiles to give
+    each compute unit `fill` of them has its sums split.
+    """
+
+    fixed_bits = Mode.A_CONJUGATED - 1  # the part of the mode that is compiled in
+
+    @abstractmethod
+    def group_size(self, v: Values, target: Target) -> int: ...
+
+    def tiles(self, v: Values, target: Target, m: int, n: int) -> int:
+        return ceil_div(m, v.tile_m) * ceil_div(n, v.tile_n)
+
+    def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
+        m, n, _ = problem.extents
+        plenty = m * n >= 2**16 * target.device.compute_units
+        return ("fill",) if plenty or problem.routine == "trmm" else ()
+
+    def launches(self, v: Values, target: Target, call: Call) -> list[Launch]:
+        a, b, c = call.a, call.b, call.c
+        match call.routine:
+            case "gemm":
+                return self.multiply(v, target, a, b, c)
+            case "syrk":
+                return self.multiply(v, target, a, a.T, c)
+            case "syr2k":
+                return self.multiply(v, target, a, b.T, c) + self.multiply(v, target, b, a.T, c, beta=1)
+        if b != c:
+            return self.multiply(v, target, a, b, c, beta=0)
+        # In place, other work-groups would still be reading what one overwrites.
+        copy = c._replace(slot=Slot.WORKSPACE, offset=0, ld=c.stored.columns)
+        save = combine(target, b, copy, alpha=1, beta=0)._replace(workspace=c.rows * c.columns)
+        return [save, *self.multiply(v, target, a, copy, c, beta=0)]
+
+    def multiply(
+        self,
+        v: Values,
+        target: Target,
+        a: Matrix,
+        b: Matrix,
+        c: Matrix,
+        alpha: int | None = None,
+        beta: int | None = None,
+    ) -> list[Launch]:
+        """c = alpha a b + beta c."""
+        if c.transposed:
+            a, b, c = b.T, a.T, c.T
+        m, n, k = c.rows, c.columns, a.columns
+        tiles = self.tiles(v, target, m, n)
+        busy = ceil_div(tiles, 2) if c.triangle else tiles
+        shortest = max(64, 2 * v.tile_k)
+        slices = 1 if a.triangle or b.triangle else slices_to_fill(target, v.fill, busy, k, shortest)
+        to = partial_sums(c) if slices > 1 else c
+
+        mode, group_size = mode_of(A=a, B=b, C=c), self.group_size(v, target)
+        macros = {name: getattr(v, name) for name in self.choices(target) if name != "fill"}
+        macros |= {"group": group_size, "fixed_bits": self.fixed_bits, "fixed_mode": mode & self.fixed_bits}
+        product = Launch(
+            Program.of("multiply", self.files, *target, macros),
+            groups=(tiles, slices),
+            group_size=group_size,
+            integers=(m, n, k, mode, a.offset, a.ld, b.offset, b.ld, to.offset, to.ld),
+            slots=(a.slot, b.slot, to.slot),
+        )
+        if slices == 1:
+            return [product._replace(alpha=alpha, beta=beta)]
+        return [product._replace(alpha=1, beta=0), combine(target, to, c, slices, alpha, beta)]

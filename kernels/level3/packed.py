@@ -1,0 +1,67 @@
+"""The CPU core: see packed.cl."""
+
+from collections.abc import Iterator
+
+from tuitune.kernels.level3.core import Core
+from tuitune.kernels.model.family import Choices, Constraints, Target, Values, powers
+from tuitune.kernels.model.launch import Mode, ceil_div
+from tuitune.kernels.model.problem import Problem
+
+
+def vector_registers(target: Target) -> int:
+    return 32 if target.device.simd_bytes == 64 else 16
+
+
+class Packed(Core):
+    name = "packed"
+    files = ("level3/product.cl", "level3/packed.cl")
+    # Structure costs a CPU one branch for each micro-tile, so two builds serve every form.
+    fixed_bits = Mode.A_TRANSPOSED
+
+    def runs_on(self, target: Target) -> bool:
+        return target.device.is_cpu
+
+    def choices(self, target: Target) -> Choices:
+        return {
+            "item_m": (3, 4, 5, 6, 8, 12, 14),
+            "item_vectors": (1, 2, 3, 4),
+            "panels": powers(1, 16),
+            "tile_n": (16, 32, 64, 96, 128, 192, 256, 384, 512, 768),
+            "tile_k": (16, 32, 64, 96, 128, 192, 256, 384, 512),
+            "fill": (1,),
+        }
+
+    def group_size(self, v: Values, target: Target) -> int:
+        return 1
+
+    def tiles(self, v: Values, target: Target, m: int, n: int) -> int:
+        """Strips of columns times teams. Each team packs all of its strip, so the fewer the better."""
+        strips, cores = ceil_div(n, v.tile_n), max(1, target.device.compute_units)
+        # With a team for each core, every core has the same work whatever the structure.
+        teams = cores if cores <= 4 else ceil_div(2 * cores, strips)
+        return strips * min(teams, ceil_div(m, v.panels * v.item_m))
+
+    def constraints(self, v: Values, target: Target) -> Constraints:
+        sums, registers = v.item_m * v.item_vectors, vector_registers(target)
+        yield sums + v.item_vectors + 1 <= registers, "the micro-kernel must fit the registers"
+        yield 2 * sums >= registers, "the micro-kernel must hide the latency of a multiply-add"
+        yield v.tile_n % (v.item_vectors * target.vector) == 0, "micro-panels must fill the tile"
+        packed_b = v.tile_n * v.tile_k * target.precision.parts
+        packed_a = v.panels * v.item_m * (v.tile_k + target.vector)
+        local_bytes = (packed_a + packed_b) * target.precision.bytes
+        yield from target.fits(1, local_bytes)
+        yield local_bytes >= min(target.device.local_memory, 2**19) // 8, "the tiles must use the cache"
+
+    def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
+        wide = vector_registers(target) == 32
+        kernels = [(6, 4), (12, 2), (6, 2)] if wide else [(6, 2), (4, 3)]
+        # What 16 bytes of packed B hold decides how large a tile fills the same cache.
+        density = target.precision.bytes * target.precision.parts
+        tiles = [(384, 256), (256, 256), (192, 192), (192, 128), (128, 128), (96, 128), (96, 96), (64, 96)]
+        tiles += [(64, 64), (32, 64), (32, 32), (16, 32), (16, 16)]
+        for tile_n, tile_k in tiles:
+            if tile_n * tile_k * density <= 400_000:
+                for panels in (4, 1):
+                    for item_m, item_vectors in kernels:
+                        item = {"item_m": item_m, "item_vectors": item_vectors, "panels": panels}
+                        yield item | {"tile_n": tile_n, "tile_k": tile_k, "fill": 1}

@@ -1,0 +1,136 @@
+"""A family is one parameterised kernel: its space, its constraints and its launches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from functools import cache
+from types import SimpleNamespace
+from typing import Any, NamedTuple, Self
+
+from tuitune.kernels.model.call import Call
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.launch import Launch, vector_bytes
+from tuitune.kernels.model.precision import Precision
+from tuitune.kernels.model.problem import Problem
+
+# Parameters by attribute. In constraints they may be NumPy arrays, which lets a search filter a
+# whole space at once: write `&` and `|` there, not `and`, `or` or chained comparisons.
+Values = SimpleNamespace
+Choices = dict[str, tuple[int, ...]]
+Constraints = Iterator[tuple[Any, str]]
+
+
+class Variant(NamedTuple):
+    family: str
+    settings: tuple[tuple[str, int], ...]
+
+    def __str__(self) -> str:
+        return " ".join([self.family, *(f"{name}={value}" for name, value in self.settings)])
+
+    @classmethod
+    def of(cls, family: str, parameters: Mapping[str, int]) -> Self:
+        return cls(family, tuple(sorted(parameters.items())))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The inverse of `str`. Raises ValueError unless every parameter is a whole number."""
+        family, *words = text.split(" ")
+        parameters = {}
+        for word in words:
+            name, _, value = word.partition("=")
+            if not (value.isascii() and value.isdigit() and len(value) < 10):
+                raise ValueError(f"parameter {name[:40]!r} is {value[:40]!r}, not a whole number")
+            parameters[name] = int(value)
+        return cls.of(family, parameters)
+
+    @property
+    def parameters(self) -> dict[str, int]:
+        return dict(self.settings)
+
+    @property
+    def values(self) -> Values:
+        return Values(**self.parameters)
+
+
+class Target(NamedTuple):
+    """What a variant is built for."""
+
+    device: Device
+    precision: Precision
+
+    @property
+    def vector(self) -> int:
+        """Elements in a `vec`."""
+        return vector_bytes(self.device) // self.precision.bytes
+
+    @property
+    def words(self) -> int:
+        """32-bit registers that one element fills."""
+        return self.precision.bytes // 4
+
+    def fits(self, group: Any, local_bytes: Any) -> Constraints:
+        yield group <= self.device.max_work_group, "the work-group must fit the device"
+        # Drivers keep a little local memory for themselves.
+        yield local_bytes <= self.device.local_memory - 64, "the local memory must fit the device"
+
+
+class Parameterised(ABC):
+    """Parameters, the values that they may take together, and where a search should start."""
+
+    name: str
+
+    @abstractmethod
+    def choices(self, target: Target) -> Choices:
+        """The values that each parameter may take, in rising order."""
+
+    @abstractmethod
+    def constraints(self, v: Values, target: Target) -> Constraints:
+        """Pairs of a condition and the rule that it stands for."""
+
+    @abstractmethod
+    def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
+        """Likely variants, best first. They need not be valid, but the last must suit any device."""
+
+    def why_invalid(self, parameters: Mapping[str, int], target: Target) -> str | None:
+        choices = self.choices(target)
+        if odd := sorted(choices.keys() ^ parameters.keys()):
+            return f"parameter {odd[0]} is {'missing' if odd[0] in choices else 'unknown'}"
+        for name, value in parameters.items():
+            if value not in choices[name]:
+                return f"{name} is {value}, not one of {', '.join(map(str, choices[name]))}"
+        rules = self.constraints(Values(**parameters), target)
+        return next((rule for holds, rule in rules if not holds), None)
+
+    def starts(self, target: Target, problem: Problem) -> Iterator[Variant]:
+        """The valid guesses."""
+        for guess in self.guesses(target, problem):
+            if not self.why_invalid(guess, target):
+                yield Variant.of(self.name, guess)
+
+
+class Family(Parameterised):
+    """One of our own kernels. Its first start is its default.
+
+    Constraints do not depend on form or shape: a variant that passes is right for every call.
+    """
+
+    files: tuple[str, ...]
+
+    @abstractmethod
+    def runs_on(self, target: Target) -> bool: ...
+
+    @abstractmethod
+    def launches(self, v: Values, target: Target, call: Call) -> list[Launch]: ...
+
+    def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
+        """Parameters that change nothing for this problem, so that a search can leave them be."""
+        return ()
+
+
+@cache
+def powers(low: int, high: int) -> tuple[int, ...]:
+    """The powers of two from low to high, both included."""
+    return tuple(2**exponent for exponent in range(high.bit_length()) if 2**exponent >= low)
+
+
+def settings(names: str, *values: int) -> dict[str, int]:
+    return dict(zip(names.split(), values, strict=True))

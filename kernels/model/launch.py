@@ -1,0 +1,118 @@
+"""Programs, and the launches that a call comes down to."""
+
+import hashlib
+from collections.abc import Mapping
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from tuitune.kernels.model.call import Matrix, Slot
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.precision import Precision
+
+SOURCES = Path(__file__).parents[1]
+
+
+class Mode(IntEnum):
+    """The same bits as in arithmetic.cl."""
+
+    A_TRANSPOSED = 1
+    B_TRANSPOSED = 2
+    A_LOWER = 4
+    A_UPPER = 8
+    B_LOWER = 16
+    B_UPPER = 32
+    C_LOWER = 64
+    C_UPPER = 128
+    A_CONJUGATED = 256
+    B_CONJUGATED = 512
+    UNIT_DIAGONAL = 1024
+
+
+def mode_of(**operands: Matrix) -> int:
+    """The mode bits for operands named A, B and C."""
+    mode = 0
+    for name, matrix in operands.items():
+        if matrix.transposed:
+            mode |= Mode[f"{name}_TRANSPOSED"]
+        if matrix.conjugated:
+            mode |= Mode[f"{name}_CONJUGATED"]
+        if matrix.triangle:
+            mode |= Mode[f"{name}_LOWER" if matrix.triangle == "L" else f"{name}_UPPER"]
+            mode |= Mode.UNIT_DIAGONAL * matrix.unit_diagonal
+    return mode
+
+
+class Program(NamedTuple):
+    """One kernel: source files in order, and the macros that they are built with."""
+
+    kernel: str
+    files: tuple[str, ...]
+    macros: tuple[tuple[str, int], ...]
+
+    @classmethod
+    def of(
+        cls,
+        kernel: str,
+        files: tuple[str, ...],
+        device: Device,
+        precision: Precision,
+        parameters: Mapping[str, int],
+    ) -> Self:
+        """Parameters become macros of the same name in capitals."""
+        macros = {
+            "double": precision.is_double,
+            "complex": precision.is_complex,
+            "simd": device.is_cpu,
+            "width": vector_bytes(device) // precision.real_bytes,
+            **parameters,
+        }
+        return cls(
+            kernel, ("model/arithmetic.cl", *files), tuple((k.upper(), int(v)) for k, v in macros.items())
+        )
+
+    @property
+    def source(self) -> str:
+        return "".join(map(read_source, self.files))
+
+    @property
+    def options(self) -> list[str]:
+        return [f"-D{name}={value}" for name, value in self.macros]
+
+    def fingerprint(self, device: Device) -> str:
+        """Equal exactly when a binary built earlier may stand in for a build now."""
+        facts = repr((self.source, self.options, device.identity, device.driver))
+        return hashlib.sha256(facts.encode()).hexdigest()[:32]
+
+
+class Launch(NamedTuple):
+    """One enqueue. Every kernel takes (a struct of longs, alpha, beta, three buffers)."""
+
+    program: Program
+    groups: tuple[int, int]
+    group_size: int
+    integers: tuple[int, ...]
+    slots: tuple[Slot, Slot, Slot]
+    alpha: int | None = None  # None passes on the caller's
+    beta: int | None = None
+    workspace: int = 0  # elements of the workspace that it needs
+
+
+def vector_bytes(device: Device) -> int:
+    """The size of `vec` in the kernels. 16 bytes is the widest load of a GPU."""
+    return device.simd_bytes if device.is_cpu else 16
+
+
+def ceil_div(count: int, step: int) -> int:
+    return -(-count // step)
+
+
+@cache
+def sources_hash(files: tuple[str, ...]) -> str:
+    return hashlib.sha256("".join(map(read_source, files)).encode()).hexdigest()[:12]
+
+
+@cache
+def read_source(name: str) -> str:
+    return (SOURCES / name).read_text(encoding="utf-8")

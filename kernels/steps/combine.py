@@ -1,0 +1,54 @@
+"""Copying, scaling and adding up partial sums: the steps that need no tuning."""
+
+from tuitune.kernels.model.call import Matrix, Slot
+from tuitune.kernels.model.family import Target
+from tuitune.kernels.model.launch import Launch, Program, ceil_div, mode_of
+
+
+def partial_sums(like: Matrix) -> Matrix:
+    """The first of the consecutive matrices in the workspace that take a split sum."""
+    return Matrix(Slot.WORKSPACE, like.rows, like.columns, ld=like.columns, triangle=like.triangle)
+
+
+def combine(
+    target: Target,
+    source: Matrix,
+    output: Matrix,
+    slices: int = 1,
+    alpha: int | None = None,
+    beta: int | None = None,
+) -> Launch:
+    """output = alpha (the sum of `slices` consecutive sources) + beta output."""
+    workspace = slices * source.rows * source.columns if source.slot == Slot.WORKSPACE else 0
+    # The kernel runs along rows, so make them the contiguous direction, or a vector's only one.
+    if (output.transposed and output.rows > 1) or output.columns == 1:
+        source, output = source.T, output.T
+    a_down, a_across = source.strides if source.rows > 1 else (source.columns, source.strides[1])
+
+    device = target.device
+    if device.is_cpu:
+        lanes, teams, span = 1, 1, 1024
+    elif slices > 8:
+        # A vector makes few work-groups, so more of its slices must be read at once.
+        most_teams = 32 if output.rows == 1 else 8
+        lanes, teams, span = 32, min(most_teams, max(1, device.max_work_group // 32)), 32
+    else:
+        lanes, teams, span = min(128, device.max_work_group), 1, 256 * target.vector
+    parameters = {"lanes": lanes, "teams": teams, "span": span}
+    sizes = output.rows, output.columns, slices, mode_of(C=output._replace(transposed=False))
+    return Launch(
+        Program.of("combine", ("steps/combine.cl",), *target, parameters),
+        groups=(output.rows * ceil_div(output.columns, span), 1),
+        group_size=lanes * teams,
+        integers=(*sizes, source.offset, a_down, a_across, output.offset, *output.strides),
+        slots=(source.slot, source.slot, output.slot),
+        alpha=alpha,
+        beta=beta,
+        workspace=workspace,
+    )
+
+
+def slices_to_fill(target: Target, fill: int, groups: int, length: int, shortest: int) -> int:
+    """Into how many slices to split a sum, for about `fill` work-groups on each compute unit."""
+    wanted = fill * max(1, target.device.compute_units) // groups
+    return max(1, min(wanted, length // shortest, 1024))

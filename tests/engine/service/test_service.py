@@ -1,0 +1,282 @@
+"""The engine as a process: pauses, viewers, full disks, and what it leaves behind."""
+
+import contextlib
+import os
+import random
+import resource
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from tests.engine.planted import gemv, is_gone, variant, wait_for
+from tests.engine.soaking import soak
+from tests.engine.store.test_logfile import mutated
+from tuitune.engine import codec
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host import children
+from tuitune.engine.host.scratch import socket_path
+from tuitune.engine.planning.plan import Request
+from tuitune.engine.service.client import Watch
+from tuitune.engine.service.starting import begin
+from tuitune.engine.store import logfile
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.logfile import Busy
+from tuitune.engine.workers.messages import Command
+
+
+@pytest.fixture
+def scratches(tmp_path, monkeypatch):
+    """Lists the scratch folders of this test's engines."""
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    return lambda: list(tmp_path.glob("tmp/tuitune-*/*"))
+
+
+@contextlib.contextmanager
+def small_disk(folder, size):
+    folder.mkdir(exist_ok=True)
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size={size}", "small", folder], capture_output=True
+    ).returncode:
+        pytest.skip("mounting a small disk needs root")
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(folder):
+    with contextlib.suppress(OSError), (folder / "filler").open("wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+
+
+def test_a_pause_ends_every_worker_even_in_an_endless_kernel_and_uses_no_budget(rig):
+    rig.plant("fast", "endless")
+    rig.start(budget=1000.0)
+    rig.until_checking(1)
+    engine = rig.engine
+    rig.command("pause")
+    assert not engine.children()
+
+    paused = rig.watch.live
+    with Watch(rig.path) as other:
+        wait_for(lambda: time.time() > rig.watch.database.events[-1][1].at + 1.5)
+        other.update()
+        assert (other.live.seconds, other.live.seconds_left) == (paused.seconds, paused.seconds_left)
+    rig.command("resume")
+    rig.until_checking(1, times=2)
+    rig.command("stop")
+    database = rig.watch.database
+    assert database.ended.reason == "stopped"
+    assert database.ended.seconds < database.ended.at - database.started.at - 1
+    assert database.outcomes == {"ok": 1}, "an interrupted variant is not blamed"
+
+
+def test_pausing_at_any_moment_of_a_workers_start_leaves_no_process(rig):
+    rig.plant("fast", "waits")
+    rig.start(engines=1)
+    engine, rng = rig.engine, random.Random(0)
+    for _ in range(12):
+        rig.watch.send(Command("resume"))
+        time.sleep(rng.choice([0, 0.001, 0.003, 0.01, 0.1]))
+        rig.watch.send(Command("pause"))
+        rig.until(lambda: rig.watch.state == "paused" and not engine.children())
+    rig.switch("go")
+    rig.command("resume")
+    assert rig.finish().outcomes == {"ok": 2}
+
+
+def test_a_spent_budget_ends_the_run_with_the_best_so_far_as_winner(rig):
+    rig.plant("slow", "fast", "waits")
+    rig.start()
+    rig.until_checking(2)
+    rig.command("stop")
+    database = rig.run(budget=0.1)
+    assert database.ended.reason == "budget"
+    assert database.cases[gemv().key].winner.variant == "planted number=1"
+
+
+def test_workers_die_with_the_engine_and_the_next_start_clears_what_is_left(rig, scratches):
+    rig.plant("fast", "endless")
+    rig.start()
+    rig.until_checking(1)
+    workers = rig.engine.children()
+    rig.kill_engine()
+    wait_for(lambda: all(map(is_gone, workers)))
+    assert len(scratches()) == 1
+
+    rig.start(variants=1)
+    engine = rig.engine
+    assert rig.finish().ended.reason == "complete"
+    assert not scratches()
+    assert not socket_path(rig.path).exists()
+    wait_for(lambda: is_gone(engine))
+
+
+def test_a_child_whose_parent_died_while_it_started_does_not_live_on():
+    child = "from tuitune.engine import children as c; c.die_with_parent(); print('alive')"
+    parent = f"""
+import subprocess, sys
+from tuitune.engine.host import children
+child = subprocess.Popen([sys.executable, "-c", "input(); " + {child!r}], env=children.environment())
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", parent],
+        env=children.environment(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as process:
+        process.wait()
+        assert process.communicate(b"\n")[0] == b""
+
+
+def test_a_second_start_attaches_or_says_who_holds_the_database(rig):
+    rig.plant("waits")
+    rig.start()
+    with Watch(rig.path) as second:
+        assert begin(second, rig.listing, Request((gemv(),), 1)) == "attached"
+        with pytest.raises(Busy, match=f"process {rig.engine.pid} on {socket.gethostname()}"):
+            begin(second, rig.listing, Request((gemv(32),), 1))
+    with pytest.raises(Busy):
+        rig.start()
+    rig.engine.terminate()
+    assert rig.finish().ended.reason == "stopped"
+
+
+def test_a_killed_engine_is_not_named_as_the_holder_of_a_lock_taken_since(rig):
+    rig.plant("waits")
+    rig.start()
+    pid = rig.engine.pid
+    rig.kill_engine()
+    wait_for(lambda: not psutil.pid_exists(pid))
+    with contextlib.closing(logfile.Writer(rig.path)):
+        rig.watch.update()
+        assert (rig.watch.state, rig.watch.pid) == ("running", None)
+
+
+def test_a_start_waits_for_an_engine_that_is_just_ending(rig, monkeypatch):
+    rig.plant("fast")
+    rig.path.parent.mkdir()
+    writers = [logfile.Writer(rig.path)]
+    monkeypatch.setattr("time.sleep", lambda seconds: writers and writers.pop().close())
+    assert begin(rig.watch, rig.listing, Request((gemv(),), 1)) == "started"
+
+
+def test_viewers_that_talk_nonsense_or_never_listen_hold_nothing_up(rig):
+    rig.plant("fast", "waits", "fast")
+    rig.start()
+    engine, rng = rig.engine, random.Random(0)
+    size = engine.memory_info().rss
+    hello = codec.message(Command("focus", "gemv"))
+    with socket.socket(socket.AF_UNIX) as deaf:
+        deaf.connect(str(socket_path(rig.path)))
+        deaf.sendall(hello[:7])
+        for nonsense in [b"\xff" * 4, *(mutated(hello, rng) for _ in range(1000))]:
+            with socket.socket(socket.AF_UNIX) as viewer, contextlib.suppress(ConnectionError):
+                viewer.connect(str(socket_path(rig.path)))
+                viewer.sendall(nonsense)
+                viewer.recv(1)
+        assert engine.memory_info().rss < size + 2**25
+        rig.switch("go")
+        assert rig.finish().outcomes == {"ok": 3}
+
+
+def test_a_socket_folder_that_others_can_enter_is_refused(rig, scratches, tmp_path):
+    (tmp_path / "tmp" / f"tuitune-{os.getuid()}").mkdir()
+    (tmp_path / "tmp" / f"tuitune-{os.getuid()}").chmod(0o755)
+    rig.plant("fast")
+    with pytest.raises(TuituneError, match="only you can enter"):
+        rig.start()
+
+
+def test_a_write_that_fails_half_way_pauses_the_run_with_the_reason_and_tears_nothing(rig):
+    rig.plant("fast", "waits", "fast")
+    rig.start()
+    rig.until_checking(1)
+    engine, unlimited = rig.engine, resource.RLIM_INFINITY
+    engine.rlimit(resource.RLIMIT_FSIZE, (rig.path.stat().st_size + 20, unlimited))
+    rig.switch("go")
+    rig.until(lambda: rig.watch.state == "paused")
+    assert "File too large" in rig.watch.live.reason
+    assert not engine.children()
+    assert Database.read(rig.path).length == rig.path.stat().st_size
+
+    engine.rlimit(resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    rig.command("resume")
+    database = rig.finish()
+    assert (database.outcomes, database.damage) == ({"ok": 3}, [])
+
+
+def test_a_full_disk_pauses_the_run_until_there_is_room(rig, db, tuitune):
+    rig.plant("waits", *["fast"] * 39)
+    with small_disk(db, "64k"):
+        rig.start()
+        fill(db)
+        rig.switch("go")
+        rig.until(lambda: rig.watch.state == "paused")
+        assert "No space left on device" in rig.watch.live.reason
+        (db / "filler").unlink()
+        assert tuitune("resume").returncode == 0
+        assert rig.finish().outcomes == {"ok": 40}
+
+
+def test_a_full_scratch_disk_pauses_the_run_and_blames_no_variant(rig, scratches, tmp_path):
+    rig.plant("waits", cache="")
+    with small_disk(tmp_path / "tmp", "32m"):
+        rig.start()
+        rig.until_checking(0)
+        rig.command("pause")
+        shutil.rmtree(scratches()[0] / "cache")
+        fill(tmp_path / "tmp")
+        rig.switch("go")
+        rig.watch.send(Command("resume"))
+        rig.until(lambda: not rig.watch.live or rig.watch.live.reason)
+        assert "the compiler cannot write" in rig.watch.live.reason
+        (tmp_path / "tmp" / "filler").unlink()
+        rig.command("resume")
+        assert rig.finish().outcomes == {"ok": 1}
+
+
+def test_a_database_that_is_moved_away_ends_its_run_and_stays_whole(rig, tmp_path):
+    rig.plant("fast", "waits", "fast")
+    rig.start()
+    rig.until_checking(1)
+    engine, moved = rig.engine, rig.path.rename(tmp_path / "moved.tunedb")
+    rig.switch("go")
+    wait_for(lambda: is_gone(engine))
+    assert "was moved or removed" in Database.read(moved).ended.message
+    assert not rig.path.exists()
+
+
+def test_the_builders_compile_the_winners_whose_kernels_a_later_run_stores(rig):
+    rig.plant("slow", "fast")
+    rig.run()
+    (rig.home / "trace").unlink()
+    assert rig.run(store_kernels=True).cases[gemv().key].stored == variant(1)
+    assert rig.trace[0][1:] == ("build", 1)
+
+
+def test_a_run_reports_a_torn_end_and_damage_and_repeats_only_what_they_lost(rig):
+    rig.plant("fast", "fast", "fast")
+    before = rig.run().cases[gemv().key].trials
+    data = rig.path.read_bytes()
+    trial = data.index(b"number=1", data.index(b"trial", data.index(b"number=1")))
+    rig.path.write_bytes(data[:trial] + b"#" + data[trial + 1 : data.index(b"winner") + 9])
+    database = rig.run()
+    assert database.outcomes == {"ok": 3}
+    after = database.cases[gemv().key].trials
+    assert [one for one in before if after[one] != before[one]] == [variant(1)]
+    assert any("never finished" in note for note in rig.notes)
+    assert any("1 damaged place" in note for note in rig.notes)
+
+
+def test_a_short_soak_of_kills_and_pauses_loses_and_doubles_no_trial(rig):
+    tally = soak(rig, blows=8, seed=0)
+    assert min(tally[blow] for blow in ("worker", "engine", "viewer", "pause")) == 2
