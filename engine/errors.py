@@ -14,6 +14,10 @@ class UsageError(TuituneError):
     """The request itself makes no sense."""
 
 
+class StorageError(TuituneError):
+    """A write failed, and was taken back."""
+
+
 def cannot_read(path: Path, error: OSError) -> str:
     return f"cannot read {path}: {error.strerror}; check the path and its permissions"
 

@@ -21,8 +21,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from tuitune.cli.app import model_for
 from tuitune.cli.arguments import parse
 from tuitune.display.results import gain_of
+from tuitune.engine.service.protocol import Command
 from tuitune.engine.store.folder import database_folder
-from tuitune.engine.workers.messages import Command
 from tuitune.ui.app import TuituneApp
 
 LARGE, SMALL = (148, 36), (80, 24)

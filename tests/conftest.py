@@ -9,8 +9,8 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import children
 from tuitune.engine.host.discovery import survey
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.protocol import Command
 from tuitune.engine.store.folder import databases_in
-from tuitune.engine.workers.messages import Command
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,8 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuitune.engine.errors import TuituneError
-from tuitune.engine.store.logfile import StorageError
+from tuitune.engine.errors import StorageError, TuituneError
 
 _COMPILER_BYTES = 2**23  # of scratch space, without which a failure proves nothing
 

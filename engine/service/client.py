@@ -17,12 +17,12 @@ from tuitune.engine import codec
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host import children
 from tuitune.engine.host.scratch import socket_path
+from tuitune.engine.service.protocol import Command, Greeting, Job, Live
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import ensure_writable
 from tuitune.engine.store.logfile import Busy
 from tuitune.engine.store.records import Record
-from tuitune.engine.workers.messages import Command, Greeting, Job, Live
 
 State = Literal["idle", "running", "paused"]
 

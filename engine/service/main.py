@@ -10,10 +10,10 @@ from pathlib import Path
 from tuitune.engine import codec
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.scratch import listening_socket, scratch_folder
+from tuitune.engine.service.protocol import Command, Greeting, Job
 from tuitune.engine.service.run import Run
 from tuitune.engine.store.logfile import Busy
 from tuitune.engine.store.writer import Journal
-from tuitune.engine.workers.messages import Command, Greeting, Job
 
 _MOST_COMMAND_BYTES = 1024
 _MOST_VIEWERS = 200  # each takes a file descriptor, and the workers need some

@@ -11,16 +11,15 @@ from typing import Literal
 
 import psutil
 
-from tuitune.engine.errors import TuituneError
+from tuitune.engine.errors import StorageError, TuituneError
 from tuitune.engine.libraries.tunable import load_tunable
 from tuitune.engine.planning.plan import joined, plan_records
-from tuitune.engine.store.logfile import StorageError
+from tuitune.engine.service.protocol import Command, Job, Live
 from tuitune.engine.store.records import Ended, Started
 from tuitune.engine.store.writer import Journal
 from tuitune.engine.tuning.agenda import Agenda
 from tuitune.engine.tuning.blame import DeviceFault
 from tuitune.engine.tuning.loop import Tuning
-from tuitune.engine.workers.messages import Command, Job, Live
 
 Reason = Literal["complete", "budget", "stopped", "fault"]
 
@@ -105,8 +104,18 @@ class Run:
     async def _work(self) -> Reason | None:
         """Tunes until it is done, the budget is spent, or (None) something else is wished for."""
         self._resumed_at = time.monotonic()
-        tuning = self._tuning = Tuning(self._job, self._tunable, self._journal, self._agenda, self._scratch)
-        budget = self._job.request.budget
+        job = self._job
+        tuning = self._tuning = Tuning(
+            job.request,
+            self._tunable,
+            self._journal,
+            self._agenda,
+            listing=job.listing,
+            scratch=self._scratch,
+            limits=job.limits,
+            engines=job.engines,
+        )
+        budget = job.request.budget
         try:
             if await self._unless_interrupted(
                 asyncio.create_task(tuning.run()), budget and budget - self._seconds

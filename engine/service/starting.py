@@ -10,8 +10,8 @@ from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import LIBRARIES, library
 from tuitune.engine.planning.plan import Request, is_satisfied
 from tuitune.engine.service.client import Watch, start_engine
+from tuitune.engine.service.protocol import Job
 from tuitune.engine.store.logfile import Busy
-from tuitune.engine.workers.messages import Job
 
 Beginning = Literal["started", "attached", "complete"]
 

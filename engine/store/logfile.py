@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from tuitune.engine import codec
-from tuitune.engine.errors import TuituneError, cannot_read
+from tuitune.engine.errors import StorageError, TuituneError, cannot_read
 from tuitune.engine.store.records import KINDS, Mark, Record, Trial
 
 FORMAT = 1
@@ -32,10 +32,6 @@ _MOST_WASTED_BYTES = 4 * codec.MAX_BYTES
 
 class UnreadableDatabase(TuituneError):
     """The file cannot be opened, is not ours, or is of a newer format."""
-
-
-class StorageError(TuituneError):
-    """A write failed, and was taken back."""
 
 
 class Busy(TuituneError):

@@ -12,10 +12,11 @@ from collections.abc import Awaitable
 from pathlib import Path
 from statistics import median
 
+from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.resources import builder_count
 from tuitune.engine.host.scratch import ScratchFull, ensure_room, folder_bytes
 from tuitune.engine.libraries.tunable import Tunable
-from tuitune.engine.planning.plan import lacks_binaries
+from tuitune.engine.planning.plan import Request, lacks_binaries
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import (
     Binary,
@@ -36,7 +37,7 @@ from tuitune.engine.tuning.agenda import Agenda
 from tuitune.engine.tuning.blame import REMATCH, DeviceFault, Referee, TooLarge
 from tuitune.engine.tuning.disturbance import Lookout
 from tuitune.engine.tuning.pipeline import Pending, Pipeline, built_in_batches
-from tuitune.engine.workers.messages import Activity, Job, Order, Reply, Setup, Yardstick
+from tuitune.engine.workers.messages import Activity, Limits, Order, Reply, Setup, Yardstick
 from tuitune.engine.workers.pool import Builders, CannotStart, Worker
 from tuitune.engine.workers.timing import SHORT_CALL
 from tuitune.kernels.model.problem import format_bytes, format_shape
@@ -50,15 +51,27 @@ _Times = dict[str, tuple[float, ...]]
 class Tuning:
     """From a start or a resume to the next pause or the end."""
 
-    def __init__(self, job: Job, tunable: Tunable, journal: Journal, agenda: Agenda, scratch: Path) -> None:
-        self._job, self._tunable, self._journal, self._agenda = job, tunable, journal, agenda
+    def __init__(
+        self,
+        request: Request,
+        tunable: Tunable,
+        journal: Journal,
+        agenda: Agenda,
+        *,
+        listing: Listing,
+        scratch: Path,
+        limits: Limits,
+        engines: int,
+    ) -> None:
+        self._request, self._tunable, self._journal, self._agenda = request, tunable, journal, agenda
+        self._limits = limits
         self._scratch, self._cases = scratch, journal.database.cases
-        setup = Setup(tunable.bench, job.listing, os.fsencode(scratch))
-        self._builders = Builders(setup, job.limits, builder_count(tunable.device, job.engines))
-        self._runner = Worker(setup, job.limits)
+        setup = Setup(tunable.bench, listing, os.fsencode(scratch))
+        self._builders = Builders(setup, limits, builder_count(tunable.device, engines))
+        self._runner = Worker(setup, limits)
         self._pipeline = Pipeline(agenda, self._builders, self._cases, takes_turns=tunable.device.is_cpu)
         self._referee = Referee(
-            self._runner, self._builders, journal, job.limits, scratch, self._pipeline.during_an_order
+            self._runner, self._builders, journal, limits, scratch, self._pipeline.during_an_order
         )
         self._lookout = Lookout(self._referee, journal, tunable.device)
         self._auditions = Auditions(tunable, self._referee, self._builders, journal)
@@ -85,7 +98,7 @@ class Tuning:
             self.timing = None
             await asyncio.sleep(0)  # a step need not have waited, and viewers must be heard
         await self._pipeline.stop()
-        states = self._journal.database.select(case.key for case in self._job.request.cases)
+        states = self._journal.database.select(case.key for case in self._request.cases)
         async for state in built_in_batches(self._builders, states, self._builds_to_store):
             await self._store_binaries(state)
 
@@ -161,7 +174,7 @@ class Tuning:
         small = self._tunable.shrunk(case, 4)
         if times := await self._referee.time(small, variant):
             expected = self._referee.pace[case.key] = min(times) * case.flops / small.flops
-            if expected > self._job.limits.slowest_call and not case.named:
+            if expected > self._limits.slowest_call and not case.named:
                 raise TooLarge(f"a call would take about {expected:.1f} s")
 
     def _shrink(self, case: Case, cause: str) -> None:
@@ -194,7 +207,7 @@ class Tuning:
                 self._journal.write(
                     Winner(time.time(), case, winner, *seconds, self._tunable.stamp(case), *tally)
                 )
-                if state.is_settled(self._job.request.variants):
+                if state.is_settled(self._request.variants):
                     await self._store_binaries(state)
                 return
         if self._agenda.is_finished(state):
@@ -235,7 +248,7 @@ class Tuning:
         return {variant: reply.times[field.index(variant)] for variant in variants}
 
     def _winner_to_store(self, state: CaseState) -> str | None:
-        if self._job.request.store_kernels and state.winner and lacks_binaries(state):
+        if self._request.store_kernels and state.winner and lacks_binaries(state):
             return state.winner.variant
         return None
 

@@ -22,9 +22,9 @@ from tests.tuitune.ui.terminal import Terminal
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.protocol import Command
 from tuitune.engine.store.folder import databases_in
 from tuitune.engine.store.records import Mark, Trial, Winner
-from tuitune.engine.workers.messages import Command
 
 # The costliest terminal to draw on.
 TERMINAL = {"size": (200, 50), "COLORTERM": "truecolor"}

@@ -21,9 +21,9 @@ from tuitune.engine.libraries.builtin import NativeKernels
 from tuitune.engine.libraries.tunable import Bench, Failure
 from tuitune.engine.planning.plan import Selection, plan_records
 from tuitune.engine.service.client import Watch, start_engine
+from tuitune.engine.service.protocol import Job
 from tuitune.engine.store.records import Mark, Trial, Winner
 from tuitune.engine.store.writer import Journal
-from tuitune.engine.workers.messages import Job
 from tuitune.kernels.model.device import Device
 
 DEVICE = Device("None", "Imaginary GPU", "gpu", 132, 80 * 2**30, 20 * 2**30, 48 * 2**10, 1024, True, 4, 90)

@@ -23,11 +23,11 @@ from tuitune.engine.host.discovery import survey
 from tuitune.engine.host.resources import builder_count
 from tuitune.engine.host.scratch import scratch_folder
 from tuitune.engine.libraries.tunable import LIBRARIES
+from tuitune.engine.service.protocol import Job
 from tuitune.engine.service.run import Run
 from tuitune.engine.store.folder import database_folder, database_path, ensure_writable
 from tuitune.engine.store.writer import Journal
 from tuitune.engine.tuning.agenda import Agenda
-from tuitune.engine.workers.messages import Job
 from tuitune.engine.workers.pool import Worker
 
 STEPS = {"prepare": "operands and the host's results", "load": "loading what was built"}

@@ -18,10 +18,11 @@ from tuitune.engine.host.discovery import survey
 from tuitune.engine.libraries.builtin import NativeKernels
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, start_engine
+from tuitune.engine.service.protocol import Command, Job
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Case, Note
-from tuitune.engine.workers.messages import Command, Job, Limits
+from tuitune.engine.workers.messages import Limits
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.family import Family, Variant
 from tuitune.kernels.model.launch import Launch, Program

@@ -10,10 +10,10 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.discovery import survey
 from tuitune.engine.planning.plan import unfinished
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
 from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.logfile import UnreadableDatabase, is_locked
-from tuitune.engine.workers.messages import Command
 
 _PATIENCE = 15
 _RESULTS = {"pause": ("paused", "paused"), "resume": ("running", "running"), "stop": ("idle", "stopped")}

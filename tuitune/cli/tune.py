@@ -15,10 +15,10 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.discovery import survey
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, logout_warning
+from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
 from tuitune.engine.store.database import Progress
 from tuitune.engine.store.folder import database_folder, database_path
-from tuitune.engine.workers.messages import Command
 
 _LOOK_EVERY = 0.2
 _ENOUGH_SIGNALS = 3

@@ -16,8 +16,8 @@ from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.discovery import survey
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, logout_warning
+from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import Beginning, begin
-from tuitune.engine.workers.messages import Command
 from tuitune.ui import terminal
 from tuitune.ui.background import in_background
 from tuitune.ui.chrome import KeyBar, TopBar

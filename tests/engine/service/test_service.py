@@ -22,11 +22,11 @@ from tuitune.engine.host import children
 from tuitune.engine.host.scratch import socket_path
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.logfile import Busy
-from tuitune.engine.workers.messages import Command
 
 
 @pytest.fixture

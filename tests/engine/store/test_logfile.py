@@ -14,6 +14,7 @@ import pytest
 from tuitune.engine import codec
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.protocol import Command, Live
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.logfile import SIGNATURE, UnreadableDatabase
@@ -33,7 +34,7 @@ from tuitune.engine.store.records import (
     Winner,
 )
 from tuitune.engine.store.writer import Journal
-from tuitune.engine.workers.messages import Activity, Command, Live, Reply
+from tuitune.engine.workers.messages import Activity, Reply
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
 

@@ -5,7 +5,8 @@ from rich.text import Text
 from tuitune.display import formatting
 from tuitune.display.drawing import bar, fitted, spread, wrapped
 from tuitune.display.results import gain_text, mean_gain
-from tuitune.engine.workers.messages import Activity, Live
+from tuitune.engine.service.protocol import Live
+from tuitune.engine.workers.messages import Activity
 from tuitune.kernels.model.problem import format_bytes
 from tuitune.ui.chrome import state_text
 from tuitune.ui.machine import Machine

@@ -12,7 +12,7 @@ from tuitune.display import formatting
 from tuitune.display.drawing import bar, labelled
 from tuitune.display.results import Tally, best_rate, gain_text
 from tuitune.engine.planning.plan import unfinished
-from tuitune.engine.workers.messages import Command
+from tuitune.engine.service.protocol import Command
 from tuitune.ui import plots
 from tuitune.ui.logbook import Filter
 from tuitune.ui.model import Model

@@ -13,10 +13,10 @@ from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.planning.plan import Selection, is_satisfied, unfinished
 from tuitune.engine.service.client import Watch, start_engine
+from tuitune.engine.service.protocol import Job
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Closed, Demoted, Note, Planned, Started, Trial
-from tuitune.engine.workers.messages import Job
 
 TUNABLE = PretendCLBlast(GPU)
 INDIRECT, DIRECT, SWITCH = (f"CLBlast s{kernel}" for kernel in ("Xgemm", "XgemmDirect", "GemmRoutine"))

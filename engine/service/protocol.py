@@ -1,0 +1,47 @@
+"""What an engine and those who start, watch and steer it say to each other."""
+
+from typing import Literal, NamedTuple
+
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.tunable import LIBRARIES
+from tuitune.engine.planning.plan import Request
+from tuitune.engine.workers.messages import Activity, Limits
+
+
+class Job(NamedTuple):
+    """To a new engine."""
+
+    path: bytes
+    listing: Listing
+    request: Request
+    tunable: str = LIBRARIES["tuitune"]
+    engines: int = 1  # started together
+    limits: Limits = Limits()
+
+
+class Greeting(NamedTuple):
+    """From a new engine, once it listens or has given up."""
+
+    error: str = ""
+    busy: bool = False
+
+
+class Command(NamedTuple):
+    """From a viewer."""
+
+    action: Literal["pause", "resume", "stop", "focus"]
+    routine: str = ""
+
+
+class Live(NamedTuple):
+    """To viewers. Each replaces the one before; everything that lasts is in the database."""
+
+    state: Literal["running", "paused"]
+    pid: int
+    length: int  # of the database, as far as it is safely on disk
+    seconds: float  # spent working
+    seconds_left: float | None = None
+    reason: str = ""  # for a pause that nobody asked for
+    focus: str = ""
+    building: tuple[Activity, ...] = ()
+    timing: Activity | None = None
