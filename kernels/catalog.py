@@ -55,7 +55,7 @@ class Catalog:
                 return family
         raise ValueError(f"this device has no family {variant.family[:40]!r} for {problem}")
 
-    def starts(self, problem: Problem) -> Iterator[Variant]:
+    def first_variants(self, problem: Problem) -> Iterator[Variant]:
         """The default, then other likely variants."""
         measured = measured_winners(self.device, problem)
         if (nearest := problem.nearest(measured)) and self.carries_over(nearest, problem):
@@ -68,10 +68,10 @@ class Catalog:
         """A lesser family gets only its own default in."""
         target = self.target(problem.precision)
         for rank, family in enumerate(self.families(problem)):
-            yield from islice(family.starts(target, problem), 1 if rank else 6)
+            yield from islice(family.first_variants(target, problem), 1 if rank else 6)
 
     def default(self, problem: Problem) -> Variant:
-        for variant in self.starts(problem):
+        for variant in self.first_variants(problem):
             return variant
         raise ValueError(f"{self.device.name} has no kernel for {problem}")
 
@@ -79,7 +79,9 @@ class Catalog:
         """Each family's default. The portable family comes last."""
         target = self.target(problem.precision)
         return [
-            first for family in self.families(problem) for first in islice(family.starts(target, problem), 1)
+            first
+            for family in self.families(problem)
+            for first in islice(family.first_variants(target, problem), 1)
         ]
 
     def carries_over(self, tuned: Problem, problem: Problem) -> bool:

@@ -89,7 +89,7 @@ async def running(words, folder, picture_of_plan=""):
     app = TuituneApp(model_for(parse(words)), unicode=True)
     async with app.run_test(size=LARGE) as pilot:
         camera = Camera(pilot, folder)
-        await app.surveyed.wait()
+        await app.discovered.wait()
         await pilot.press("1", "enter")
         if picture_of_plan:
             await camera.take(picture_of_plan)

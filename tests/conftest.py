@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import children
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.store.folder import databases_in
@@ -39,7 +39,7 @@ def db(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def listing():
     """The best device. Without one the tests fail; they do not skip."""
-    return survey().choose()[0]
+    return discover().choose()[0]
 
 
 @pytest.fixture(scope="session")

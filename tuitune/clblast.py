@@ -8,7 +8,7 @@ from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.store.folder import database_folder, database_path
 from tuitune.engine.store.logfile import UnreadableDatabase
-from tuitune.engine.store.summary import read_winners
+from tuitune.engine.store.summary import read_summary
 from tuitune.kernels.clblast import PRECISION_CODES
 from tuitune.library.device_calls import DatabaseWarning
 
@@ -27,7 +27,7 @@ def apply(device: Any, db: str | os.PathLike[str] | None = None) -> list[str]:
     described = describe(device)
     path = database_path(database_folder(db), described)
     try:
-        database, faults = read_winners(path) if path.exists() else (None, [])
+        database, faults = read_summary(path) if path.exists() else (None, [])
     except (UnreadableDatabase, OSError) as error:
         database, faults = None, [str(error)]
     if faults:

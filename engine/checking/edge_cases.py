@@ -13,7 +13,7 @@ from tuitune.kernels.model.problem import ROUTINES, Problem, Shape
 _MARGIN = 64
 
 
-class Exercise(NamedTuple):
+class EdgeCall(NamedTuple):
     """A call with its buffers, which hold NaN wherever the routine has no business."""
 
     call: Call
@@ -23,11 +23,11 @@ class Exercise(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def with_expectations(problem: Problem, plain: bool = False) -> list[tuple[Exercise, Expectation]]:
-    return [(exercise, Expectation(*exercise)) for exercise in exercises(problem, plain)]
+def with_expectations(problem: Problem, plain: bool = False) -> list[tuple[EdgeCall, Expectation]]:
+    return [(edge_call, Expectation(*edge_call)) for edge_call in edge_calls(problem, plain)]
 
 
-def exercises(problem: Problem, plain: bool = False) -> list[Exercise]:
+def edge_calls(problem: Problem, plain: bool = False) -> list[EdgeCall]:
     """One with every option set and nothing aligned, one aligned with ragged edges, one with a
     sum long enough to be split, and the smallest."""
     routine = ROUTINES[problem.routine]
@@ -39,12 +39,12 @@ def exercises(problem: Problem, plain: bool = False) -> list[Exercise]:
     if routine.name in ("trmm", "trsm"):
         shapes[2] = (530, 9) if problem.form[0] == "L" else (9, 530)
     return [
-        exercise(problem._replace(shape=routine.shape_from(shape)), odd=index % 2 == 0, plain=plain)
+        edge_call(problem._replace(shape=routine.shape_from(shape)), odd=index % 2 == 0, plain=plain)
         for index, shape in enumerate(shapes)
     ]
 
 
-def exercise(problem: Problem, odd: bool, plain: bool = False) -> Exercise:
+def edge_call(problem: Problem, odd: bool, plain: bool = False) -> EdgeCall:
     """A plain one asks only what any BLAS can do: no conjugation, no reversed vector, TRMM and TRSM
     in place, and no NaN in the output. Unless it is odd, its A starts its buffer."""
     precision = PRECISIONS[problem.precision]
@@ -74,7 +74,7 @@ def exercise(problem: Problem, odd: bool, plain: bool = False) -> Exercise:
             if problem.routine == "trsm" and matrix is a:
                 values = values / matrix.rows**0.5 + np.eye(matrix.rows)
             window(buffer, matrix)[...] = np.where(touched(matrix), values, np.nan)
-    return Exercise(call._replace(a=a, b=b, c=c), buffers, alpha, 0 if triangular else beta)
+    return EdgeCall(call._replace(a=a, b=b, c=c), buffers, alpha, 0 if triangular else beta)
 
 
 def _padded(matrix: Matrix, odd: bool) -> Matrix:

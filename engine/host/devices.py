@@ -36,7 +36,7 @@ class Listing(NamedTuple):
         return device.type == "gpu", not device.is_cpu, discrete, not self.is_bundled_pocl, power
 
 
-class Survey(NamedTuple):
+class Inventory(NamedTuple):
     listings: tuple[Listing, ...] = ()
     troubles: tuple[str, ...] = ()  # of platforms and drivers that gave no device
 

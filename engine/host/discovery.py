@@ -9,20 +9,20 @@ from pathlib import Path
 
 from tuitune.engine import codec
 from tuitune.engine.host import children
-from tuitune.engine.host.devices import Listing, Survey
+from tuitune.engine.host.devices import Inventory, Listing
 
 TIME_LIMIT = 20.0
 _PATIENCE = 4.0  # after this long, the drivers are asked one by one as well
 
 
-def survey(time_limit: float = TIME_LIMIT) -> Survey:
+def discover(time_limit: float = TIME_LIMIT) -> Inventory:
     deadline = time.monotonic() + time_limit
     probes = [_Probe()]
     try:
-        if not isinstance(probes[0].result(min(deadline, time.monotonic() + _PATIENCE)), Survey):
+        if not isinstance(probes[0].result(min(deadline, time.monotonic() + _PATIENCE)), Inventory):
             probes += map(_Probe, driver_files())
         together = probes[0].result(deadline)
-        if isinstance(together, Survey):
+        if isinstance(together, Inventory):
             return together
         return _merge(probes[1:], max(deadline, time.monotonic() + min(time_limit, _PATIENCE)), together)
     finally:
@@ -43,13 +43,13 @@ class _Probe:
         )
         self._output: tuple[bytes, bytes] | None = None
 
-    def result(self, deadline: float) -> Survey | str:
+    def result(self, deadline: float) -> Inventory | str:
         """What it found, or what went wrong."""
         try:
             self._output = self._output or self._process.communicate(
                 timeout=max(0.05, deadline - time.monotonic())
             )
-            return codec.read_message(Survey, io.BytesIO(self._output[0]))
+            return codec.read_message(Inventory, io.BytesIO(self._output[0]))
         except subprocess.TimeoutExpired:
             return "hangs"
         except (EOFError, codec.Malformed):
@@ -70,13 +70,13 @@ class _Probe:
             return
 
 
-def _merge(probes: list[_Probe], deadline: float, fault: str) -> Survey:
+def _merge(probes: list[_Probe], deadline: float, fault: str) -> Inventory:
     listings: list[Listing] = []
     troubles: list[str] = []
     platforms: dict[object, int] = {}
     for probe in probes:
         found = probe.result(deadline)
-        if not isinstance(found, Survey):
+        if not isinstance(found, Inventory):
             troubles.append(f"the driver in {probe.driver_file} {found}")
             continue
         troubles += [one for one in found.troubles if one not in troubles]
@@ -85,7 +85,7 @@ def _merge(probes: list[_Probe], deadline: float, fault: str) -> Survey:
             identifier = f"{platforms.setdefault(platform, len(platforms))}:{one.id.partition(':')[2]}"
             listings.append(one._replace(id=identifier, driver_file=probe.driver_file))
     unique = {one.id: one for one in reversed(listings)}
-    return Survey(
+    return Inventory(
         tuple(sorted(unique.values(), key=lambda one: one.id)),
         tuple(troubles or [f"loading the drivers {fault}"]),
     )

@@ -29,7 +29,7 @@ def socket_path(database: Path) -> Path:
 
 @contextlib.contextmanager
 def listening_socket(database: Path) -> Iterator[socket.socket]:
-    """For the holder of the database's lock. On leaving, it is removed."""
+    """For the owner of the database's lock. On leaving, it is removed."""
     path = socket_path(database)
     with socket.socket(socket.AF_UNIX) as listener:
         # Holding the parent keeps one engine from sweeping what another has only just made.

@@ -24,8 +24,8 @@ _CALLS = {
 }
 
 
-class NativeKernels(Tunable):
-    bench = "tuitune.engine.opencl.bench.builtin_bench:NativeBench"
+class BuiltinKernels(Tunable):
+    bench = "tuitune.engine.opencl.bench.builtin_bench:BuiltinBench"
     title = "tuitune"
     groups: ClassVar = {name: (name,) for name in ROUTINES}
 
@@ -45,18 +45,18 @@ class NativeKernels(Tunable):
     def why_unsupported(self, case: Case) -> str | None:
         if cause := super().why_unsupported(case):
             return cause
-        if not any(self.catalog.starts(case.problem)):
+        if not any(self.catalog.first_variants(case.problem)):
             return "no variant fits the device's work-group size and local memory"
         return None
 
-    def openings(self, case: Case) -> list[str]:
-        return list(dict.fromkeys(map(str, self.catalog.starts(case.problem))))
+    def first_variants(self, case: Case) -> list[str]:
+        return list(dict.fromkeys(map(str, self.catalog.first_variants(case.problem))))
 
     def spaces(self, case: Case) -> list["Space"]:
         problem, target = case.problem, self.catalog.target(case.precision)
         spaces = []
         for family in self.catalog.families(problem):
-            if default := next(family.starts(target, problem), None):
+            if default := next(family.first_variants(target, problem), None):
                 pinned = tuple(
                     (name, default.parameters[name]) for name in family.idle_parameters(target, problem)
                 )

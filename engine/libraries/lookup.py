@@ -10,7 +10,7 @@ from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.engine.store.records import Binary, Stamp, Winner
-from tuitune.engine.store.summary import read_winners
+from tuitune.engine.store.summary import read_summary
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.family import Variant
@@ -102,7 +102,7 @@ class Lookup:
             if any(self.path.parent.glob(f"{self.path.stem}.shard-*{self.path.suffix}")):
                 self._why_empty += ", only shards; join them with `tuitune import`"
             return
-        database, self.faults = read_winners(self.path)
+        database, self.faults = read_summary(self.path)
         if database.device and database.device.identity != device.identity:
             self._why_empty = f"{self.path} belongs to another device, {database.device.name}"
             return

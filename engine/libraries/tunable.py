@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # a Space brings NumPy, which only a search needs
 
 # By the name that `--library` takes. A path is never read from a database.
 LIBRARIES = {
-    "tuitune": "tuitune.engine.libraries.builtin:NativeKernels",
+    "tuitune": "tuitune.engine.libraries.builtin:BuiltinKernels",
     "clblast": "tuitune.engine.libraries.clblast.tunable:CLBlast",
 }
 
@@ -68,7 +68,7 @@ class Tunable(ABC):
         """Cases of the same key, on none of which a winner may be slower than the default."""
         return []
 
-    def auditions(self, case: Case) -> list[Case]:
+    def admission_checks(self, case: Case) -> list[Case]:
         """Cases of the same key that a winner must get right, but that cost too much for every trial."""
         return []
 
@@ -81,7 +81,7 @@ class Tunable(ABC):
     def stamp(self, case: Case) -> Stamp: ...
 
     @abstractmethod
-    def openings(self, case: Case) -> list[str]:
+    def first_variants(self, case: Case) -> list[str]:
         """The default, then the variants most worth trying before anything is known."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ _PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 _SVM = getattr(cl, "SVMPointer", ())
 
 
-class Lane:
+class QueueState:
     """A queue with its workspace. Only one thread at a time may use it."""
 
     def __init__(self, queue: Any) -> None:

@@ -11,12 +11,12 @@ import pyopencl as cl
 
 from tuitune.engine import codec
 from tuitune.engine.host import children
-from tuitune.engine.host.devices import Listing, Survey
+from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.host.discovery import driver_files
 from tuitune.engine.opencl import describe
 
 
-def look() -> Survey:
+def look() -> Inventory:
     listings = []
     troubles = [
         f"the platform {one.name} has no device"
@@ -28,7 +28,7 @@ def look() -> Survey:
             listings.append(_with_compiler_tried(describe.listing(identifier, device), device))
         except cl.Error as error:
             troubles.append(f"device {identifier} does not answer: {error}")
-    return Survey(tuple(listings), (*troubles, *_unloadable_drivers()))
+    return Inventory(tuple(listings), (*troubles, *_unloadable_drivers()))
 
 
 def _unloadable_drivers() -> Iterator[str]:

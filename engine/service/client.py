@@ -117,7 +117,7 @@ class Watch:
         return None if is_dead else started.pid
 
     @property
-    def holder(self) -> str:
+    def owner(self) -> str:
         started = self.database.started
         return f"process {self.pid} on {started.host}" if started and self.pid else "another tuitune command"
 
@@ -156,7 +156,7 @@ class Watch:
                 assert self._socket
                 return self._socket.sendall(codec.message(command))
         if logfile.is_locked(self.database.path):
-            raise TuituneError(f"the run belongs to {self.holder}; give the command there, as its user")
+            raise TuituneError(f"the run belongs to {self.owner}; give the command there, as its user")
         raise TuituneError("nothing is running on this database; start a run first")
 
     def close(self) -> None:

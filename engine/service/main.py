@@ -13,7 +13,7 @@ from tuitune.engine.host.scratch import listening_socket, scratch_folder
 from tuitune.engine.service.protocol import Command, Greeting, Job
 from tuitune.engine.service.run import Run
 from tuitune.engine.store.logfile import Busy
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 
 _MOST_COMMAND_BYTES = 1024
 _MOST_VIEWERS = 200  # each takes a file descriptor, and the workers need some
@@ -62,11 +62,11 @@ async def serve(job: Job) -> None:
     path = Path(os.fsdecode(job.path))
     # The lock goes last: whoever finds it free finds nothing else left of this engine.
     with (
-        contextlib.closing(Journal(path, job.listing.device)) as journal,
+        contextlib.closing(DatabaseWriter(path, job.listing.device)) as writer,
         scratch_folder(path) as scratch,
         listening_socket(path) as listener,
     ):
-        run = Run(job, journal, scratch)
+        run = Run(job, writer, scratch)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, run.obey, Command("stop"))
         viewers = Viewers(run)

@@ -16,7 +16,7 @@ from tuitune.engine.libraries.tunable import load_tunable
 from tuitune.engine.planning.plan import joined, plan_records
 from tuitune.engine.service.protocol import Command, Job, Live
 from tuitune.engine.store.records import Ended, Started
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.agenda import Agenda
 from tuitune.engine.tuning.blame import DeviceFault
 from tuitune.engine.tuning.loop import Tuning
@@ -27,11 +27,11 @@ _WRAP_UP_SECONDS = 10
 
 
 class Run:
-    def __init__(self, job: Job, journal: Journal, scratch: Path) -> None:
+    def __init__(self, job: Job, writer: DatabaseWriter, scratch: Path) -> None:
         """Adds the job's request to the plan."""
-        self._job, self._journal, self._scratch = job, journal, scratch
+        self._job, self._writer, self._scratch = job, writer, scratch
         self._tunable = load_tunable(job.tunable, job.listing.device)
-        database = journal.database
+        database = writer.database
         request = joined(database, job.request, self._tunable)
         keys = tuple(case.key for case in request.cases)
         who = socket.gethostname(), os.getpid(), boot_id()
@@ -44,18 +44,18 @@ class Run:
             request.budget,
             request.store_kernels,
         )
-        journal.write(started, *plan_records(database, request, self._tunable))
-        if journal.torn_bytes:
-            journal.note(f"dropped {journal.torn_bytes} bytes of a record that was never finished")
+        writer.write(started, *plan_records(database, request, self._tunable))
+        if writer.torn_bytes:
+            writer.note(f"dropped {writer.torn_bytes} bytes of a record that was never finished")
         if database.damage:
-            journal.note(
+            writer.note(
                 f"skipped {len(database.damage)} damaged place(s) in the database; the rest is intact"
             )
 
         self._agenda = Agenda(database, self._tunable, keys, request.variants)
         self._tuning: Tuning | None = None
-        self._wish: Literal["resume", "pause", "stop"] = "resume"
-        self._wish_changed = asyncio.Event()
+        self._wanted: Literal["resume", "pause", "stop"] = "resume"
+        self._wanted_changed = asyncio.Event()
         self._pause_reason = ""
         self._earlier_seconds, self._resumed_at = 0.0, time.monotonic()
         self._work_at_start = database.run_progress().work_done
@@ -63,14 +63,16 @@ class Run:
     def obey(self, command: Command) -> None:
         if command.action == "focus":
             self._agenda.focus = command.routine
-        elif self._wish not in ("stop", command.action):
-            self._wish, self._pause_reason = command.action, ""
-            self._wish_changed.set()
+        elif self._wanted not in ("stop", command.action):
+            self._wanted, self._pause_reason = command.action, ""
+            self._wanted_changed.set()
 
     @property
     def live(self) -> Live:
-        tuning, database, seconds = self._tuning, self._journal.database, self._seconds
-        state: Literal["running", "paused"] = "paused" if self._wish == "pause" and not tuning else "running"
+        tuning, database, seconds = self._tuning, self._writer.database, self._seconds
+        state: Literal["running", "paused"] = (
+            "paused" if self._wanted == "pause" and not tuning else "running"
+        )
         live = Live(
             state, os.getpid(), database.length, round(seconds), self._seconds_left(), self._pause_reason
         )
@@ -81,25 +83,25 @@ class Run:
         reason: Reason | None = None
         message = ""
         while not reason:
-            self._wish_changed.clear()
+            self._wanted_changed.clear()
             try:
-                if self._wish == "stop":
+                if self._wanted == "stop":
                     reason = "stopped"
-                elif self._wish == "pause":
+                elif self._wanted == "pause":
                     self._note("paused")  # also closes a mark, so that a reboot now blames nobody
-                    await self._wish_changed.wait()
+                    await self._wanted_changed.wait()
                 else:
                     reason = await self._work()
             except StorageError as error:
-                if self._wish == "resume":
-                    self._wish, self._pause_reason = "pause", f"{error}, then resume"
+                if self._wanted == "resume":
+                    self._wanted, self._pause_reason = "pause", f"{error}, then resume"
             except (DeviceFault, TuituneError) as error:
                 reason, message = "fault", str(error)
             except Exception as error:
                 reason, message = "fault", f"internal error: {error!r}"
                 self._note(message, traceback.format_exc())
         with contextlib.suppress(TuituneError):
-            self._journal.write(Ended(time.time(), reason, self._seconds, message))
+            self._writer.write(Ended(time.time(), reason, self._seconds, message))
 
     async def _work(self) -> Reason | None:
         """Tunes until it is done, the budget is spent, or (None) something else is wished for."""
@@ -108,7 +110,7 @@ class Run:
         tuning = self._tuning = Tuning(
             job.request,
             self._tunable,
-            self._journal,
+            self._writer,
             self._agenda,
             listing=job.listing,
             scratch=self._scratch,
@@ -121,7 +123,7 @@ class Run:
                 asyncio.create_task(tuning.run()), budget and budget - self._seconds
             ):
                 return "complete"
-            if self._wish_changed.is_set():
+            if self._wanted_changed.is_set():
                 return None
             await self._unless_interrupted(asyncio.create_task(tuning.wrap_up()), _WRAP_UP_SECONDS)
             return "complete" if self._agenda.is_done else "budget"
@@ -130,7 +132,7 @@ class Run:
             self._earlier_seconds, self._tuning = self._seconds, None
 
     async def _unless_interrupted(self, work: asyncio.Task[None], limit: float | None) -> bool:
-        interruption = asyncio.create_task(self._wish_changed.wait())
+        interruption = asyncio.create_task(self._wanted_changed.wait())
         await asyncio.wait([work, interruption], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
         interruption.cancel()
         work.cancel()
@@ -142,7 +144,7 @@ class Run:
         return self._earlier_seconds + (time.monotonic() - self._resumed_at if self._tuning else 0)
 
     def _seconds_left(self) -> float | None:
-        progress, budget = self._journal.database.run_progress(), self._job.request.budget
+        progress, budget = self._writer.database.run_progress(), self._job.request.budget
         estimates = [max(0, budget - self._seconds)] if budget else []
         if (done := progress.work_done - self._work_at_start) >= 3:
             estimates.append(self._seconds * (progress.work - progress.work_done) / done)
@@ -150,7 +152,7 @@ class Run:
 
     def _note(self, text: str, log: str = "") -> None:
         with contextlib.suppress(TuituneError):
-            self._journal.note(text, log)
+            self._writer.note(text, log)
 
 
 def boot_id() -> str:

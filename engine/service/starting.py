@@ -39,10 +39,10 @@ def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) ->
             start_engine(Job(os.fsencode(path), listing, request, LIBRARIES[request.library], engines))
             return "started"
     if not watch.live:
-        raise Busy(f"{path} is held by {watch.holder}, which is out of reach; wait, or stop it there")
+        raise Busy(f"{path} is held by {watch.owner}, which is out of reach; wait, or stop it there")
     if not _covers(watch, request):
         advice = "watch it with `tuitune`, or end it with `tuitune stop`"
-        raise Busy(f"{path} is busy with another selection, held by {watch.holder}; {advice}")
+        raise Busy(f"{path} is busy with another selection, held by {watch.owner}; {advice}")
     return "attached"
 
 

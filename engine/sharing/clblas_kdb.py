@@ -36,7 +36,7 @@ _SUBGROUP_FLAGS = {
 }
 
 
-class LegacyDatabase(NamedTuple):
+class KdbFile(NamedTuple):
     path: Path
     device: str  # from the file's name, the only place that has it
     cells: dict[tuple[str, str], tuple[int, int]]  # by routine and precision: buckets tuned, and tunable
@@ -71,7 +71,7 @@ class _Damaged(Exception):
     pass
 
 
-def is_legacy(path: Path) -> bool:
+def is_kdb(path: Path) -> bool:
     """By its first bytes or else by its name, so that a damaged one is still called what it is."""
     try:
         start = _contents(path, 8)
@@ -80,7 +80,7 @@ def is_legacy(path: Path) -> bool:
     return start.startswith(_MAGIC) or (bool(_ENDING.search(path.name)) and not start.startswith(b"tuitune"))
 
 
-def read_legacy(path: Path) -> LegacyDatabase:
+def read_kdb(path: Path) -> KdbFile:
     try:
         reader = _Reader(_contents(path, _MOST_BYTES))
         buckets = list(reader.buckets())
@@ -95,7 +95,7 @@ def read_legacy(path: Path) -> LegacyDatabase:
         raise TuituneError(f"{path} has none of clBLAS's kernel patterns; use another copy of it")
     order = ((routine, precision) for routine in ROUTINES for precision in _PRECISIONS)
     cells = {cell: (done[cell], cases[cell]) for cell in order if cell in cases}
-    return LegacyDatabase(path, printable(_ENDING.sub("", path.name)), cells, tuple(_notes(buckets, cells)))
+    return KdbFile(path, printable(_ENDING.sub("", path.name)), cells, tuple(_notes(buckets, cells)))
 
 
 def _notes(buckets: Sequence[_Bucket], cells: dict[tuple[str, str], tuple[int, int]]) -> Iterator[str]:

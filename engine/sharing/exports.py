@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tuitune.engine import codec
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case, Offer, Stamp, Winner
 from tuitune.kernels.model.device import Device
@@ -45,7 +45,7 @@ def exportable(databases: Iterable[Database]) -> Winners:
         if not database.device:
             continue
         device = devices.setdefault(database.device.identity, database.device)
-        kernels = NativeKernels(device)
+        kernels = BuiltinKernels(device)
         for state in database.cases.values():
             if not (winner := state.winner) or winner.case.library != "tuitune":
                 continue

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tuitune.engine.errors import TuituneError, cannot_read
 from tuitune.engine.sharing import exports
-from tuitune.engine.sharing.clblas_kdb import is_legacy
+from tuitune.engine.sharing.clblas_kdb import is_kdb
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case, Closed, Offer, Stamp, Trial
@@ -21,7 +21,7 @@ _MOST_VARIANTS = 1_000_000
 _SHARD = re.compile(r"\.shard-(\d{1,6})-of-(\d{1,6})\.tunedb$")
 
 
-class Entry(NamedTuple):
+class ImportedCase(NamedTuple):
     """One case of a source. Only a whole database has the last three."""
 
     case: Case
@@ -32,12 +32,12 @@ class Entry(NamedTuple):
     closed: Closed | None = None
 
 
-class Source(NamedTuple):
+class ImportedFile(NamedTuple):
     """What one file holds for one device."""
 
     path: Path
     device: Device
-    entries: tuple[Entry, ...]
+    entries: tuple[ImportedCase, ...]
     is_damaged: bool = False
     foreign: int = 0  # cases of other libraries, which are not imported
 
@@ -47,8 +47,8 @@ class Source(NamedTuple):
         return (int(match[1]), int(match[2])) if match else None
 
 
-def read_sources(path: Path) -> list[Source]:
-    if is_legacy(path):
+def read_import_file(path: Path) -> list[ImportedFile]:
+    if is_kdb(path):
         raise TuituneError(
             f"{path} is for clBLAS's kernels, so it cannot be imported; `tuitune status` shows what it holds"
         )
@@ -66,12 +66,14 @@ def read_sources(path: Path) -> list[Source]:
         raise TuituneError(f"{path} is refused: {error}; ask for a fresh `tuitune export`") from None
 
 
-def _from_export(path: Path, data: bytes) -> Iterator[Source]:
+def _from_export(path: Path, data: bytes) -> Iterator[ImportedFile]:
     for device, offers in exports.decode(data):
-        yield Source(path, device, tuple(Entry(offer.case, offer.trials, offer) for offer in offers))
+        yield ImportedFile(
+            path, device, tuple(ImportedCase(offer.case, offer.trials, offer) for offer in offers)
+        )
 
 
-def _from_database(path: Path) -> Source:
+def _from_database(path: Path) -> ImportedFile:
     database, entries = Database.read(path), []
     if not database.device:
         raise ValueError("it is damaged, and names no device")
@@ -88,13 +90,13 @@ def _from_database(path: Path) -> Source:
             for trial in state.trials.values()
             if trial.outcome != "ok" or trial.variant not in state.banned
         )
-        entries.append(Entry(state.case, state.variants, offer, state.stamp, trials, state.closed))
-    return Source(
+        entries.append(ImportedCase(state.case, state.variants, offer, state.stamp, trials, state.closed))
+    return ImportedFile(
         path, database.device, tuple(entries), bool(database.damage), len(database.cases) - len(entries)
     )
 
 
-def _validated(source: Source) -> Source:
+def _validated(source: ImportedFile) -> ImportedFile:
     limits = (value for value in source.device if type(value) is int)
     if not all(0 <= limit < 2**63 for limit in limits):
         raise ValueError("the device's limits are absurd")
@@ -107,7 +109,7 @@ def _validated(source: Source) -> Source:
     return source._replace(entries=tuple(entries))
 
 
-def _validated_entry(entry: Entry, catalog: Catalog) -> Entry:
+def _validated_entry(entry: ImportedCase, catalog: Catalog) -> ImportedCase:
     if offer := entry.offer:
         case = _validated_case(offer.case)._replace(named=False, calls=0)
         if cause := case.problem.why_too_large(catalog.device):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from tuitune.engine.libraries.tunable import Tunable
-from tuitune.engine.sharing.imports import Entry, Source
+from tuitune.engine.sharing.imports import ImportedCase, ImportedFile
 from tuitune.engine.store.database import CaseState, Database
 from tuitune.engine.store.records import Closed, Planned, Record, Seed
 
 
-def seed_records(database: Database, source: Source, tunable: Tunable) -> list[Seed]:
+def seed_records(database: Database, source: ImportedFile, tunable: Tunable) -> list[Seed]:
     """For a source of another device model: those of its winners that can run on this one."""
     seeds = {Seed(entry.offer.case, entry.offer.variant) for entry in source.entries if entry.offer}
     return [
@@ -19,7 +19,7 @@ def seed_records(database: Database, source: Source, tunable: Tunable) -> list[S
     ]
 
 
-def why_unfit(entry: Entry, tunable: Tunable) -> str | None:
+def why_unfit(entry: ImportedCase, tunable: Tunable) -> str | None:
     """Two cards of one model can differ in memory, and their drivers in what they allow."""
     offer = entry.offer
     if offer and not tunable.accepts(offer.case, offer.variant):
@@ -29,7 +29,7 @@ def why_unfit(entry: Entry, tunable: Tunable) -> str | None:
     return None if entry.closed and not offer else next(filter(None, causes), None)
 
 
-def merge_records(database: Database, source: Source, tunable: Tunable) -> list[Record]:
+def merge_records(database: Database, source: ImportedFile, tunable: Tunable) -> list[Record]:
     """For a source of the same model: its plan, its trials, and its winners as offers."""
     records: dict[Record, None] = {}
     for entry in source.entries:
@@ -43,7 +43,7 @@ def merge_records(database: Database, source: Source, tunable: Tunable) -> list[
     return list(records)
 
 
-def _search_records(state: CaseState, entry: Entry, tunable: Tunable) -> Iterator[Record]:
+def _search_records(state: CaseState, entry: ImportedCase, tunable: Tunable) -> Iterator[Record]:
     stamp = tunable.stamp(entry.case)
     is_stale = state.stamp not in (None, stamp)
     if state.stamp != stamp or entry.variants > state.variants:

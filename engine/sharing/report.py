@@ -10,7 +10,7 @@ from typing import Any
 
 from tuitune import __version__
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.host.devices import Survey
+from tuitune.engine.host.devices import Inventory
 from tuitune.engine.libraries.tunable import tunable_for
 from tuitune.engine.sharing.anonymity import Anonymiser
 from tuitune.engine.store import logfile
@@ -26,7 +26,7 @@ _MOST_KINDS = 20  # for each outcome, the commonest
 _MOST_NOTES = 30  # the latest
 
 
-def gather(folder: Path, found: Survey) -> Facts:
+def gather(folder: Path, found: Inventory) -> Facts:
     """Whatever is broken is part of the report, and no reason to give up."""
     databases, troubles = [], list(found.troubles)
     try:

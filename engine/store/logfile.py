@@ -114,7 +114,7 @@ def is_locked(path: Path) -> bool:
     return False
 
 
-class Writer:
+class Appender:
     """The only writer of a log. Its lock dies with the process."""
 
     def __init__(self, path: Path) -> None:

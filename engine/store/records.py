@@ -12,7 +12,7 @@ Outcome = Literal["ok", "build", "launch", "wrong", "timeout", "crash"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 
-class Share(NamedTuple):
+class MixedCall(NamedTuple):
     """One of several calls that get a winner together."""
 
     problem: Problem
@@ -35,7 +35,7 @@ class Case(NamedTuple):
     named: bool = False  # the user asked for this very shape, so it may not shrink
     library: str = "tuitune"
     calls: int = 0  # how often the user's workload makes it
-    mix: tuple[Share, ...] = ()  # the calls to time, as they were asked for, if it is not just one
+    mix: tuple[MixedCall, ...] = ()  # the calls to time, as they were asked for, if it is not just one
     divisor: int = 1  # by which the mix has shrunk
     after: tuple[str, ...] = ()  # the cases whose winners it builds on
     given: tuple[str, ...] = ()  # those winners, once they are settled

@@ -12,11 +12,11 @@ from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.engine.store.records import Checkpoint, Header, Record
 
 
-def winners_path(log: Path) -> Path:
+def summary_path(log: Path) -> Path:
     return log.with_suffix(".winners")
 
 
-def write_winners(database: Database) -> None:
+def write_summary(database: Database) -> None:
     """Replaces the file atomically. If that fails, readers just have more of the log to read."""
     if not database.device:
         return
@@ -27,16 +27,16 @@ def write_winners(database: Database) -> None:
         cases = (record for state in database.cases.values() for record in _summary(state))
         records: list[Record] = [Header(database.device), *cases, checkpoint]
         draft.write_bytes(logfile.SIGNATURE + b"".join(map(logfile.frame, records)))
-        draft.replace(winners_path(database.path))
+        draft.replace(summary_path(database.path))
     except (OSError, UnreadableDatabase):
         with contextlib.suppress(OSError):
             draft.unlink()
 
 
-def read_winners(log: Path) -> tuple[Database, list[str]]:
+def read_summary(log: Path) -> tuple[Database, list[str]]:
     """A database of which only the device, the binaries and each case's summary can be relied on, and
     what is wrong with its files. Raises UnreadableDatabase for a log that cannot be read at all."""
-    database, faults = Database(winners_path(log)), []
+    database, faults = Database(summary_path(log)), []
     with logfile.open_log(log) as file:
         last: Record | None = None
         with contextlib.suppress(UnreadableDatabase):

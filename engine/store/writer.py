@@ -7,40 +7,40 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Binary, Disqualified, Header, Mark, Note, Record, Winner
-from tuitune.engine.store.summary import write_winners
+from tuitune.engine.store.summary import write_summary
 from tuitune.kernels.model.device import Device
 
 _SUMMARY_SECONDS = 2
 
 
-class Journal:
+class DatabaseWriter:
     def __init__(self, path: Path, device: Device) -> None:
         self._summarised_at = -float(_SUMMARY_SECONDS)
         self._standing_mark: Mark | None = None
-        self._writer = logfile.Writer(path)
+        self._appender = logfile.Appender(path)
         try:
             self.database = Database.read(path)
             owner = self.database.device
             if owner and owner.identity != device.identity:
                 raise TuituneError(f"{path} belongs to {owner.name}, not to {device.name}; move it away")
-            self.torn_bytes = self._writer.start_at(self.database.length)
+            self.torn_bytes = self._appender.start_at(self.database.length)
             if not owner:
                 self.write(Header(device))
         except BaseException:
-            self._writer.close()
+            self._appender.close()
             raise
 
     def write(self, *records: Record) -> None:
         """Reads the records back once they are on disk, so running is the same as resuming."""
-        self._writer.append(records)
+        self._appender.append(records)
         self._standing_mark = None
-        if not self._writer.is_at_its_path():
+        if not self._appender.is_at_its_path():
             raise TuituneError(f"{self.database.path} was moved or removed during the run")
         for _ in self.database.catch_up():
             pass
         concerns_programs = any(isinstance(record, Winner | Disqualified | Binary) for record in records)
         if concerns_programs and time.monotonic() > self._summarised_at + _SUMMARY_SECONDS:
-            write_winners(self.database)
+            write_summary(self.database)
             self._summarised_at = time.monotonic()
 
     def mark(self, case: str, variant: str) -> None:
@@ -53,6 +53,6 @@ class Journal:
         self.write(Note(time.time(), text, log))
 
     def close(self) -> None:
-        if self._writer.is_at_its_path():
-            write_winners(self.database)
-        self._writer.close()
+        if self._appender.is_at_its_path():
+            write_summary(self.database)
+        self._appender.close()

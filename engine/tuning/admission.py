@@ -8,8 +8,8 @@ from statistics import median
 from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Case, Disqualified
-from tuitune.engine.store.writer import Journal
-from tuitune.engine.tuning.blame import Referee
+from tuitune.engine.store.writer import DatabaseWriter
+from tuitune.engine.tuning.blame import Supervisor
 from tuitune.engine.tuning.rematch import is_slower
 from tuitune.engine.workers.messages import Order
 from tuitune.engine.workers.pool import Builders
@@ -17,9 +17,11 @@ from tuitune.engine.workers.pool import Builders
 _RACES = 2  # that a variant must lose in a row, so that a disturbed moment costs no winner
 
 
-class Auditions:
-    def __init__(self, tunable: Tunable, referee: Referee, builders: Builders, journal: Journal) -> None:
-        self._tunable, self._referee, self._builders, self._journal = tunable, referee, builders, journal
+class Admission:
+    def __init__(
+        self, tunable: Tunable, supervisor: Supervisor, builders: Builders, writer: DatabaseWriter
+    ) -> None:
+        self._tunable, self._supervisor, self._builders, self._writer = tunable, supervisor, builders, writer
         self._passed_over: dict[Case, set[str]] = defaultdict(set)  # after a resume, they are heard again
 
     def barred(self, state: CaseState, default: str) -> set[str]:
@@ -28,40 +30,44 @@ class Auditions:
 
     async def admit(self, state: CaseState, variant: str, default: str, default_works: bool) -> bool:
         """If not, the variant has been disqualified or passed over."""
-        case, holder = state.case, state.winner
+        case, incumbent = state.case, state.winner
         title = variant, case, self._tunable.stamp(case)
-        if variant == default or (holder and (holder.variant, holder.case, holder.stamp) == title):
+        if variant == default or (
+            incumbent and (incumbent.variant, incumbent.case, incumbent.stamp) == title
+        ):
             return True
         for part in self._tunable.parts(case) if default_works else ():
             if cause := await self._why_behind(part, variant, default):
                 self._passed_over[case].add(variant)
                 text = f"{case.key}: the fastest overall is passed over: {cause} on {part.problems[0]}"
-                self._journal.note(text, variant)
+                self._writer.note(text, variant)
                 return False
-        return await self._is_right(self._tunable.auditions(case), variant, default)
+        return await self._is_right(self._tunable.admission_checks(case), variant, default)
 
     async def _why_behind(self, part: Case, variant: str, default: str) -> str | None:
         for _ in range(_RACES):
-            reply = await self._referee.perform(Order("race", part, (variant, default)), variant)
+            reply = await self._supervisor.perform(Order("race", part, (variant, default)), variant)
             if reply.ok and not is_slower(*reply.times):
                 return None
         if not reply.ok:
             return f"it cannot be timed beside the default ({reply.cause})"
         return f"it takes {median(reply.times[0]) / median(reply.times[1]):.2f} times as long as the default"
 
-    async def _is_right(self, auditions: list[Case], variant: str, default: str) -> bool:
-        await asyncio.gather(*(self._builders.build(one, variant) for one in auditions))
-        for audition in auditions:
-            if (reply := await self._referee.insist(Order("check", audition, (variant,)), default)).ok:
+    async def _is_right(self, checks: list[Case], variant: str, default: str) -> bool:
+        await asyncio.gather(*(self._builders.build(one, variant) for one in checks))
+        for check in checks:
+            if (
+                reply := await self._supervisor.run_and_confirm(Order("check", check, (variant,)), default)
+            ).ok:
                 continue
-            cause = f"in {audition.problems[0].routine}: {reply.cause}"
-            control = await self._referee.insist(Order("check", audition, (default,)), default)
+            cause = f"in {check.problems[0].routine}: {reply.cause}"
+            control = await self._supervisor.run_and_confirm(Order("check", check, (default,)), default)
             if not reply.outcome == control.outcome == "wrong":
-                self._journal.write(
-                    Disqualified(time.time(), audition.key, variant, reply.outcome, cause, reply.log)
+                self._writer.write(
+                    Disqualified(time.time(), check.key, variant, reply.outcome, cause, reply.log)
                 )
                 return False
-            self._journal.note(
-                f"{audition.key}: the default is wrong too, so no variant is blamed {cause}", reply.log
+            self._writer.note(
+                f"{check.key}: the default is wrong too, so no variant is blamed {cause}", reply.log
             )
         return True

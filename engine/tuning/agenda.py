@@ -17,7 +17,7 @@ _MILESTONES = (6, 20, 40, 100, 200)
 _IMPORTS = 2  # imported winners that a case tries
 _NEIGHBOURS = 3  # winners of the nearest other cases that a case tries
 _MOST_NEIGHBOURS = 200  # that are looked through for those
-_OPENING_TRIALS = 10  # after these, a neighbour's winner gets only the first trial past each milestone
+_EARLY_TRIALS = 10  # after these, a neighbour's winner gets only the first trial past each milestone
 _BUILD_FAILURES = 5  # with no variant built after so many, a case has failed
 
 
@@ -36,7 +36,7 @@ class Agenda:
         self._dependants = [state for state in self._states if state.case.after]
         self._later_places = _sizes_together([state.case for state in self._states])
         self._exhausted: set[str] = set()
-        self._openings: dict[object, list[str]] = {}
+        self._first_variants: dict[object, list[str]] = {}
         self._imports: dict[str, list[str]] = {}
         self._neighbours: dict[tuple[str, int], list[str]] = {}
         self.focus = ""  # a routine that goes before the others
@@ -50,9 +50,9 @@ class Agenda:
         return all(state.is_settled(self._variants) for state in self._states)
 
     def default(self, state: CaseState) -> str:
-        return self._opening_variants(state)[0]
+        return self._firsts(state)[0]
 
-    def holder(self, state: CaseState) -> str | None:
+    def incumbent(self, state: CaseState) -> str | None:
         if not state.winner or (variant := state.winner.variant) in state.banned:
             return None
         return variant if self._tunable.accepts(state.case, variant) else None
@@ -68,12 +68,12 @@ class Agenda:
         """Whether this run will try no more variants on the case."""
         return len(state.trials) >= state.goal(self._variants) or self.is_exhausted(state)
 
-    def newly_grounded(self) -> list[tuple[CaseState, Case]]:
+    def newly_unblocked(self) -> list[tuple[CaseState, Case]]:
         """The cases that can start now that the winners they build on are settled, each with those."""
-        grounds = ((state, self._ground(state)) for state in self._dependants)
+        prerequisites = ((state, self._prerequisites(state)) for state in self._dependants)
         return [
             (state, state.case._replace(given=given))
-            for state, given in grounds
+            for state, given in prerequisites
             if given and given != state.case.given and not state.closed
         ]
 
@@ -94,7 +94,7 @@ class Agenda:
         rounds: dict[tuple[bool, int], list[CaseState]] = defaultdict(list)
         for state in self.open:
             begun = len(state.trials) + len(pending.get(state.case.key, ()))
-            if begun < state.goal(self._variants) and self._ground(state) == state.case.given:
+            if begun < state.goal(self._variants) and self._prerequisites(state) == state.case.given:
                 rounds[state.case.routine != self.focus, next_milestone(begun)].append(state)
         for (_, milestone), alike in rounds.items():
             if milestone > _MILESTONES[0]:
@@ -112,7 +112,7 @@ class Agenda:
                 self._exhausted.add(state.case.key)
         return None
 
-    def _ground(self, state: CaseState) -> tuple[str, ...] | None:
+    def _prerequisites(self, state: CaseState) -> tuple[str, ...] | None:
         """The winners that a case builds on; None while this run may still change them."""
         if not state.case.after:
             return ()
@@ -133,14 +133,14 @@ class Agenda:
         return propose(self._tunable.spaces(case), times, waiting, zlib.crc32(case.key.encode()))
 
     def _known_variants(self, state: CaseState, begun: int) -> Iterator[str]:
-        default, *others = self._opening_variants(state)
+        default, *others = self._firsts(state)
         yield default
         if state.winner:
             yield state.winner.variant
         yield from self._imported(state)
         yield from others[:1]
         # Neighbours keep finding new winners. Trying them all would leave no trials for the search.
-        if begun < _OPENING_TRIALS or next_milestone(begun - 1) == begun:
+        if begun < _EARLY_TRIALS or next_milestone(begun - 1) == begun:
             yield from self._neighbours_winners(state, next_milestone(begun))
         yield from others[1:7]
 
@@ -174,10 +174,10 @@ class Agenda:
         fitting = (variant for variant in dict.fromkeys(variants) if self._tunable.accepts(case, variant))
         return list(islice(fitting, count))
 
-    def _opening_variants(self, state: CaseState) -> list[str]:
-        if state.case not in self._openings:
-            self._openings[state.case] = self._tunable.openings(state.case)
-        return self._openings[state.case]
+    def _firsts(self, state: CaseState) -> list[str]:
+        if state.case not in self._first_variants:
+            self._first_variants[state.case] = self._tunable.first_variants(state.case)
+        return self._first_variants[state.case]
 
 
 def _sizes_together(cases: Sequence[Case]) -> dict[str, int]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tuitune.engine.host.scratch import ensure_room
 from tuitune.engine.store.records import Case
-from tuitune.engine.store.writer import Journal
-from tuitune.engine.workers.messages import Action, Limits, Order, Reply, Yardstick
+from tuitune.engine.store.writer import DatabaseWriter
+from tuitune.engine.workers.messages import Action, Baseline, Limits, Order, Reply
 from tuitune.engine.workers.pool import Builders, CannotStart, Worker
 
 REMATCH = ""  # in a mark, in place of a variant, while several run in turn
@@ -24,19 +24,19 @@ class TooLarge(Exception):
     """The case's shape, not a variant, is at fault."""
 
 
-class Referee:
+class Supervisor:
     def __init__(
         self,
         runner: Worker,
         builders: Builders,
-        journal: Journal,
+        writer: DatabaseWriter,
         limits: Limits,
         scratch: Path,
         meanwhile: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0),
     ) -> None:
         """`meanwhile` is for the engine to do while the runner is busy with a trial or a race."""
-        self.runner, self._builders, self._journal, self._limits = runner, builders, journal, limits
-        self._scratch, self._cases, self._meanwhile = scratch, journal.database.cases, meanwhile
+        self.runner, self._builders, self._writer, self._limits = runner, builders, writer, limits
+        self._scratch, self._cases, self._meanwhile = scratch, writer.database.cases, meanwhile
         self.pace: dict[str, float] = {}  # for each case, the seconds that a call is expected to take
         self._last_default: tuple[Case, str] | None = None
 
@@ -45,17 +45,17 @@ class Referee:
         """Of all living workers."""
         return self.runner.cpu_seconds + self._builders.cpu_seconds
 
-    async def judge(
+    async def run_trial(
         self,
         case: Case,
         variant: str,
         default: str,
         suspect: bool = False,
-        yardstick: Yardstick | None = None,
+        baseline: Baseline | None = None,
     ) -> Reply:
         """A trial. A suspect has failed once already, in a builder."""
         await self.runner.retire_if_worn()
-        reply = await self.insist(self._trial(case, variant, yardstick), default, suspect)
+        reply = await self.run_and_confirm(self._trial(case, variant, baseline), default, suspect)
         if variant == default:
             # The default asks for little, so where it wants memory the shape is to blame.
             if reply.too_large and not self._has_worked(case):
@@ -64,7 +64,7 @@ class Referee:
                 self._last_default = case, variant
         return reply
 
-    async def insist(self, order: Order, default: str, suspect: bool = False) -> Reply:
+    async def run_and_confirm(self, order: Order, default: str, suspect: bool = False) -> Reply:
         """A failure counts only if it recurs in a fresh worker on a device that works.
 
         The order's last variant is the one under suspicion.
@@ -91,11 +91,11 @@ class Referee:
                 cause = f"{reply.cause} {_KILLS} times, probably for want of memory"
                 return reply._replace(cause=cause, too_large=step not in (None, "load"))
 
-    async def time(self, case: Case, variant: str, yardstick: Yardstick | None = None) -> tuple[float, ...]:
+    async def time(self, case: Case, variant: str, baseline: Baseline | None = None) -> tuple[float, ...]:
         """The seconds of a few calls, unchecked; none if it fails."""
         if self._downs_the_machine(case, variant):
             return ()
-        reply = await self.perform(Order("time", case, (variant,), yardstick=yardstick), variant)
+        reply = await self.perform(Order("time", case, (variant,), baseline=baseline), variant)
         return reply.times[0] if reply.ok else ()
 
     async def _take_steps(self, order: Order, marked: str) -> tuple[Action | None, Reply]:
@@ -108,7 +108,7 @@ class Referee:
             steps.setdefault(order.action, running + compiling * (order.action == "binaries"))
         for step, limit in steps.items():
             if step == "load":
-                self._journal.mark(order.case.key, marked)
+                self._writer.mark(order.case.key, marked)
             asking = self.runner.ask(order._replace(action=step), limit)
             try:
                 if step in ("trial", "race"):
@@ -130,17 +130,17 @@ class Referee:
             if not delays:
                 raise DeviceFault(f"the device has stopped working ({reply.cause})")
             if delay := delays.pop(0):
-                if reply.outcome == "build" and not self._journal.database.outcomes["ok"]:
-                    self._journal.note("not even the simplest kernel builds", reply.log)
+                if reply.outcome == "build" and not self._writer.database.outcomes["ok"]:
+                    self._writer.note("not even the simplest kernel builds", reply.log)
                     raise DeviceFault(f"no variant builds on this device ({reply.cause}); check its driver")
-                self._journal.note(
+                self._writer.note(
                     f"the device does not work ({reply.cause}); trying again in {delay:g} s", reply.log
                 )
                 await asyncio.sleep(delay)
                 waited = True
         if waited:
             self._builders.reinstate()
-            self._journal.note("the device works again")
+            self._writer.note("the device works again")
 
     async def _try_device(self, case: Case, default: str) -> Reply:
         await self.runner.stop()
@@ -168,13 +168,13 @@ class Referee:
                 return error.reply
             await self._builders.give_way()
             if (reply := await self._start_runner()).ok:
-                self._journal.note("the device takes no further context, so the runner builds by itself")
+                self._writer.note("the device takes no further context, so the runner builds by itself")
             return reply
         return Reply()
 
-    def _trial(self, case: Case, variant: str, yardstick: Yardstick | None = None) -> Order:
+    def _trial(self, case: Case, variant: str, baseline: Baseline | None = None) -> Order:
         ranking = self._cases[case.key].ranking()
-        return Order("trial", case, (variant,), ranking[0].seconds if ranking else None, yardstick)
+        return Order("trial", case, (variant,), ranking[0].seconds if ranking else None, baseline)
 
     def _downs_the_machine(self, case: Case, variant: str) -> bool:
         return self._cases[case.key].machine_crashes[variant] >= _MACHINE_CRASHES

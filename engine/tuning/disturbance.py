@@ -9,8 +9,8 @@ import psutil
 
 from tuitune.engine.host.resources import own_cores
 from tuitune.engine.store.database import CaseState
-from tuitune.engine.store.writer import Journal
-from tuitune.engine.tuning.blame import Referee
+from tuitune.engine.store.writer import DatabaseWriter
+from tuitune.engine.tuning.blame import Supervisor
 from tuitune.kernels.model.device import Device
 
 _SLOWDOWN = 1.3
@@ -21,13 +21,13 @@ _WAITS = (0.5, 1.0)
 _NOTE_EVERY = 60.0
 
 
-class Lookout:
-    def __init__(self, referee: Referee, journal: Journal, device: Device) -> None:
-        self._referee, self._journal, self._device = referee, journal, device
+class DisturbanceMonitor:
+    def __init__(self, supervisor: Supervisor, writer: DatabaseWriter, device: Device) -> None:
+        self._supervisor, self._writer, self._device = supervisor, writer, device
         self._looked_at = time.monotonic()
         self._noted_at: dict[str, float] = {}
-        self._lasting: dict[str, float] = {}  # a holder's time under a slowdown that did not pass
-        self._handicapped: dict[str, set[str]] = defaultdict(set)  # the variants timed under it
+        self._lasting: dict[str, float] = {}  # the best trial's time under a slowdown that did not pass
+        self._timed_while_slow: dict[str, set[str]] = defaultdict(set)  # the variants timed under it
         self._cores_were_taken = False
         self._window = time.monotonic(), self._others_cpu_seconds()
 
@@ -43,27 +43,27 @@ class Lookout:
             return True
         if not state.ranking() or time.monotonic() < self._looked_at + _LOOK_EVERY:
             return False
-        disturbed = await self._holder_is_slower(state)
+        disturbed = await self._best_is_slower(state)
         self._looked_at = time.monotonic()
         return disturbed
 
     def timed(self, state: CaseState, variant: str) -> None:
         if state.case.key in self._lasting:
-            self._handicapped[state.case.key].add(variant)
+            self._timed_while_slow[state.case.key].add(variant)
 
-    def best_handicapped(self, state: CaseState) -> list[str]:
+    def best_timed_while_slow(self, state: CaseState) -> list[str]:
         """The best variant timed under a lasting slowdown. Only a rematch can show its worth."""
-        handicapped = self._handicapped.pop(state.case.key, ())
-        return [trial.variant for trial in state.ranking() if trial.variant in handicapped][:1]
+        slowed = self._timed_while_slow.pop(state.case.key, ())
+        return [trial.variant for trial in state.ranking() if trial.variant in slowed][:1]
 
-    async def _holder_is_slower(self, state: CaseState) -> bool:
-        key, holder = state.case.key, state.ranking()[0]
-        calm = holder.seconds or 0
+    async def _best_is_slower(self, state: CaseState) -> bool:
+        key, best = state.case.key, state.ranking()[0]
+        calm = best.seconds or 0
         disturbed = False
         # A hiccup is over by the second look, which follows at once.
         for wait in (0, *_WAITS, None):
             # The fastest call against the usual one: noise seldom slows them all.
-            now = min(await self._referee.time(state.case, holder.variant), default=0)
+            now = min(await self._supervisor.time(state.case, best.variant), default=0)
             if now < _SLOWDOWN * calm + _JITTER:
                 self._lasting.pop(key, None)
                 break
@@ -74,7 +74,7 @@ class Lookout:
             elif wait:
                 disturbed = True
                 self._say(
-                    "holder",
+                    "best",
                     f"the best {key} is {now / calm:.1f} times slower now: another job, or throttling",
                 )
                 await asyncio.sleep(wait)
@@ -97,9 +97,9 @@ class Lookout:
             t.user + t.nice + t.system for i, t in enumerate(psutil.cpu_times(percpu=True)) if i in cores
         )
         # os.times has the engine's own, and those of the workers that have ended.
-        return float(busy) - self._referee.cpu_seconds - sum(os.times()[:4])
+        return float(busy) - self._supervisor.cpu_seconds - sum(os.times()[:4])
 
     def _say(self, topic: str, what: str) -> None:
         if time.monotonic() > self._noted_at.get(topic, -_NOTE_EVERY) + _NOTE_EVERY:
             self._noted_at[topic] = time.monotonic()
-            self._journal.note(f"{what}; timing again")
+            self._writer.note(f"{what}; timing again")

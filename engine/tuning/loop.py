@@ -30,14 +30,14 @@ from tuitune.engine.store.records import (
     Trial,
     Winner,
 )
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning import rematch
-from tuitune.engine.tuning.admission import Auditions
+from tuitune.engine.tuning.admission import Admission
 from tuitune.engine.tuning.agenda import Agenda
-from tuitune.engine.tuning.blame import REMATCH, DeviceFault, Referee, TooLarge
-from tuitune.engine.tuning.disturbance import Lookout
+from tuitune.engine.tuning.blame import REMATCH, DeviceFault, Supervisor, TooLarge
+from tuitune.engine.tuning.disturbance import DisturbanceMonitor
 from tuitune.engine.tuning.pipeline import Pending, Pipeline, built_in_batches
-from tuitune.engine.workers.messages import Activity, Limits, Order, Reply, Setup, Yardstick
+from tuitune.engine.workers.messages import Activity, Baseline, Limits, Order, Reply, Setup
 from tuitune.engine.workers.pool import Builders, CannotStart, Worker
 from tuitune.engine.workers.timing import SHORT_CALL
 from tuitune.kernels.model.problem import format_bytes, format_shape
@@ -55,7 +55,7 @@ class Tuning:
         self,
         request: Request,
         tunable: Tunable,
-        journal: Journal,
+        writer: DatabaseWriter,
         agenda: Agenda,
         *,
         listing: Listing,
@@ -63,18 +63,18 @@ class Tuning:
         limits: Limits,
         engines: int,
     ) -> None:
-        self._request, self._tunable, self._journal, self._agenda = request, tunable, journal, agenda
+        self._request, self._tunable, self._writer, self._agenda = request, tunable, writer, agenda
         self._limits = limits
-        self._scratch, self._cases = scratch, journal.database.cases
+        self._scratch, self._cases = scratch, writer.database.cases
         setup = Setup(tunable.bench, listing, os.fsencode(scratch))
         self._builders = Builders(setup, limits, builder_count(tunable.device, engines))
         self._runner = Worker(setup, limits)
         self._pipeline = Pipeline(agenda, self._builders, self._cases, takes_turns=tunable.device.is_cpu)
-        self._referee = Referee(
-            self._runner, self._builders, journal, limits, scratch, self._pipeline.during_an_order
+        self._supervisor = Supervisor(
+            self._runner, self._builders, writer, limits, scratch, self._pipeline.during_an_order
         )
-        self._lookout = Lookout(self._referee, journal, tunable.device)
-        self._auditions = Auditions(tunable, self._referee, self._builders, journal)
+        self._monitor = DisturbanceMonitor(self._supervisor, writer, tunable.device)
+        self._admission = Admission(tunable, self._supervisor, self._builders, writer)
         self._trials = self._build_failures = 0
         self.timing: Activity | None = None
 
@@ -98,7 +98,7 @@ class Tuning:
             self.timing = None
             await asyncio.sleep(0)  # a step need not have waited, and viewers must be heard
         await self._pipeline.stop()
-        states = self._journal.database.select(case.key for case in self._request.cases)
+        states = self._writer.database.select(case.key for case in self._request.cases)
         async for state in built_in_batches(self._builders, states, self._builds_to_store):
             await self._store_binaries(state)
 
@@ -116,8 +116,8 @@ class Tuning:
         await asyncio.gather(self._pipeline.stop(), self._runner.stop())
 
     async def _step(self) -> None:
-        for grounded, case in self._agenda.newly_grounded():
-            self._journal.write(Planned(case, grounded.variants, self._tunable.stamp(case), afresh=True))
+        for unblocked, case in self._agenda.newly_unblocked():
+            self._writer.write(Planned(case, unblocked.variants, self._tunable.stamp(case), afresh=True))
         await self._pipeline.between_orders()
         if state := self._agenda.due_for_rematch():
             await self._or_shrink(state.case, self._rematch(state))
@@ -139,19 +139,19 @@ class Tuning:
         default, built = self._agenda.default(state), pending.built.result()
         if built and not state.trials:
             await self._estimate_pace(case, variant)
-        yardstick = _yardstick(state, default)
-        reply = await self._referee.judge(case, variant, default, not built, yardstick)
+        baseline = _baseline(state, default)
+        reply = await self._supervisor.run_trial(case, variant, default, not built, baseline)
         times = reply.times[0] if reply.ok else ()
-        if times and await self._lookout.was_disturbed(state):
-            times = await self._referee.time(case, variant, yardstick) or times
-        self._lookout.timed(state, variant)
+        if times and await self._monitor.was_disturbed(state):
+            times = await self._supervisor.time(case, variant, baseline) or times
+        self._monitor.timed(state, variant)
         seconds = median(times) if times else None
         records: list[Record] = [
             Trial(time.time(), case.key, variant, reply.outcome, seconds, reply.cause, reply.log)
         ]
         if not reply.ok and state.winner and state.winner.variant == variant:  # programs must not get it
             records.append(Disqualified(time.time(), case.key, variant, reply.outcome, reply.cause))
-        self._journal.write(*records)
+        self._writer.write(*records)
         self._trials += 1
         self._build_failures += reply.outcome == "build"
         if self._trials == self._build_failures == _HOPELESS_BUILDS and not await self._any_default_builds():
@@ -162,7 +162,7 @@ class Tuning:
         """One broken family must not keep the other routines from being tuned."""
         for state in {state.case.routine: state for state in self._agenda.open}.values():
             default = self._agenda.default(state)
-            reply = await self._referee.perform(Order("load", state.case, (default,)), default)
+            reply = await self._supervisor.perform(Order("load", state.case, (default,)), default)
             if reply.outcome != "build":
                 return True
         return self._agenda.is_done
@@ -172,8 +172,8 @@ class Tuning:
         if case.flops < 1e8:
             return
         small = self._tunable.shrunk(case, 4)
-        if times := await self._referee.time(small, variant):
-            expected = self._referee.pace[case.key] = min(times) * case.flops / small.flops
+        if times := await self._supervisor.time(small, variant):
+            expected = self._supervisor.pace[case.key] = min(times) * case.flops / small.flops
             if expected > self._limits.slowest_call and not case.named:
                 raise TooLarge(f"a call would take about {expected:.1f} s")
 
@@ -185,26 +185,26 @@ class Tuning:
                 f"{format_bytes(device.global_memory)}, and {format_bytes(device.max_buffer)} in one buffer"
             )
             reason = f"too large: {cause}; the device's limits are {limits}; choose a smaller --size"
-            self._journal.write(Closed(time.time(), case.key, "failed", reason))
+            self._writer.write(Closed(time.time(), case.key, "failed", reason))
         else:
-            self._journal.write(
+            self._writer.write(
                 Resized(time.time(), smaller, f"shrunk to {format_shape(smaller.shape)}: {cause}")
             )
 
     async def _rematch(self, state: CaseState) -> None:
         case, default = state.case, self._agenda.default(state)
         self.timing = Activity(case.key, "")
-        extras = self._lookout.best_handicapped(state)
+        extras = self._monitor.best_timed_while_slow(state)
         while variants := rematch.contenders(
-            state, default, self._agenda.holder(state), extras, self._auditions.barred(state, default)
+            state, default, self._agenda.incumbent(state), extras, self._admission.barred(state, default)
         ):
             if times := await self._race_until_clear(state, variants):
                 winner = rematch.decide(times, default)
-                if not await self._auditions.admit(state, winner, default, default in times):
+                if not await self._admission.admit(state, winner, default, default in times):
                     continue
                 seconds = median(times[winner]), median(times[default]) if default in times else None
                 tally = len(state.trials), self._agenda.is_exhausted(state)
-                self._journal.write(
+                self._writer.write(
                     Winner(time.time(), case, winner, *seconds, self._tunable.stamp(case), *tally)
                 )
                 if state.is_settled(self._request.variants):
@@ -215,7 +215,7 @@ class Tuning:
                 (trial.cause for trial in state.trials.values() if trial.cause), "it was disqualified"
             )
             reason = f"none of {len(state.trials)} variants worked; the first: {first}"
-            self._journal.write(Closed(time.time(), case.key, "failed", reason))
+            self._writer.write(Closed(time.time(), case.key, "failed", reason))
 
     async def _race_until_clear(self, state: CaseState, variants: list[str]) -> _Times | None:
         times = await self._race(state, variants)
@@ -231,17 +231,17 @@ class Tuning:
         case, default = state.case, self._agenda.default(state)
         if not any(state.machine_crashes[variant] for variant in (REMATCH, *variants)):
             order = Order("race", case, tuple(variants))
-            reply = await self._referee.perform(order)
-            if reply.ok and await self._lookout.was_disturbed(state):
-                reply = await self._referee.perform(order)
+            reply = await self._supervisor.perform(order)
+            if reply.ok and await self._monitor.was_disturbed(state):
+                reply = await self._supervisor.perform(order)
             if reply.ok:
                 return dict(zip(variants, reply.times, strict=True))
         # They join one at a time, the default first, to show which of them spoils the race.
         field: tuple[str, ...] = ()
         for variant in sorted(variants, key=lambda variant: variant != default):
             field += (variant,)
-            if not (reply := await self._referee.insist(Order("race", case, field), default)).ok:
-                self._journal.write(
+            if not (reply := await self._supervisor.run_and_confirm(Order("race", case, field), default)).ok:
+                self._writer.write(
                     Disqualified(time.time(), case.key, variant, reply.outcome, reply.cause, reply.log)
                 )
                 return None
@@ -262,16 +262,16 @@ class Tuning:
         self.timing = Activity(case.key, variant)
         try:
             order = Order("binaries", case, (variant,))
-            reply = await self._referee.insist(order, self._agenda.default(state))
+            reply = await self._supervisor.run_and_confirm(order, self._agenda.default(state))
         except TooLarge as error:
             reply = Reply("launch", str(error))
         if not reply.ok:
-            return self._journal.note(
+            return self._writer.note(
                 f"the kernels of {case.key} could not be stored: {reply.cause}", reply.log
             )
-        have = self._journal.database.binaries
+        have = self._writer.database.binaries
         binaries = [Binary(*pair) for pair in (reply.binaries or {}).items() if pair[0] not in have]
-        self._journal.write(*binaries, Stored(case.key, variant))
+        self._writer.write(*binaries, Stored(case.key, variant))
 
     async def _limit_scratch(self) -> None:
         if self._trials % 200 == 0:
@@ -284,10 +284,10 @@ class Tuning:
         await asyncio.to_thread(shutil.rmtree, self._scratch / "cache", ignore_errors=True)
 
 
-def _yardstick(state: CaseState, default: str) -> Yardstick | None:
+def _baseline(state: CaseState, default: str) -> Baseline | None:
     """A short call is mostly the host's work, and busy builders change the host's pace from one trial to
     the next by more than good variants differ. So it is timed in turn with the default."""
     trial = state.trials.get(default)
     if not (trial and trial.seconds) or default in state.banned or state.machine_crashes[default]:
         return None
-    return Yardstick(default, trial.seconds) if trial.seconds < SHORT_CALL else None
+    return Baseline(default, trial.seconds) if trial.seconds < SHORT_CALL else None

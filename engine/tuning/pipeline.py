@@ -29,7 +29,7 @@ class Pipeline:
         """Where the device is the host's own cores, building and timing take turns."""
         self._agenda, self._builders, self._cases, self._takes_turns = agenda, builders, cases, takes_turns
         self.pending: list[Pending] = []
-        self._veterans: dict[Case, list[asyncio.Task[bool]]] = {}
+        self._contender_builds: dict[Case, list[asyncio.Task[bool]]] = {}
 
     async def between_orders(self) -> None:
         """Proposes only if that keeps the runner from nothing, and returns once it may take an order."""
@@ -56,8 +56,8 @@ class Pipeline:
             self.pending = [one for one in self.pending if one is not ready]
 
     async def stop(self) -> None:
-        builds = [*(one.built for one in self.pending), *chain(*self._veterans.values())]
-        self.pending, self._veterans = [], {}
+        builds = [*(one.built for one in self.pending), *chain(*self._contender_builds.values())]
+        self.pending, self._contender_builds = [], {}
         for build in builds:
             build.cancel()
         await asyncio.gather(*builds, return_exceptions=True)
@@ -72,26 +72,26 @@ class Pipeline:
         while len(self.pending) < room and (chosen := self._agenda.next_trial(under_way, count)):
             state, variant = chosen
             under_way[state.case.key].append(variant)
-            built = asyncio.create_task(self._build(state.case, variant, self._veteran_builds(state)))
+            built = asyncio.create_task(self._build(state.case, variant, self._build_contenders(state)))
             self.pending.append(Pending(state.case, variant, built))
             await asyncio.sleep(0)  # dozens of proposals in a row would hold up a pause
 
-    def _veteran_builds(self, state: CaseState) -> list[asyncio.Task[bool]]:
+    def _build_contenders(self, state: CaseState) -> list[asyncio.Task[bool]]:
         """Trials and rematches also run a case's best variants so far. After a restart, or once the caches
         have been emptied, the runner would have to compile those itself, one at a time."""
-        if state.case not in self._veterans:
-            variants = contenders(state, self._agenda.default(state), self._agenda.holder(state))
-            self._veterans[state.case] = [
+        if state.case not in self._contender_builds:
+            variants = contenders(state, self._agenda.default(state), self._agenda.incumbent(state))
+            self._contender_builds[state.case] = [
                 asyncio.create_task(self._builders.build(state.case, variant))
                 for variant in variants
                 if variant in state.trials  # any other is about to be proposed
             ]
-        return self._veterans[state.case]
+        return self._contender_builds[state.case]
 
-    async def _build(self, case: Case, variant: str, veterans: list[asyncio.Task[bool]]) -> bool:
+    async def _build(self, case: Case, variant: str, contender_builds: list[asyncio.Task[bool]]) -> bool:
         built = await self._builders.build(case, variant)
-        for veteran in veterans:
-            await veteran
+        for build in contender_builds:
+            await build
         return built
 
     def _first_ready(self) -> Pending | None:

@@ -1,4 +1,4 @@
-"""The best few variants of a case meet the holder and the default, timed in turn."""
+"""The best few variants of a case meet the incumbent and the default, timed in turn."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -16,23 +16,23 @@ _SLOWER = 1.05  # a ratio of times that matters to people
 def contenders(
     state: CaseState,
     default: str,
-    holder: str | None,
+    incumbent: str | None,
     extras: Collection[str] = (),
     barred: Collection[str] = (),
 ) -> list[str]:
-    """The holder comes first. Without one, the default holds the title if it works."""
+    """The incumbent comes first. Without one, the default holds the title if it works."""
     ranking = [trial for trial in state.ranking() if trial.variant not in barred]
-    holder = None if holder in barred else holder
+    incumbent = None if incumbent in barred else incumbent
     close = [
         t.variant for t in ranking[:_CHALLENGERS] if (t.seconds or 0) <= _WITHIN * (ranking[0].seconds or 0)
     ]
     close += [trial.variant for trial in ranking if trial.variant in extras]
     works = any(trial.variant == default for trial in ranking)
-    return list(dict.fromkeys([*filter(None, [holder]), *[default] * works, *close]))
+    return list(dict.fromkeys([*filter(None, [incumbent]), *[default] * works, *close]))
 
 
 def decide(times: Mapping[str, Sequence[float]], default: str) -> str:
-    """The winner, from each contender's time in each round. The first is the holder."""
+    """The winner, from each contender's time in each round. The first is the incumbent."""
     winner, *challengers = times
     if default in times and median(times[default]) < median(times[winner]):
         winner = default
@@ -54,14 +54,14 @@ def is_slower(times: Sequence[float], default_times: Sequence[float]) -> bool:
     return median(ratios) > _SLOWER and ratios[len(ratios) // 4] > 1
 
 
-def _clearly_faster(challenger: Sequence[float], holder: Sequence[float]) -> bool:
+def _clearly_faster(challenger: Sequence[float], incumbent: Sequence[float]) -> bool:
     """By several standard errors of the median gain. Pairing the rounds cancels drift."""
-    gains = [math.log(theirs / ours) for ours, theirs in zip(challenger, holder, strict=True)]
+    gains = [math.log(theirs / ours) for ours, theirs in zip(challenger, incumbent, strict=True)]
     gain = median(gains)
     # For normal noise, the median's standard error is 1.86 median absolute deviations over root n.
     error = 1.86 * median(abs(one - gain) for one in gains) / math.sqrt(len(gains))
     # From few rounds the error is itself uncertain, as with Student's t.
     errors = 2.5 + 15 / len(gains)
     # Stalls scatter a short call's ratios widely, yet a gap that only one of its times crosses is no chance.
-    apart = sorted(challenger)[-2:][0] < min(holder)
-    return gain > _LEAST_GAIN and (apart or gain > errors * error) and median(challenger) < median(holder)
+    apart = sorted(challenger)[-2:][0] < min(incumbent)
+    return gain > _LEAST_GAIN and (apart or gain > errors * error) and median(challenger) < median(incumbent)

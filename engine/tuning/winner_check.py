@@ -16,8 +16,8 @@ from tuitune.engine.host.scratch import scratch_folder
 from tuitune.engine.libraries.tunable import LIBRARIES, Tunable, library
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Case, Demoted, Disqualified, Winner
-from tuitune.engine.store.writer import Journal
-from tuitune.engine.tuning.blame import DeviceFault, Referee, TooLarge
+from tuitune.engine.store.writer import DatabaseWriter
+from tuitune.engine.tuning.blame import DeviceFault, Supervisor, TooLarge
 from tuitune.engine.tuning.pipeline import built_in_batches
 from tuitune.engine.tuning.rematch import is_slower
 from tuitune.engine.workers.messages import Limits, Order, Reply, Setup
@@ -38,24 +38,24 @@ class Finding(NamedTuple):
 
 
 def check(
-    journal: Journal, listing: Listing, tell: Callable[[Finding], None], offers_only: bool = False
+    writer: DatabaseWriter, listing: Listing, tell: Callable[[Finding], None], offers_only: bool = False
 ) -> None:
     """Each verdict is on disk before it is told, so an interrupted check loses nothing."""
 
     async def check_all(tunable: Tunable, states: list[CaseState], scratch: Path) -> None:
         setup, limits = Setup(tunable.bench, listing, os.fsencode(scratch)), Limits()
         runner, builders = Worker(setup, limits), Builders(setup, limits, builder_count(listing.device))
-        referee = Referee(runner, builders, journal, limits, scratch)
+        supervisor = Supervisor(runner, builders, writer, limits, scratch)
         try:
-            await Checker(journal, tunable, referee, builders).check(states, tell, offers_only)
+            await Checker(writer, tunable, supervisor, builders).check(states, tell, offers_only)
         finally:
             await asyncio.gather(runner.stop(), builders.stop())
 
-    with scratch_folder(journal.database.path) as scratch:
+    with scratch_folder(writer.database.path) as scratch:
         try:
             for name in LIBRARIES:
                 if states := [
-                    state for state in journal.database.cases.values() if state.case.library == name
+                    state for state in writer.database.cases.values() if state.case.library == name
                 ]:
                     asyncio.run(check_all(library(name)(listing.device), states, scratch))
         except DeviceFault as error:
@@ -65,8 +65,10 @@ def check(
 
 
 class Checker:
-    def __init__(self, journal: Journal, tunable: Tunable, referee: Referee, builders: Builders) -> None:
-        self._journal, self._tunable, self._referee, self._builders = journal, tunable, referee, builders
+    def __init__(
+        self, writer: DatabaseWriter, tunable: Tunable, supervisor: Supervisor, builders: Builders
+    ) -> None:
+        self._writer, self._tunable, self._supervisor, self._builders = writer, tunable, supervisor, builders
 
     async def check(
         self, states: Sequence[CaseState], tell: Callable[[Finding], None], offers_only: bool
@@ -86,14 +88,14 @@ class Checker:
             (claim.case, variant)
             for claim in claims
             if not self._why_untestable(claim.case) and self._tunable.accepts(claim.case, claim.variant)
-            for variant in dict.fromkeys([claim.variant, self._tunable.openings(claim.case)[0]])
+            for variant in dict.fromkeys([claim.variant, self._tunable.first_variants(claim.case)[0]])
             if not state.machine_crashes[variant]
         ]
 
     def _held(self, state: CaseState) -> Winner | None:
         """One that was found for other winners is not in use, and would be blamed for their faults."""
         winner = state.winner
-        if not winner or winner.case.given != self._journal.database.winners_after(winner.case):
+        if not winner or winner.case.given != self._writer.database.winners_after(winner.case):
             return None
         return winner._replace(trials=state.confirmed, exhausted=state.exhausted)
 
@@ -117,13 +119,13 @@ class Checker:
             return Finding(case, variant, "skipped", cause=cause)
         if not self._tunable.accepts(case, variant):
             return self._disqualify(claim, Reply("build", "its family does not accept it"))
-        default = self._tunable.openings(case)[0]
-        await self._referee.runner.retire_if_worn()
+        default = self._tunable.first_variants(case)[0]
+        await self._supervisor.runner.retire_if_worn()
         if state.machine_crashes[variant]:
             return await self._find_fault(claim, default)
         race = Order("race", case, tuple(dict.fromkeys([variant, default])))
         for _ in range(_RACES):
-            reply = await self._referee.perform(race, variant)
+            reply = await self._supervisor.perform(race, variant)
             if not reply.ok:
                 return await self._find_fault(claim, default)
             if not (lost := is_slower(reply.times[0], reply.times[-1])):
@@ -131,13 +133,13 @@ class Checker:
         seconds, default_seconds = median(reply.times[0]), median(reply.times[-1])
         timed = claim._replace(at=time.time(), seconds=seconds, default_seconds=default_seconds)
         if not lost:
-            self._journal.write(timed)
+            self._writer.write(timed)
             return Finding(case, variant, "confirmed", seconds, default_seconds)
         cause = f"it is slower than the default, taking {seconds / default_seconds:.2f} times as long"
         # The default has just won a rematch, so the case stays settled.
         is_vacant = not state.winner or state.winner.variant == variant
         successor = [timed._replace(variant=default, seconds=default_seconds)] * is_vacant
-        self._journal.write(Demoted(timed.at, case.key, variant, cause), *successor)
+        self._writer.write(Demoted(timed.at, case.key, variant, cause), *successor)
         return Finding(case, variant, "slower", seconds, default_seconds, cause)
 
     def _why_untestable(self, case: Case) -> str | None:
@@ -151,14 +153,16 @@ class Checker:
         """Runs it apart from the default. A device that is busy or broken must not cost a good winner."""
         case, variant = claim.case, claim.variant
         try:
-            reply = await self._referee.judge(case, variant, default)
-            control = reply if variant == default else await self._referee.judge(case, default, default)
+            reply = await self._supervisor.run_trial(case, variant, default)
+            control = (
+                reply if variant == default else await self._supervisor.run_trial(case, default, default)
+            )
         except TooLarge as error:
             return self._skip(claim, str(error))
         if reply.ok:
             seconds = median(reply.times[0])
             default_seconds = median(control.times[0]) if control.ok else None
-            self._journal.write(
+            self._writer.write(
                 claim._replace(at=time.time(), seconds=seconds, default_seconds=default_seconds)
             )
             return Finding(case, variant, "confirmed", seconds, default_seconds)
@@ -167,11 +171,11 @@ class Checker:
         return self._skip(claim, reply.cause, reply.log)
 
     def _skip(self, claim: Winner, cause: str, log: str = "") -> Finding:
-        self._journal.note(f"{claim.case.key} could not be checked: {cause}", log)
+        self._writer.note(f"{claim.case.key} could not be checked: {cause}", log)
         return Finding(claim.case, claim.variant, "skipped", cause=f"it cannot run now: {cause}")
 
     def _disqualify(self, claim: Winner, reply: Reply) -> Finding:
-        self._journal.write(
+        self._writer.write(
             Disqualified(time.time(), claim.case.key, claim.variant, reply.outcome, reply.cause, reply.log)
         )
         return Finding(claim.case, claim.variant, "wrong", cause=reply.cause)

@@ -17,7 +17,7 @@ from tuitune.engine.store.records import Case
 from tuitune.engine.workers.messages import Action, Order, Reply, Setup
 
 
-class RemoteBench(Bench):
+class ChildBench(Bench):
     def __init__(self, bench: str, listing: Listing, scratch: Path) -> None:
         self._process = subprocess.Popen(
             children.command("tuitune.engine.workers.main"),

@@ -33,7 +33,7 @@ class Setup(NamedTuple):
     scratch: bytes
 
 
-class Yardstick(NamedTuple):
+class Baseline(NamedTuple):
     """A variant whose time is on record, and against which another's is taken."""
 
     variant: str
@@ -47,12 +47,12 @@ class Order(NamedTuple):
     case: Case
     variants: tuple[str, ...] = ()
     best: float | None = None  # seconds that a trial has to beat
-    yardstick: Yardstick | None = None
+    baseline: Baseline | None = None
 
     @property
     def field(self) -> tuple[str, ...]:
         """All that may run."""
-        return (*self.variants, self.yardstick.variant) if self.yardstick else self.variants
+        return (*self.variants, self.baseline.variant) if self.baseline else self.variants
 
 
 class Reply(NamedTuple):

@@ -7,9 +7,9 @@ from statistics import median
 
 from tuitune.engine.libraries.tunable import Bench, Failure
 from tuitune.engine.store.records import Case
-from tuitune.engine.workers.messages import Order, Times, Yardstick
+from tuitune.engine.workers.messages import Baseline, Order, Times
 
-SHORT_CALL = 0.001  # a default that takes less serves as the yardstick
+SHORT_CALL = 0.001  # a default that takes less serves as the baseline
 _CLEAR_LOSER = 1.5  # times the best
 _TRIAL_SECONDS = 0.01  # of repeated calls, for short ones
 _LONG_CALL = 0.002  # for a shorter one, a first call is no fair measure
@@ -20,13 +20,13 @@ def time_one(bench: Bench, order: Order, first: float) -> Times:
     case, hopeless = order.case, _CLEAR_LOSER * (order.best or math.inf)
     if first > max(hopeless, _TRIAL_SECONDS):  # anything less may have been a stall
         return ((first,),)
-    if first >= _LONG_CALL and not order.yardstick:
+    if first >= _LONG_CALL and not order.baseline:
         return ((first, *race(bench, case, order.variants, 0, 2)[0]),)
     times = race(bench, case, order.field, 0, 3)
-    if median(_on_scale(times, order.yardstick)) <= hopeless:
+    if median(_on_scale(times, order.baseline)) <= hopeless:
         more = race(bench, case, order.field, _TRIAL_SECONDS - sum(map(sum, times)), 2)
         times = tuple(map(add, times, more))
-    return _on_scale(times, order.yardstick), *times[1:]
+    return _on_scale(times, order.baseline), *times[1:]
 
 
 def race(bench: Bench, case: Case, variants: Sequence[str], seconds: float, fewest_rounds: int) -> Times:
@@ -44,12 +44,12 @@ def race(bench: Bench, case: Case, variants: Sequence[str], seconds: float, fewe
     return tuple(map(tuple, times))
 
 
-def _on_scale(times: Times, yardstick: Yardstick | None) -> tuple[float, ...]:
-    """The first variant's times, as they would have been when the yardstick's was taken."""
-    if not yardstick:
+def _on_scale(times: Times, baseline: Baseline | None) -> tuple[float, ...]:
+    """The first variant's times, as they would have been when the baseline's was taken."""
+    if not baseline:
         return times[0]
     own, other = times
-    # Stalls in the yardstick's calls flatter the first ratio, and a false best would bar the true one.
+    # Stalls in the baseline's calls flatter the first ratio, and a false best would bar the true one.
     ratio = max(median(map(truediv, own, other)), min(own) / min(other))
-    scale = yardstick.seconds * ratio / median(own)
+    scale = baseline.seconds * ratio / median(own)
     return tuple(scale * seconds for seconds in own)

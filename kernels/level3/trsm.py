@@ -52,7 +52,7 @@ class Solver(Family):
             for leaf in self.leaf_guesses(target, systems)
             if all(holds for holds, _ in self.leaf_constraints(Values(**leaf), target))
         ]
-        for rank, core in enumerate(self.core.starts(target, problem)):
+        for rank, core in enumerate(self.core.first_variants(target, problem)):
             for leaf in leaves[: 1 if rank else 2]:
                 yield core.parameters | leaf
 

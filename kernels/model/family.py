@@ -100,7 +100,7 @@ class Parameterised(ABC):
         rules = self.constraints(Values(**parameters), target)
         return next((rule for holds, rule in rules if not holds), None)
 
-    def starts(self, target: Target, problem: Problem) -> Iterator[Variant]:
+    def first_variants(self, target: Target, problem: Problem) -> Iterator[Variant]:
         """The valid guesses."""
         for guess in self.guesses(target, problem):
             if not self.why_invalid(guess, target):

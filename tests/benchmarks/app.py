@@ -106,7 +106,7 @@ def large_database(folder):
     cases = Selection(effort="thorough").request(H100.device).cases[: TRIALS // 200]
     for at, case in enumerate(cases):
         sample.plan(case.key, 200)
-        default, stamp = sample.kernels.openings(case)[0], sample.kernels.stamp(case)
+        default, stamp = sample.kernels.first_variants(case)[0], sample.kernels.stamp(case)
         for number in range(200):
             variant = default + f"{number}" * bool(number)
             result = (

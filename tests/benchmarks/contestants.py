@@ -16,7 +16,7 @@ import pyopencl.array
 from tuitune import blas
 from tuitune.engine.libraries.clblast.installed import library_path
 from tuitune.engine.libraries.clblast.mixes import exists
-from tuitune.engine.opencl.arrays import Lane, new_queue
+from tuitune.engine.opencl.arrays import QueueState, new_queue
 from tuitune.engine.opencl.bench.clblast_api import Library
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.call import dense_call
@@ -65,7 +65,7 @@ class Bare(Tuitune):
     name = "bare"
 
     def call(self, problem, a, b, c):
-        with mock.patch.object(Lane, "run", autospec=True, side_effect=Lane.run) as run:
+        with mock.patch.object(QueueState, "run", autospec=True, side_effect=QueueState.run) as run:
             super().call(problem, a, b, c)()
         steps = run.call_args.args[1].steps
         if len({id(step.kernel) for step in steps}) < len(steps):  # a kernel holds one set of arguments
@@ -84,7 +84,7 @@ class PortableCatalog(Catalog):
     def families(self, problem):
         return [family for family in super().families(problem) if "level3/ptx.cl" not in family.files]
 
-    def starts(self, problem):
+    def first_variants(self, problem):
         return self._guesses(problem)
 
 

@@ -17,13 +17,13 @@ from pathlib import Path
 import psutil
 
 from tuitune.engine.host.devices import Listing
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.libraries.tunable import Bench, Failure
 from tuitune.engine.planning.plan import Selection, plan_records
 from tuitune.engine.service.client import Watch, start_engine
 from tuitune.engine.service.protocol import Job
 from tuitune.engine.store.records import Mark, Trial, Winner
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.model.device import Device
 
 DEVICE = Device("None", "Imaginary GPU", "gpu", 132, 80 * 2**30, 20 * 2**30, 48 * 2**10, 1024, True, 4, 90)
@@ -40,7 +40,7 @@ def seconds_of(variant):
     return 0.1 + zlib.crc32(variant.encode()) / 2**32
 
 
-class InstantKernels(NativeKernels):
+class InstantKernels(BuiltinKernels):
     bench = "tests.benchmarks.engine_memory:InstantBench"
 
 
@@ -68,8 +68,8 @@ class InstantBench(Bench):
 
 def write_earlier_trials(path, request, count):
     """As a run would have left them: spread evenly over the cases, each case with a winner."""
-    tunable, journal, each = InstantKernels(DEVICE), Journal(path, DEVICE), count // len(request.cases)
-    journal.write(*plan_records(journal.database, request, tunable))
+    tunable, writer, each = InstantKernels(DEVICE), DatabaseWriter(path, DEVICE), count // len(request.cases)
+    writer.write(*plan_records(writer.database, request, tunable))
     for index, case in enumerate(request.cases):
         spaces = tunable.spaces(case)
         space = max(spaces, key=lambda space: len(space.sample))
@@ -80,10 +80,10 @@ def write_earlier_trials(path, request, count):
             records += Mark(case.key, variant), Trial(time.time(), case.key, variant, "ok", seconds)
         best = min(records[1::2], key=lambda trial: trial.seconds)
         stamp = tunable.stamp(case)
-        journal.write(
+        writer.write(
             *records, Winner(time.time(), case, best.variant, best.seconds, None, stamp, len(records) // 2)
         )
-    journal.close()
+    writer.close()
 
 
 def main():

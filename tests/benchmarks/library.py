@@ -17,13 +17,13 @@ import pyopencl as cl
 from pyopencl.array import to_device
 
 from tuitune import blas
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Mark, Planned, Trial, Winner
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.model.problem import Problem
 from tuitune.library.device_calls import kernels_for
 from tuitune.library.host_calls import default_queue
@@ -67,9 +67,9 @@ def warm():
 
 
 def open_large():
-    tunable, cases = NativeKernels(DEVICE), Selection(effort="thorough").request(DEVICE).cases
+    tunable, cases = BuiltinKernels(DEVICE), Selection(effort="thorough").request(DEVICE).cases
     with tempfile.TemporaryDirectory() as folder:
-        with contextlib.closing(Journal(database_path(Path(folder), DEVICE), DEVICE)) as journal:
+        with contextlib.closing(DatabaseWriter(database_path(Path(folder), DEVICE), DEVICE)) as writer:
             for case in cases:
                 space, stamp = tunable.spaces(case)[0], tunable.stamp(case)
                 variants = [
@@ -78,13 +78,13 @@ def open_large():
                 trials = [
                     r for v in variants for r in (Mark(case.key, v), Trial(0.0, case.key, v, "ok", 1.0))
                 ]
-                journal.write(
+                writer.write(
                     Planned(case, 160, stamp), *trials, Winner(0.0, case, variants[0], 1.0, 1.0, stamp, 160)
                 )
         began = time.perf_counter()
         choice = Lookup(Path(folder), DEVICE).choose(Problem.parse("sgemm NN 1000x1000x1000"))
         spent = time.perf_counter() - began
-    trials = journal.database.outcomes.total()
+    trials = writer.database.outcomes.total()
     print(f"Opening {trials:,} made-up trials and choosing ({choice.source}): {spent * 1e3:.0f} ms.")
 
 

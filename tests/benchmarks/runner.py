@@ -19,14 +19,14 @@ from functools import partial
 import numpy as np
 
 from tuitune.cli.arguments import parse, selection_of
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.resources import builder_count
 from tuitune.engine.host.scratch import scratch_folder
 from tuitune.engine.libraries.tunable import LIBRARIES
 from tuitune.engine.service.protocol import Job
 from tuitune.engine.service.run import Run
 from tuitune.engine.store.folder import database_folder, database_path, ensure_writable
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.agenda import Agenda
 from tuitune.engine.workers.pool import Worker
 
@@ -96,18 +96,18 @@ class Stopwatch:
 def main():
     arguments = parse(["tune", *sys.argv[1:]])
     selection, folder = selection_of(arguments), database_folder(arguments.db)
-    listing = survey().choose(arguments.device)[0]
+    listing = discover().choose(arguments.device)[0]
     ensure_writable(folder)
     path = database_path(folder, listing.device, selection.shard)
     job = Job(os.fsencode(path), listing, selection.request(listing.device), LIBRARIES[selection.library])
     watch, ask, builders = Stopwatch(), Worker.ask, builder_count(listing.device)
     Worker.ask = lambda worker, order, limit: watch.ask(partial(ask, worker, order, limit), order)
-    Journal.write = watch.timed(Journal.write, "checkpoints")
+    DatabaseWriter.write = watch.timed(DatabaseWriter.write, "checkpoints")
     Agenda.next_trial = watch.timed(Agenda.next_trial, "search")
 
-    with contextlib.closing(Journal(path, listing.device)) as journal, scratch_folder(path) as scratch:
-        asyncio.run(Run(job, journal, scratch).to_the_end())
-        database = journal.database
+    with contextlib.closing(DatabaseWriter(path, listing.device)) as writer, scratch_folder(path) as scratch:
+        asyncio.run(Run(job, writer, scratch).to_the_end())
+        database = writer.database
         print(f"{database.run_progress().percent:g}% in {watch.read()[0]:.0f} s: {dict(database.outcomes)}")
         watch.report(builders)
 

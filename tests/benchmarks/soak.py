@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.engine.planted import Rig, find_pocl
+from tests.engine.planted import PlantedRuns, find_pocl
 from tests.engine.soaking import soak
 
 
@@ -18,11 +18,11 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         home, began = Path(name), time.monotonic()
         os.environ["PLANTED"] = name
-        rig = Rig(home, home / "db", find_pocl(), cache=home / "pocl")
+        runs = PlantedRuns(home, home / "db", find_pocl(), cache=home / "pocl")
         try:
-            tally = soak(rig, arguments.blows, arguments.seed)
+            tally = soak(runs, arguments.blows, arguments.seed)
         finally:
-            rig.close()
+            runs.close()
     print(f"Complete after {time.monotonic() - began:.0f} s, with no trial lost, doubled or misjudged.")
     print(", ".join(f"{name}: {count}" for name, count in tally.items()))
 

@@ -5,7 +5,7 @@
     python tests/benchmarks/speed.py "sgemm NN 1536x1536x1536" ...
 
 It uses the winners in $TUITUNE_DB and the device that $TUITUNE_DEVICE names, as any program does.
-The first peer is the yardstick, and every result is compared with that peer's.
+The first peer is the baseline, and every result is compared with that peer's.
 """
 
 import argparse

@@ -18,12 +18,12 @@ from pathlib import Path
 from statistics import median
 
 from tuitune.engine.host import children
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.resources import builder_count
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.store.records import Case
-from tuitune.engine.workers.messages import Order, Yardstick
+from tuitune.engine.workers.messages import Baseline, Order
 from tuitune.engine.workers.timing import SHORT_CALL, race, time_one
 from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.problem import Problem
@@ -31,9 +31,9 @@ from tuitune.kernels.model.problem import Problem
 
 @cache
 def bench_in(scratch, device):
-    from tuitune.engine.opencl.bench.builtin_bench import NativeBench  # only once the caches are set
+    from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench  # only once the caches are set
 
-    return NativeBench(survey().choose([device])[0], Path(scratch))
+    return BuiltinBench(discover().choose([device])[0], Path(scratch))
 
 
 def build(scratch, device, trials):
@@ -57,19 +57,19 @@ def trials_by_build(kernels, cases, pins):
 
 def seconds(bench, case, variant, default):
     """Timed as in a trial, but unchecked."""
-    yardstick = default if default.seconds < SHORT_CALL else None
-    order = Order("time", case, (variant,), default.seconds, yardstick)
+    baseline = default if default.seconds < SHORT_CALL else None
+    order = Order("time", case, (variant,), default.seconds, baseline)
     bench.load(case, variant)
     return median(time_one(bench, order, first=bench.time(case, variant))[0])
 
 
 def tabulate(folder, cases, pins, listing, scratch):
-    kernels, bench = NativeKernels(listing.device), bench_in(scratch, listing.id)
+    kernels, bench = BuiltinKernels(listing.device), bench_in(scratch, listing.id)
     groups, defaults = trials_by_build(kernels, cases, pins), {}
     paths = {case: folder / f"{case.key.replace(' ', '-')}.csv" for case in cases}
     for case, path in paths.items():
-        default = kernels.openings(case)[0]
-        defaults[case] = Yardstick(default, median(race(bench, case, [default], 0, 21)[0]))
+        default = kernels.first_variants(case)[0]
+        defaults[case] = Baseline(default, median(race(bench, case, [default], 0, 21)[0]))
         path.write_text(",".join([*Variant.parse(default).parameters, "time_ms"]) + "\n")
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(builder_count(listing.device), spawn) as builders:
@@ -91,7 +91,7 @@ def main():
     parser.add_argument("--pin", action="append", default=[], help="NAME=VALUE, for a smaller table")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    listing = survey().choose(os.environ.get("TUITUNE_DEVICE", "").split())[0]
+    listing = discover().choose(os.environ.get("TUITUNE_DEVICE", "").split())[0]
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(children.environment(), CUDA_CACHE_PATH=scratch, POCL_CACHE_DIR=scratch)
         tabulate(arguments.folder, list(map(Case.of, arguments.problems)), arguments.pin, listing, scratch)

@@ -1,1 +1,1 @@
-from tests.engine.rigging import pocl, rig  # noqa: F401
+from tests.engine.planted_fixtures import pocl, runs  # noqa: F401

@@ -3,17 +3,17 @@
 import contextlib
 from itertools import islice
 
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Case, Planned, Trial, Winner
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
 
 GPU = Device("Some platform", "Tahiti", "gpu", 32, 3 * 2**30, 2**30, 2**15, 256, True, driver="1.0")
 OTHER_GPU = GPU._replace(name="Cayman", compute_units=24)
-KERNELS = NativeKernels(GPU)
+KERNELS = BuiltinKernels(GPU)
 
 
 class InstantBuilders:
@@ -36,16 +36,16 @@ def case(key="sgemm NN 1024x1024x1024", **fields):
 
 def variants(of, count=4, device=GPU):
     """The default, then valid variants that no search starts with."""
-    kernels = NativeKernels(device)
-    space, openings = kernels.spaces(of)[0], kernels.openings(of)
-    others = (variant for variant in map(space.variant, space.sample) if variant not in openings)
-    return [openings[0], *islice(others, count - 1)]
+    kernels = BuiltinKernels(device)
+    space, first_variants = kernels.spaces(of)[0], kernels.first_variants(of)
+    others = (variant for variant in map(space.variant, space.sample) if variant not in first_variants)
+    return [first_variants[0], *islice(others, count - 1)]
 
 
 def tuned(of, variant=None, seconds=1.0, device=GPU, **winner_fields):
     """The records of a settled case, whose default takes 2 seconds."""
     default, other = variants(of, 2, device)
-    variant, stamp = variant or other, NativeKernels(device).stamp(of)
+    variant, stamp = variant or other, BuiltinKernels(device).stamp(of)
     return [
         Planned(of, 2, stamp),
         Trial(1.0, of.key, default, "ok", 2.0),
@@ -54,13 +54,13 @@ def tuned(of, variant=None, seconds=1.0, device=GPU, **winner_fields):
     ]
 
 
-def journal_in(folder, device=GPU, shard=None):
+def writer_in(folder, device=GPU, shard=None):
     folder.mkdir(parents=True, exist_ok=True)
-    return contextlib.closing(Journal(database_path(folder, device, shard), device))
+    return contextlib.closing(DatabaseWriter(database_path(folder, device, shard), device))
 
 
 def write(folder, *records, device=GPU, shard=None):
     """Adds to the device's database, and returns it as a reader finds it."""
-    with journal_in(folder, device, shard) as journal:
-        journal.write(*records)
-    return Database.read(journal.database.path)
+    with writer_in(folder, device, shard) as writer:
+        writer.write(*records)
+    return Database.read(writer.database.path)

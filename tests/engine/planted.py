@@ -14,8 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from tuitune.engine.host.discovery import survey
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.host.discovery import discover
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, start_engine
 from tuitune.engine.service.protocol import Command, Job
@@ -74,7 +74,7 @@ class PlantedFamily(Family):
     def launches(self, v, target, call):
         a, x, y, own = call.a, call.b, call.c, traits(v.number)
         macros = {fault: fault in own for fault in KERNEL_FAULTS}
-        spins = SLOW_SPINS if "slow" in own and a.rows == a.columns > 1 else 0  # not on awkward shapes
+        spins = SLOW_SPINS if "slow" in own and a.rows == a.columns > 1 else 0  # not on edge shapes
         integers = a.rows, a.columns, spins, a.offset, a.ld, x.offset, x.ld, y.offset, y.ld
         program = Program.of("gemv", self.files, *target, macros)
         group = 2 if "misshapen" in own else 1
@@ -92,7 +92,7 @@ class PlantedCatalog(Catalog):
         return launches[:1] if problem.routine == "gemv" else launches
 
 
-class PlantedKernels(NativeKernels):
+class PlantedKernels(BuiltinKernels):
     bench = "tests.engine.planted_bench:PlantedBench"
 
     def __init__(self, device):
@@ -102,7 +102,7 @@ class PlantedKernels(NativeKernels):
 
 def find_pocl():
     """Hangs and wild writes are for PoCL alone: on a GPU they would harm whoever shares it."""
-    cpus = (one for one in survey().usable if one.device.is_cpu)
+    cpus = (one for one in discover().usable if one.device.is_cpu)
     return next((one for one in cpus if one.device.platform == "Portable Computing Language"), None)
 
 
@@ -125,7 +125,7 @@ def is_gone(process):
         return True
 
 
-class Rig:
+class PlantedRuns:
     """A database, and engines on it. `cache` is a PoCL cache that outlives them, to save time."""
 
     def __init__(self, home, databases, listing, cache=""):

@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from tests.engine.planted import THROTTLE, PlantedCatalog, folder, number_of, script, traits
 from tuitune.engine.libraries.tunable import Failure
-from tuitune.engine.opencl.bench.builtin_bench import NativeBench
+from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
 from tuitune.engine.opencl.bench.failures import as_failures
 
 
@@ -24,7 +24,7 @@ def is_throttled():
     return is_on("throttled") and b"slower now" not in Path(script()["throttled_until_noticed"]).read_bytes()
 
 
-class PlantedBench(NativeBench):
+class PlantedBench(BuiltinBench):
     def __init__(self, listing, scratch):
         if script()["cache"]:
             os.environ["POCL_CACHE_DIR"] = script()["cache"]
@@ -69,7 +69,7 @@ class PlantedBench(NativeBench):
             raise Failure("launch", "CL_INVALID_COMMAND_QUEUE: a kernel faulted")
         if "greedy" in own or case.shape[0] > script().get("largest", 2**31):
             with as_failures(full_size=True):
-                cl.Buffer(self._rig.queue.context, cl.mem_flags.READ_WRITE, 2**50)
+                cl.Buffer(self._harness.queue.context, cl.mem_flags.READ_WRITE, 2**50)
         if case.shape[0] > script().get("killed_above", 2**31):
             os.kill(os.getpid(), signal.SIGKILL)
         if self._is_racing:

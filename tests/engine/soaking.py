@@ -24,16 +24,16 @@ _BLOWS = ("worker", "engine", "viewer", "pause")
 class Viewer:
     """The real `tune --json`, attached to the run. What it prints is what has been reported."""
 
-    def __init__(self, rig, case):
-        self._rig, self._case, self._process = rig, case, None
-        self._output = rig.home / "reported"
+    def __init__(self, runs, case):
+        self._harness, self._case, self._process = runs, case, None
+        self._output = runs.home / "reported"
 
     def attach(self):
         selection = (
             f"--gemv --float --form N --size {self._case.shape[0]} --variants {len(_VARIANTS)}".split()
         )
         command = [sys.executable, "-m", "tuitune", "tune", "--json", *selection]
-        command += ["--device", self._rig.listing.id, "--db", self._rig.path.parent]
+        command += ["--device", self._harness.listing.id, "--db", self._harness.path.parent]
         with self._output.open("a") as output:
             earlier = output.tell()
             self._process = subprocess.Popen(command, env=children.environment(), stdout=output)
@@ -53,24 +53,24 @@ class Viewer:
         return [(t["case"], t["parameters"]["number"], t["outcome"], t["seconds"]) for t in trials]
 
 
-def soak(rig, blows, seed):
+def soak(runs, blows, seed):
     """Returns a tally of what was done. The run waits at its last case, so it cannot end before the blows."""
     rng, tally, workers = random.Random(seed), Counter(), set()
     cases = [gemv(16 + index) for index in range(1 + blows // 8)]
     limits = Limits(run=600.0)
-    rig.plant(*_VARIANTS, waits_at=cases[-1].key)
-    rig.start(*cases, limits=limits, engines=1)
-    viewer = Viewer(rig, cases[-1])
+    runs.plant(*_VARIANTS, waits_at=cases[-1].key)
+    runs.start(*cases, limits=limits, engines=1)
+    viewer = Viewer(runs, cases[-1])
     viewer.attach()
     for blow in rng.sample(_BLOWS * (blows // len(_BLOWS)), blows):
         # Most blows fall among trials, and some while workers start or compile.
         if rng.random() < 0.6:
-            made = rig.watch.database.outcomes.total()
-            rig.until(lambda made=made: rig.watch.database.outcomes.total() > made or _is_waiting(rig))
+            made = runs.watch.database.outcomes.total()
+            runs.until(lambda made=made: runs.watch.database.outcomes.total() > made or _is_waiting(runs))
         time.sleep(rng.random() / 5)
-        engine = rig.engine
+        engine = runs.engine
         workers.update(wait_for(engine.children))
-        tally.update([blow] + ["while waiting"] * _is_waiting(rig))
+        tally.update([blow] + ["while waiting"] * _is_waiting(runs))
         if blow == "worker":
             wait_for(lambda engine=engine: _kill_one(engine.children(), rng))
         elif blow == "viewer":
@@ -78,22 +78,22 @@ def soak(rig, blows, seed):
             viewer.attach()
         elif blow == "pause":
             began = time.monotonic()
-            rig.command("pause")
+            runs.command("pause")
             tally["slowest pause, ms"] = max(
                 tally["slowest pause, ms"], round(1e3 * (time.monotonic() - began))
             )
-            rig.command("resume")
+            runs.command("resume")
         else:
-            rig.kill_engine()
+            runs.kill_engine()
             assert viewer.wait() == 3
-            rig.start(*cases, limits=limits, engines=1)
+            runs.start(*cases, limits=limits, engines=1)
             viewer.attach()
-    rig.switch("go")
-    database = rig.finish()
+    runs.switch("go")
+    database = runs.finish()
     assert viewer.wait() == 0
     wait_for(lambda: all(map(is_gone, workers)))
 
-    records = list(Database(rig.path).catch_up())
+    records = list(Database(runs.path).catch_up())
     trials = [(r.case, number_of(r.variant), r.outcome, r.seconds) for r in records if isinstance(r, Trial)]
     planted = [
         (case.key, number, _OUTCOMES[trait]) for case in cases for number, trait in enumerate(_VARIANTS)
@@ -107,8 +107,8 @@ def soak(rig, blows, seed):
     return tally + Counter(trials=len(trials), reported=len(viewer.reported))
 
 
-def _is_waiting(rig):
-    timing = rig.watch.live and rig.watch.live.timing
+def _is_waiting(runs):
+    timing = runs.watch.live and runs.watch.live.timing
     return bool(timing) and timing.case == script()["waits_at"]
 
 

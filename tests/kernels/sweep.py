@@ -1,4 +1,4 @@
-"""Builds seeded variants of every family, and checks them on awkward shapes.
+"""Builds seeded variants of every family, and checks them on edge shapes.
 
     python tests/kernels/sweep.py --count 200                  the device's own families
     python tests/kernels/sweep.py --count 200 --like cypress   the GPU families, on any device
@@ -18,11 +18,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.kernels.known_devices import CYPRESS, H100, PHENOM, WIDE_CPU
-from tuitune.engine.checking.edge_cases import exercise, exercises
+from tuitune.engine.checking.edge_cases import edge_call, edge_calls
 from tuitune.engine.checking.reference import Expectation
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.tunable import Failure, family_space
-from tuitune.engine.opencl.bench.builtin_bench import NativeBench
+from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
 from tuitune.engine.opencl.bench.failures import as_failures
 from tuitune.kernels.model import launch
 from tuitune.kernels.model.family import Variant
@@ -61,14 +61,16 @@ def is_small(v):
     return outputs <= 1024 and v.get("tile_k", 0) <= 16 and v.get("leaf", 0) <= 32 and v.get("band", 0) <= 32
 
 
-def small_exercises(problem, v):
+def small_edge_calls(problem, v):
     """Just over a tile, so that both the plain and the guarded paths are taken."""
     m, n, k = v.get("tile_m", 32) + 8, v.get("tile_n", 128) + 8, 2 * v.get("tile_k", 0) + 8
     if problem.routine in ("trmm", "trsm", "syrk", "syr2k"):
         m = n = max(m, n)
     shapes = {True: (35, 37, 21), False: (m, n, k)}
     routine = ROUTINES[problem.routine]
-    return [exercise(problem._replace(shape=routine.shape_from(shape)), odd) for odd, shape in shapes.items()]
+    return [
+        edge_call(problem._replace(shape=routine.shape_from(shape)), odd) for odd, shape in shapes.items()
+    ]
 
 
 def draws(catalog, routines, count, seed, small):
@@ -105,11 +107,11 @@ def main():
     if arguments.without_barriers:
         rewrite_source(arguments.without_barriers, ("barrier(CLK_LOCAL_MEM_FENCE);", ""))
 
-    listing = survey().choose(os.environ.get("TUITUNE_DEVICE", "").split())[0]
+    listing = discover().choose(os.environ.get("TUITUNE_DEVICE", "").split())[0]
     like = LIKE.get(arguments.like, listing.device)
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
-        bench = NativeBench(listing, Path(scratch))
+        bench = BuiltinBench(listing, Path(scratch))
         bench.catalog.device = like
         for problem, variant in draws(
             bench.catalog, arguments.routines, arguments.count, arguments.seed, arguments.small
@@ -118,11 +120,11 @@ def main():
             try:
                 with as_failures():
                     for one in (
-                        small_exercises(problem, variant.parameters)
+                        small_edge_calls(problem, variant.parameters)
                         if arguments.small
-                        else exercises(problem)
+                        else edge_calls(problem)
                     ):
-                        bench.check_exercise(one, Expectation(*one), variant)
+                        bench.check_edge_call(one, Expectation(*one), variant)
             except Failure as failure:
                 verdict, failures = f"{failure.outcome}: {failure.cause}\n{failure.log}", failures + 1
             print(f"{problem.precision}{problem.routine} {problem.form} {variant}: {verdict}", flush=True)

@@ -11,23 +11,23 @@ from tuitune.cli.exits import Exit
 from tuitune.display import formatting
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.store.folder import database_folder, database_path, ensure_writable
 from tuitune.engine.store.logfile import Busy
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.winner_check import Finding, check
 from tuitune.kernels.model.device import Device
 
 
 def run(arguments: Namespace) -> int:
-    folder, found = database_folder(arguments.db), survey()
+    folder, found = database_folder(arguments.db), discover()
     named = found.choose(arguments.device)
     models = {one.device.identity: one for one in reversed(named if arguments.device else found.usable)}
     statuses = []
     for listing in reversed(models.values()):
         if database_path(folder, listing.device).exists():
-            with held_database(folder, listing.device) as journal:
-                statuses.append(check_and_tell(journal, listing, as_json=arguments.json))
+            with held_database(folder, listing.device) as writer:
+                statuses.append(check_and_tell(writer, listing, as_json=arguments.json))
     if not statuses and not arguments.json:
         print(
             f"There is nothing to check: {printable(str(folder))} has no database for {named[0].device.name}."
@@ -36,19 +36,19 @@ def run(arguments: Namespace) -> int:
 
 
 @contextlib.contextmanager
-def held_database(folder: Path, device: Device) -> Iterator[Journal]:
+def held_database(folder: Path, device: Device) -> Iterator[DatabaseWriter]:
     """The device's database, with this process as its only writer."""
     ensure_writable(folder)
     try:
-        journal = Journal(database_path(folder, device), device)
+        writer = DatabaseWriter(database_path(folder, device), device)
     except Busy as error:
         raise Busy(f"{error}; wait for the run to end, or end it with `tuitune stop`") from None
-    with contextlib.closing(journal):
-        yield journal
+    with contextlib.closing(writer):
+        yield writer
 
 
 def check_and_tell(
-    journal: Journal, listing: Listing, offers_only: bool = False, as_json: bool = False
+    writer: DatabaseWriter, listing: Listing, offers_only: bool = False, as_json: bool = False
 ) -> Exit:
     name, verdicts = listing.device.name, Counter[str]()
 
@@ -56,7 +56,7 @@ def check_and_tell(
         verdicts[finding.verdict] += 1
         print(json.dumps({"device": name} | _facts(finding)) if as_json else _line(finding))
 
-    check(journal, listing, tell, offers_only)
+    check(writer, listing, tell, offers_only)
     if not as_json and (verdicts or not offers_only):
         demoted, skipped = verdicts["slower"] + verdicts["wrong"], verdicts["skipped"]
         tally = f"{verdicts['confirmed']} confirmed, {demoted} demoted" + f", {skipped} skipped" * bool(

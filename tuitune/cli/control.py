@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tuitune.cli.exits import Exit
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.planning.plan import unfinished
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.protocol import Command
@@ -53,7 +53,7 @@ def _of_devices(watches: list[Watch], names: Sequence[str]) -> list[Watch]:
             if (d := w.database.device) and word and (word == d.type or word in d.name.lower())
         ]
         if not matches:
-            identity = survey().choose([name])[0].device.identity
+            identity = discover().choose([name])[0].device.identity
             matches = [w for w in watches if (d := w.database.device) and d.identity == identity]
         chosen += matches
     return list(dict.fromkeys(chosen))
@@ -78,7 +78,7 @@ def _command(watches: list[Watch], command: Command) -> None:
         while watch.state not in (state, "idle"):
             if time.monotonic() > deadline:
                 reason = watch.live.reason if watch.live else ""
-                raise TuituneError(reason or f"{watch.holder} does not answer; it is safe to kill it")
+                raise TuituneError(reason or f"{watch.owner} does not answer; it is safe to kill it")
             watch.update(wait=0.1)
         percent = watch.database.run_progress().percent
         print(f"{_name(watch)}: {word if watch.state == state else 'ended'}, at {percent:g}%")
@@ -88,7 +88,7 @@ def _restart(watches: list[Watch]) -> bool:
     for watch in watches:
         watch.update()
     requests = {watch: request for watch in watches if (request := unfinished(watch.database))}
-    present = {one.device.identity: one for one in reversed(survey().usable)} if requests else {}
+    present = {one.device.identity: one for one in reversed(discover().usable)} if requests else {}
     restarted = False
     for watch, request in requests.items():
         if (device := watch.database.device) and (listing := present.get(device.identity)):

@@ -15,7 +15,7 @@ from tuitune.display.device_facts import facts
 from tuitune.display.drawing import labelled, show
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.devices import Listing
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_folder, database_path
 
@@ -23,7 +23,7 @@ _WIDEST = 110
 
 
 def run(arguments: Namespace) -> int:
-    found = survey()
+    found = discover()
     best = next(iter(found.usable), None)
     if arguments.json:
         rows = [

@@ -7,7 +7,7 @@ from argparse import Namespace
 from tuitune.cli.exits import Exit
 from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, UsageError, printable
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.precision import PRECISIONS
@@ -16,7 +16,7 @@ from tuitune.kernels.model.problem import ROUTINES, Problem
 
 def run(arguments: Namespace) -> int:
     problem = _problem(arguments)
-    listing, *others = survey().choose(
+    listing, *others = discover().choose(
         arguments.device or list(filter(None, [os.environ.get("TUITUNE_DEVICE")]))
     )
     if others:

@@ -9,7 +9,7 @@ from tuitune.cli.exits import Exit, warn
 from tuitune.cli.saving import save
 from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.sharing import exports
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_folder, databases_in
@@ -57,5 +57,5 @@ def _of_devices(databases: Sequence[Database], names: Sequence[str]) -> Sequence
     identities, devices = set(), [database.device for database in databases if database.device]
     for name in map(str.lower, names):
         matches = [d for d in devices if name and (name == d.type or name in d.name.lower())]
-        identities |= {device.identity for device in matches or [survey().choose([name])[0].device]}
+        identities |= {device.identity for device in matches or [discover().choose([name])[0].device]}
     return [database for database in databases if database.device and database.device.identity in identities]

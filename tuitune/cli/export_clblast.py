@@ -7,7 +7,7 @@ from tuitune.cli.exits import warn
 from tuitune.cli.saving import save
 from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.clblast.header import header
 from tuitune.engine.libraries.clblast.mixes import LIBRARY
 from tuitune.engine.libraries.clblast.results import caveats, results_of
@@ -40,7 +40,7 @@ def export(databases: Sequence[Database], target: Path, folder: Path) -> str:
     if len(found) > 1:
         raise UsageError(f"a folder holds one device's files, and there are {what}; choose with --device")
     [(device, its)], [database] = results.items(), found
-    details = next((one.details for one in survey().listings if one.device.identity == device.identity), {})
+    details = next((one.details for one in discover().listings if one.device.identity == device.identity), {})
     try:
         target.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -11,28 +11,28 @@ from tuitune.cli.exits import Exit, warn
 from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.devices import Listing
-from tuitune.engine.host.discovery import survey
-from tuitune.engine.libraries.builtin import NativeKernels
-from tuitune.engine.sharing.imports import Source, read_sources
+from tuitune.engine.host.discovery import discover
+from tuitune.engine.libraries.builtin import BuiltinKernels
+from tuitune.engine.sharing.imports import ImportedFile, read_import_file
 from tuitune.engine.sharing.merging import merge_records, seed_records, why_unfit
 from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.records import Offer
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.model.device import Device
 
 
 def run(arguments: Namespace) -> int:
     folder = database_folder(arguments.db)
     # Every file is read before anything is written, so that a bad one changes nothing.
-    sources = [source for path in _files(arguments.files) for source in read_sources(path)]
+    sources = [source for path in _files(arguments.files) for source in read_import_file(path)]
     if not sources:
         raise TuituneError(f"{arguments.files[0]} holds no winner; ask for a fresh `tuitune export`")
-    found = survey()
+    found = discover()
     chosen = found.choose(arguments.device) if found.usable or arguments.device else []
     present = {one.device.identity: one for one in reversed([*chosen, *found.usable])}
 
     devices: dict[object, Device] = {identity: one.device for identity, one in present.items()}
-    bound_for: dict[Device, list[Source]] = defaultdict(list)
+    bound_for: dict[Device, list[ImportedFile]] = defaultdict(list)
     for source in sources:
         identity = source.device.identity
         # A cluster's login node lacks the device that its shards are for.
@@ -56,16 +56,16 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
             raise TuituneError(f"the folder {path} has no database; name the files to import")
 
 
-def _import(folder: Path, device: Device, sources: Sequence[Source], listing: Listing | None) -> Exit:
-    with held_database(folder, device) as journal:
-        database = journal.database
-        kernels = NativeKernels(device if listing else database.device or device)
+def _import(folder: Path, device: Device, sources: Sequence[ImportedFile], listing: Listing | None) -> Exit:
+    with held_database(folder, device) as writer:
+        database = writer.database
+        kernels = BuiltinKernels(device if listing else database.device or device)
         for source in sources:
-            print(printable(f"{source.path}: {_add(journal, source, kernels)}"))
+            print(printable(f"{source.path}: {_add(writer, source, kernels)}"))
         _warn_of_missing_shards(sources)
         if all(source.device.identity != device.identity for source in sources):
             return Exit.DONE
-        status = check_and_tell(journal, listing, offers_only=True) if listing else Exit.DONE
+        status = check_and_tell(writer, listing, offers_only=True) if listing else Exit.DONE
         if not listing:
             print(
                 f"{device.name} is not on this machine. Run `tuitune check` on it to put the winners to use."
@@ -77,9 +77,9 @@ def _import(folder: Path, device: Device, sources: Sequence[Source], listing: Li
         return status
 
 
-def _add(journal: Journal, source: Source, kernels: NativeKernels) -> str:
+def _add(writer: DatabaseWriter, source: ImportedFile, kernels: BuiltinKernels) -> str:
     """Returns what it has done, in words."""
-    database = journal.database
+    database = writer.database
     if source.path.exists() and source.path.samefile(database.path):
         return "this is the database itself"
     if source.is_damaged:
@@ -90,7 +90,7 @@ def _add(journal: Journal, source: Source, kernels: NativeKernels) -> str:
     offers = [entry.offer for entry in source.entries if entry.offer]
     winners = formatting.count(len(offers), "winner")
     if source.device.identity != kernels.device.identity:
-        journal.write(*(seeds := seed_records(database, source, kernels)))
+        writer.write(*(seeds := seed_records(database, source, kernels)))
         return (
             f"{winners} for another model, {source.device.name}; they only seed the search "
             f"on {kernels.device.name} ({len(seeds)} new and able to run on it)"
@@ -98,13 +98,13 @@ def _add(journal: Journal, source: Source, kernels: NativeKernels) -> str:
     for entry in source.entries:
         if cause := why_unfit(entry, kernels):
             warn(f"{entry.case.key} of {source.path} is left out: {cause}")
-    journal.write(*(records := merge_records(database, source, kernels)))
+    writer.write(*(records := merge_records(database, source, kernels)))
     new = sum(isinstance(record, Offer) for record in records)
     kept = sum(state.has_own_winner for state in database.select(offer.case.key for offer in offers))
     return f"{winners}, {new} new" + f"; {kept} tuned here already, which stay as they are" * bool(kept)
 
 
-def _warn_of_missing_shards(sources: Sequence[Source]) -> None:
+def _warn_of_missing_shards(sources: Sequence[ImportedFile]) -> None:
     """A plan knows only its own shard's cases, so it would look complete without the others."""
     shards = {source.shard for source in sources if source.shard}
     for count in sorted({count for _, count in shards}):

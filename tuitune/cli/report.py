@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tuitune.cli.exits import Exit
 from tuitune.cli.saving import save
 from tuitune.engine.errors import printable
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.sharing.report import gather
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.problem import format_bytes
@@ -15,7 +15,7 @@ from tuitune.kernels.model.problem import format_bytes
 
 def run(arguments: Namespace) -> int:
     folder, path = database_folder(arguments.db), arguments.file
-    facts = gather(folder, survey())
+    facts = gather(folder, discover())
     text = json.dumps(facts, indent=2) if path.suffix.lower() == ".json" else "\n".join(_outline(facts))
     data = f"{text}\n".encode(errors="replace")
     save(path, data, folder)

@@ -71,7 +71,7 @@ class Lines(Reporter):
         if beginning == "complete":
             print(f"{name}: already complete, 100% of {cases}. --rebuild tunes again.")
             return self._sum_up(watch, request) if workload_times(watch.database, request) else None
-        doing = "tuning" if beginning == "started" else f"attached to {watch.holder}, which is tuning"
+        doing = "tuning" if beginning == "started" else f"attached to {watch.owner}, which is tuning"
         print(f"{name}: {doing} {cases}, up to {formatting.count(request.variants, 'variant')} each.")
         if self._detach:
             print("Watch it with `tuitune` or `tuitune status`.")

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.sharing.clblas_kdb import is_legacy
+from tuitune.engine.sharing.clblas_kdb import is_kdb
 from tuitune.engine.store import logfile
 from tuitune.engine.store.folder import SUFFIX
 
@@ -29,9 +29,7 @@ def _is_database(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(16)
     is_export = b"format" in start
-    return start[:8] == logfile.SIGNATURE[:8] or (
-        not is_export and (path.suffix == SUFFIX or is_legacy(path))
-    )
+    return start[:8] == logfile.SIGNATURE[:8] or (not is_export and (path.suffix == SUFFIX or is_kdb(path)))
 
 
 def _replace(path: Path, data: bytes) -> None:

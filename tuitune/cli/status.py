@@ -11,17 +11,17 @@ from tuitune.cli.exits import Exit, warn
 from tuitune.display import formatting
 from tuitune.display.drawing import show, wrapped
 from tuitune.display.grid import (
-    LEGACY_NOTE,
-    Judge,
+    KDB_NOTE,
+    Standings,
     grid_lines,
-    legacy_cells,
-    legacy_progress,
+    kdb_cells,
+    kdb_progress,
     legends,
     served_by,
 )
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.service.client import Watch
-from tuitune.engine.sharing.clblas_kdb import LegacyDatabase, is_legacy, read_legacy
+from tuitune.engine.sharing.clblas_kdb import KdbFile, is_kdb, read_kdb
 from tuitune.engine.store.database import Progress
 from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.records import OUTCOMES
@@ -77,30 +77,30 @@ def _completeness(progress: Progress, row: str) -> dict[str, object]:
     return {**counts, "percent": progress.percent, **serves}
 
 
-def _legacy_summary(legacy: LegacyDatabase) -> dict[str, object]:
+def _kdb_summary(kdb_file: KdbFile) -> dict[str, object]:
     """In the same shape. A .kdb file keeps no trials."""
-    progress = legacy_progress(legacy)
-    routines = dict.fromkeys(routine for routine, _ in legacy.cells)
-    with Watch(legacy.path) as unread:
+    progress = kdb_progress(kdb_file)
+    routines = dict.fromkeys(routine for routine, _ in kdb_file.cells)
+    with Watch(kdb_file.path) as unread:
         empty = summary(unread)
     return empty | {
-        "device": legacy.device,
+        "device": kdb_file.device,
         "complete": progress.complete,
         "percent": progress.percent,
         "routines": {
-            routine: _completeness(legacy_progress(legacy, routine), routine) for routine in routines
+            routine: _completeness(kdb_progress(kdb_file, routine), routine) for routine in routines
         },
         "legacy": True,
-        "notes": legacy.notes,
+        "notes": kdb_file.notes,
     }
 
 
 def _read(path: Path, width: int) -> tuple[dict[str, object], list[Text]]:
-    if is_legacy(path):
-        legacy = read_legacy(path)
-        heading = _heading(legacy.device, "idle", legacy_progress(legacy), path)
-        notes = [Text(note) for note in (LEGACY_NOTE, *legacy.notes)]
-        return _legacy_summary(legacy), heading + grid_lines(legacy_cells(legacy), width) + notes
+    if is_kdb(path):
+        kdb_file = read_kdb(path)
+        heading = _heading(kdb_file.device, "idle", kdb_progress(kdb_file), path)
+        notes = [Text(note) for note in (KDB_NOTE, *kdb_file.notes)]
+        return _kdb_summary(kdb_file), heading + grid_lines(kdb_cells(kdb_file), width) + notes
     with Watch(path) as watch:
         watch.update(must_exist=True)
         return summary(watch), _lines(watch, width)
@@ -108,10 +108,10 @@ def _read(path: Path, width: int) -> tuple[dict[str, object], list[Text]]:
 
 def _lines(watch: Watch, width: int) -> list[Text]:
     database, live, device = watch.database, watch.live, watch.database.device
-    state = watch.state + (f" ({watch.holder})" if watch.pid else "")
+    state = watch.state + (f" ({watch.owner})" if watch.pid else "")
     lines = _heading(device.name if device else "unknown device", state, database.progress(), database.path)
     if device:
-        cells = Judge(device).cells(database.cases.values())
+        cells = Standings(device).cells(database.cases.values())
         lines += grid_lines(cells, width) + [line for text in legends(cells) for line in wrapped(text, width)]
     outcomes = ", ".join(f"{database.outcomes[one]:,} {one}" for one in OUTCOMES if database.outcomes[one])
     lines.append(

@@ -12,7 +12,7 @@ from tuitune.cli.arguments import selection_of
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.reporting import Reporter, reporter_for
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, logout_warning
 from tuitune.engine.service.protocol import Command
@@ -48,7 +48,9 @@ class _Stopper:
 def run(arguments: Namespace) -> int:
     selection, folder = selection_of(arguments), database_folder(arguments.db)
     # Every request is made before any run starts, so that a bad one changes nothing.
-    requests = [(listing, selection.request(listing.device)) for listing in survey().choose(arguments.device)]
+    requests = [
+        (listing, selection.request(listing.device)) for listing in discover().choose(arguments.device)
+    ]
     detach = arguments.detach
     if detach and "SLURM_JOB_ID" in os.environ:
         warn("Slurm ends a job's processes when its script ends, so this stays in the foreground")

@@ -14,7 +14,7 @@ from tuitune.display import formatting
 from tuitune.display.drawing import fitted
 from tuitune.display.results import mean_gain
 from tuitune.engine.libraries.tunable import LIBRARIES, Tunable, library, tunable_for
-from tuitune.engine.sharing.clblas_kdb import LegacyDatabase
+from tuitune.engine.sharing.clblas_kdb import KdbFile
 from tuitune.engine.store.database import CaseState, Progress
 from tuitune.engine.store.records import Stamp
 from tuitune.kernels.model.device import Device
@@ -33,7 +33,7 @@ MARKS: dict[Standing, tuple[str, str]] = {
     "failed": ("✗", "red"),
     "stale": ("!", "magenta"),
 }
-LEGACY_NOTE = "A .kdb file of the clBLAS tuner: read-only, and its results are for other kernels."
+KDB_NOTE = "A .kdb file of the clBLAS tuner: read-only, and its results are for other kernels."
 _ROOM_FOR_GAIN = 22
 
 
@@ -44,7 +44,7 @@ class Cell(NamedTuple):
     gain: float | None = None
 
 
-class Judge:
+class Standings:
     """Says how cases stand against today's kernels, and the driver of the device given."""
 
     def __init__(self, device: Device) -> None:
@@ -63,7 +63,7 @@ class Judge:
 
     def default(self, state: CaseState) -> str | None:
         tunable = self.tunable(state)
-        return next(iter(tunable.openings(state.case)), None) if tunable else None
+        return next(iter(tunable.first_variants(state.case)), None) if tunable else None
 
     def standing(self, state: CaseState) -> Standing:
         stale = state.winner and not state.closed and self.stamp(state) not in (None, state.winner.stamp)
@@ -97,16 +97,16 @@ class Judge:
         return Cell(standing, settled, cases, gain)
 
 
-def legacy_cells(legacy: LegacyDatabase) -> dict[Place, Cell]:
+def kdb_cells(kdb_file: KdbFile) -> dict[Place, Cell]:
     cells = dict.fromkeys(product(ROUTINES, PRECISIONS), Cell("unsupported"))
-    for place, (done, cases) in legacy.cells.items():
+    for place, (done, cases) in kdb_file.cells.items():
         cells[place] = Cell("done" if done == cases else "partial" if done else "waiting", done, cases)
     return cells
 
 
-def legacy_progress(legacy: LegacyDatabase, routine: str = "") -> Progress:
+def kdb_progress(kdb_file: KdbFile, routine: str = "") -> Progress:
     """Of one routine, or of all."""
-    counts = [pair for place, pair in legacy.cells.items() if routine in ("", place[0])]
+    counts = [pair for place, pair in kdb_file.cells.items() if routine in ("", place[0])]
     done, cases = sum(done for done, _ in counts), sum(cases for _, cases in counts)
     return Progress(cases, done, failed=0, unsupported=0, work=cases, work_done=done)
 

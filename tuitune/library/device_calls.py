@@ -39,7 +39,7 @@ class _Prepared(NamedTuple):
 
 
 class _Kernels:
-    """What has been built for one device in one context. `lock` guards it, and its queues' lanes."""
+    """What has been built for one device in one context. `lock` guards it, and its queues' states."""
 
     def __init__(self, queue: Any) -> None:
         self.lock, self.device = threading.RLock(), describe(queue.device)
@@ -72,7 +72,7 @@ class _Kernels:
 
 _registry_lock = threading.Lock()
 _kernels: dict[object, _Kernels] = {}
-_lanes: dict[int, tuple[_Kernels, arrays.Lane]] = {}
+_queues: dict[int, tuple[_Kernels, arrays.QueueState]] = {}
 _warned: set[str] = set()
 
 
@@ -80,17 +80,17 @@ def reload() -> None:
     """Reads the databases again at the next call, and frees the kernels and workspaces that were kept."""
     with _registry_lock:
         _kernels.clear()
-        _lanes.clear()
+        _queues.clear()
         _warned.clear()
         tracing.forget()
 
 
-def kernels_for(queue: Any) -> tuple[_Kernels, arrays.Lane]:
+def kernels_for(queue: Any) -> tuple[_Kernels, arrays.QueueState]:
     with _registry_lock:
         key = queue.context, queue.device
         kernels = _kernels.get(key) or _keep(_kernels, key, _Kernels(queue), _MOST_CONTEXTS)
-        return _lanes.get(queue.int_ptr) or _keep(
-            _lanes, queue.int_ptr, (kernels, arrays.Lane(queue)), _MOST_QUEUES
+        return _queues.get(queue.int_ptr) or _keep(
+            _queues, queue.int_ptr, (kernels, arrays.QueueState(queue)), _MOST_QUEUES
         )
 
 
@@ -98,8 +98,8 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
     queue = queue or (c is not None and c.queue) or a.queue or b.queue
     if not isinstance(queue, arrays.Queue):
         raise ValueError("there is no queue to run on; pass a pyopencl.CommandQueue as queue")
-    kernels, lane = _lanes.get(queue.int_ptr) or kernels_for(queue)
-    context = lane.context
+    kernels, queue_state = _queues.get(queue.int_ptr) or kernels_for(queue)
+    context = queue_state.context
     if not (a.context == context and b.context == context and (c is None or c.context == context)):
         name = options.names[0 if a.context != context else 1 if b.context != context else 2]
         raise ValueError(f"{name} is in another context than the queue; copy it there with to_device")
@@ -128,7 +128,7 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
             alpha, beta = (
                 (alpha, beta) if prepared.signature.precision.is_complex else (alpha.real, beta.real)
             )
-        lane.run(prepared.executable, a, b, c, prepared.pack(alpha), prepared.pack(beta))
+        queue_state.run(prepared.executable, a, b, c, prepared.pack(alpha), prepared.pack(beta))
     if prepared.record:
         prepared.record()
     return c

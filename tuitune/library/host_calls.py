@@ -8,7 +8,7 @@ import numpy as np
 
 from tuitune.engine.checking.reference import Array
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.host.devices import Survey
+from tuitune.engine.host.devices import Inventory
 from tuitune.engine.opencl import arrays, describe
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import MAX_SIZE
@@ -20,9 +20,9 @@ from tuitune.library.signature import Options, check_scalars, check_signature, o
 @cache
 def default_queue(name: str) -> Any:
     found = dict(describe.all_devices())
-    survey = Survey(tuple(describe.listing(*item) for item in found.items()))
+    inventory = Inventory(tuple(describe.listing(*item) for item in found.items()))
     try:
-        return arrays.new_queue(found[survey.choose([name] if name else [])[0].id])
+        return arrays.new_queue(found[inventory.choose([name] if name else [])[0].id])
     except UsageError as error:
         raise ValueError(f"TUITUNE_DEVICE: {error}") from None
     except TuituneError as error:

@@ -13,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 
 from tuitune.engine.errors import TuituneError, printable
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, logout_warning
 from tuitune.engine.service.protocol import Command
@@ -72,7 +72,7 @@ class TuituneApp(App[TuituneError | str]):
         self.view = self.views[
             "inspector" if model.inspecting else "run" if model.running_at_start else "devices"
         ]
-        self.surveyed = asyncio.Event()
+        self.discovered = asyncio.Event()
         self._pace = terminal.Pace()
 
     def get_line_filters(self) -> Sequence[LineFilter]:
@@ -93,7 +93,7 @@ class TuituneApp(App[TuituneError | str]):
         self.action_show(str(self.view.id))
         # Only now, so that the drivers and a large file do not compete with the first screen.
         self.call_after_refresh(self.run_worker, self._follow)
-        self.call_after_refresh(self.run_worker, self._survey)
+        self.call_after_refresh(self.run_worker, self._discover)
 
     def repaint(self) -> None:
         if not self.screen_stack or not self.view.is_attached:
@@ -125,7 +125,7 @@ class TuituneApp(App[TuituneError | str]):
         except TuituneError as error:
             return self.say(str(error), error=True)
         if command.action != "focus":
-            tracker.wish = command.action
+            tracker.pending_command = command.action
         return self.repaint()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -173,7 +173,7 @@ class TuituneApp(App[TuituneError | str]):
         deadline = time.monotonic() + _STOP_PATIENCE
         while time.monotonic() < deadline and any(run.is_busy if stop else run.starting for run in runs):
             for run in runs:
-                if stop and run.watch.live and run.wish != "stop":
+                if stop and run.watch.live and run.pending_command != "stop":
                     self.command(run, Command("stop"))
             await asyncio.sleep(_LOOK_EVERY)
         if any(run.is_busy for run in runs):
@@ -181,15 +181,15 @@ class TuituneApp(App[TuituneError | str]):
         else:
             self.exit("The run has stopped, and nothing is lost. `tuitune` goes on from here.")
 
-    async def _survey(self) -> None:
+    async def _discover(self) -> None:
         while self.model.inspecting and self.model.current and not self.model.current.loaded:
             await asyncio.sleep(_LOOK_EVERY)  # the file was asked for, so it gets the machine first
         try:
-            self.model.take_survey(await in_background(survey))
+            self.model.take_inventory(await in_background(discover))
         except TuituneError as error:
             return self.exit(error)
         self.model.read()
-        self.surveyed.set()
+        self.discovered.set()
         self.view.enter()
         self.repaint()
         self.model.warning = await in_background(lambda: logout_warning() or "")

@@ -39,8 +39,8 @@ class Evidence:
     @cached_property
     def tunable(self) -> Tunable | None:
         """None unless the entry has a variant that can be run again."""
-        judge, state = self._tracker.judge, self.state
-        tunable = judge.tunable(state) if judge and state else None
+        standings, state = self._tracker.standings, self.state
+        tunable = standings.tunable(state) if standings and state else None
         return tunable if tunable and state and tunable.accepts(state.case, self.entry.variant) else None
 
     @cached_property
@@ -54,8 +54,8 @@ class Evidence:
 
     @property
     def source_has_changed(self) -> bool:
-        judge, state = self._tracker.judge, self.state
-        today = judge.stamp(state) if judge and state else None
+        standings, state = self._tracker.standings, self.state
+        today = standings.stamp(state) if standings and state else None
         return bool(today and state and state.stamp and state.stamp.source != today.source)
 
     @cached_property

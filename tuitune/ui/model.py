@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.host.devices import Listing, Survey
+from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.planning.plan import Selection
-from tuitune.engine.sharing.clblas_kdb import is_legacy, read_legacy
+from tuitune.engine.sharing.clblas_kdb import is_kdb, read_kdb
 from tuitune.engine.store import logfile
 from tuitune.engine.store.folder import database_path, databases_in
 from tuitune.ui.draft import Draft
@@ -31,13 +31,13 @@ class Model:
         self.folder, self.inspecting, self._device_names = folder, inspecting, device_names
         self.draft = Draft(selection)
         self.machine = Machine()
-        self.survey: Survey | None = None  # None while the drivers are being asked
+        self.inventory: Inventory | None = None  # None while the drivers are being asked
         self.picked: list[Listing] = []
         self.warning = ""
         self.trackers: dict[Path, Tracker] = {}
         self._only_file = bool(file)
-        if file and is_legacy(file):
-            self.trackers[file] = Tracker(file, read_legacy(file))
+        if file and is_kdb(file):
+            self.trackers[file] = Tracker(file, read_kdb(file))
         elif file:
             with logfile.open_log(file):
                 self._track(file)
@@ -62,12 +62,12 @@ class Model:
             tracker.listing = listing
         return tracker
 
-    def take_survey(self, survey: Survey) -> None:
+    def take_inventory(self, inventory: Inventory) -> None:
         """Raises TuituneError if `--device` names none of the devices."""
-        self.survey = survey
-        if survey.usable or self._device_names:
-            self.picked = survey.choose(self._device_names)
-        for listing in [] if self.inspecting else [*self.picked, *survey.usable]:
+        self.inventory = inventory
+        if inventory.usable or self._device_names:
+            self.picked = inventory.choose(self._device_names)
+        for listing in [] if self.inspecting else [*self.picked, *inventory.usable]:
             self.tracker_of(listing)
         if self.picked and not self.inspecting and (self._device_names or not self.running_at_start):
             self.current = self.tracker_of(self.picked[0])
@@ -96,8 +96,8 @@ class Model:
         for tracker in sorted(self.trackers.values(), key=lambda tracker: tracker is not self.current):
             if not tracker.read(deadline):
                 return False
-            if self.survey and not tracker.listing and (device := tracker.database.device):
-                same = (one for one in self.survey.usable if one.device.identity == device.identity)
+            if self.inventory and not tracker.listing and (device := tracker.database.device):
+                same = (one for one in self.inventory.usable if one.device.identity == device.identity)
                 tracker.listing = next(same, None)
         return True
 

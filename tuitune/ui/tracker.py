@@ -7,11 +7,11 @@ from pathlib import Path
 
 from tuitune.display import results
 from tuitune.display.drawing import Row
-from tuitune.display.grid import Cell, Judge, Place, legacy_cells, legacy_progress
+from tuitune.display.grid import Cell, Place, Standings, kdb_cells, kdb_progress
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.service.client import Watch
-from tuitune.engine.sharing.clblas_kdb import LegacyDatabase
+from tuitune.engine.sharing.clblas_kdb import KdbFile
 from tuitune.engine.store.database import CaseState, Database, Progress
 from tuitune.engine.store.records import Ended, Mark, Record, Started, Trial
 from tuitune.kernels.model.device import Device
@@ -23,12 +23,17 @@ _LONGEST_TRIAL = 15.0  # a longer gap between two trials was a pause
 class Figures:
     """Worked out at most once for each length of the database."""
 
-    def __init__(self, database: Database, judge: Judge | None, legacy: LegacyDatabase | None) -> None:
-        self.length, self.judge, self._database, self._legacy = database.length, judge, database, legacy
+    def __init__(self, database: Database, standings: Standings | None, kdb_file: KdbFile | None) -> None:
+        self.length, self.standings, self._database, self._kdb = (
+            database.length,
+            standings,
+            database,
+            kdb_file,
+        )
 
     @cached_property
     def plan(self) -> Progress:
-        return legacy_progress(self._legacy) if self._legacy else self._database.progress()
+        return kdb_progress(self._kdb) if self._kdb else self._database.progress()
 
     @cached_property
     def run(self) -> Progress:
@@ -48,21 +53,21 @@ class Figures:
 
     @cached_property
     def cells(self) -> dict[Place, Cell]:
-        if self._legacy:
-            return legacy_cells(self._legacy)
-        return self.judge.cells(self._database.cases.values()) if self.judge else {}
+        if self._kdb:
+            return kdb_cells(self._kdb)
+        return self.standings.cells(self._database.cases.values()) if self.standings else {}
 
 
 class Tracker:
-    def __init__(self, path: Path, legacy: LegacyDatabase | None = None) -> None:
-        self.path, self.legacy = path, legacy
+    def __init__(self, path: Path, kdb_file: KdbFile | None = None) -> None:
+        self.path, self.kdb_file = path, kdb_file
         self.watch = Watch(path)
         self.listing: Listing | None = None  # the device, if this machine has it
-        self.loaded, self.starting = bool(legacy), False
+        self.loaded, self.starting = bool(kdb_file), False
         self.error = ""  # why the file cannot be read
-        self.wish = ""  # a command that has been sent, and not yet obeyed
+        self.pending_command = ""  # a command that has been sent, and not yet obeyed
         self._unread: Iterator[Record] | None = None
-        self._judge: Judge | None = None
+        self._standings: Standings | None = None
         self._forget()
 
     def _forget(self) -> None:
@@ -72,7 +77,7 @@ class Tracker:
         self.costs: dict[float, float] = {}  # the seconds that each trial took, by its time of day
         self._last_at = 0.0
         self._timed_seconds, self._timed_trials, self._trials_at_start = 0.0, 0, 0
-        self._figures = Figures(self.database, None, self.legacy)
+        self._figures = Figures(self.database, None, self.kdb_file)
 
     @property
     def device(self) -> Device | None:
@@ -80,13 +85,13 @@ class Tracker:
 
     @property
     def name(self) -> str:
-        if self.legacy:
-            return self.legacy.device
+        if self.kdb_file:
+            return self.kdb_file.device
         return self.device.name if self.device else printable(self.path.name)
 
     @property
     def exists(self) -> bool:
-        return bool(self.database.length or self.legacy or self.error or self.starting)
+        return bool(self.database.length or self.kdb_file or self.error or self.starting)
 
     @property
     def is_busy(self) -> bool:
@@ -98,10 +103,10 @@ class Tracker:
         ended, state = self.database.ended, self.watch.state
         if self.error or not self.loaded:
             return "unreadable" if self.error else "reading"
-        if self.starting or self.legacy:
-            return "read-only" if self.legacy else "starting"
+        if self.starting or self.kdb_file:
+            return "read-only" if self.kdb_file else "starting"
         if state != "idle":
-            return {"pause": "pausing", "stop": "stopping"}.get(self.wish, state)
+            return {"pause": "pausing", "stop": "stopping"}.get(self.pending_command, state)
         if not self.database.started:
             return "idle" if self.database.cases else "not tuned"
         if self.figures.run.complete:
@@ -110,15 +115,15 @@ class Tracker:
         return reasons.get(ended.reason, "stopped") if ended else "interrupted"
 
     @property
-    def judge(self) -> Judge | None:
-        if (device := self.device) and (not self._judge or self._judge.device != device):
-            self._judge = Judge(device)
-        return self._judge
+    def standings(self) -> Standings | None:
+        if (device := self.device) and (not self._standings or self._standings.device != device):
+            self._standings = Standings(device)
+        return self._standings
 
     @property
     def figures(self) -> Figures:
-        if self._figures.length != self.database.length or self._figures.judge is not self.judge:
-            self._figures = Figures(self.database, self.judge, self.legacy)
+        if self._figures.length != self.database.length or self._figures.standings is not self.standings:
+            self._figures = Figures(self.database, self.standings, self.kdb_file)
         return self._figures
 
     @property
@@ -128,7 +133,7 @@ class Tracker:
 
     def read(self, deadline: float) -> bool:
         """Takes in what is new until the deadline, so that keys never wait. Returns whether that was all."""
-        if self.legacy:
+        if self.kdb_file:
             return True
         try:
             self._unread = self._unread or self.watch.news()
@@ -143,8 +148,8 @@ class Tracker:
         self._unread, self.loaded = None, True
         self._take(None)
         self.logbook.catch_up(self.database)
-        if self.watch.state == "idle" or (self.wish, self.watch.state) == ("pause", "paused"):
-            self.wish = ""
+        if self.watch.state == "idle" or (self.pending_command, self.watch.state) == ("pause", "paused"):
+            self.pending_command = ""
         return True
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from tuitune.engine.store.records import Case, Share
+from tuitune.engine.store.records import Case, MixedCall
 from tuitune.kernels.clblast import FAST_MULTIPLE, GEMM_KERNELS, SERVES
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import ROUTINES, Problem
@@ -39,7 +39,8 @@ def kernel_cases(asked: Sequence[Case], device: Device) -> Iterator[Case]:
     for precision in dict.fromkeys(case.precision for case in asked):
         its = [case for case in asked if case.precision == precision and exists(case.routine, precision)]
         shares = [
-            Share(case.problem, case.calls, case.named) for case in (its if asked[0].calls else _typical(its))
+            MixedCall(case.problem, case.calls, case.named)
+            for case in (its if asked[0].calls else _typical(its))
         ]
         mixes = _by_shape(shares, device) if asked[0].named else _by_ladder(shares, device)
         for kernel in SERVES:
@@ -47,9 +48,9 @@ def kernel_cases(asked: Sequence[Case], device: Device) -> Iterator[Case]:
                 yield case_of(kernel, mix[:_MOST_OF_A_WORKLOAD] if asked[0].calls else mix)
 
 
-def own_shares(kernel: str, shares: Sequence[Share], device: Device) -> list[Share]:
+def own_shares(kernel: str, shares: Sequence[MixedCall], device: Device) -> list[MixedCall]:
     """Each call once. A GEMM kernel takes sizes that are the other's business only if it has no others."""
-    firsts: dict[Problem, Share] = {}
+    firsts: dict[Problem, MixedCall] = {}
     for share in shares:
         firsts.setdefault(share.problem, share)
     unique = list(firsts.values())
@@ -62,7 +63,7 @@ def own_shares(kernel: str, shares: Sequence[Share], device: Device) -> list[Sha
     return [share for share in unique if is_small(share.problem) == (kernel == "XgemmDirect")] or unique
 
 
-def case_of(kernel: str, mix: Sequence[Share], divisor: int = 1) -> Case:
+def case_of(kernel: str, mix: Sequence[MixedCall], divisor: int = 1) -> Case:
     problems = [share.shrunk(divisor) for share in mix]
     largest = max(problems, key=lambda problem: problem.flops)
     precision, flops = largest.precision, float(sum(problem.flops for problem in problems))
@@ -100,7 +101,7 @@ def _typical(cases: Sequence[Case]) -> list[Case]:
     return [case for case in cases if case.routine in kept and is_typical(case)]
 
 
-def _by_ladder(shares: Sequence[Share], device: Device) -> dict[str, list[Share]]:
+def _by_ladder(shares: Sequence[MixedCall], device: Device) -> dict[str, list[MixedCall]]:
     mixes = {}
     for kernel in SERVES:
         forms = dict.fromkeys(share.problem[:3] for share in shares if _may_run(kernel, share.problem))
@@ -108,7 +109,7 @@ def _by_ladder(shares: Sequence[Share], device: Device) -> dict[str, list[Share]
     return mixes
 
 
-def _by_shape(shares: Sequence[Share], device: Device) -> dict[str, list[Share]]:
+def _by_shape(shares: Sequence[MixedCall], device: Device) -> dict[str, list[MixedCall]]:
     mixes = {kernel: [share for share in shares if _may_run(kernel, share.problem)] for kernel in SERVES}
     for kernel in ("XgemvFast", "XgemvFastRot"):
         mixes[kernel] = [share for share in mixes[kernel] if _is_aligned(share.problem)]
@@ -120,12 +121,12 @@ def _by_shape(shares: Sequence[Share], device: Device) -> dict[str, list[Share]]
     return mixes | {"XgemmDirect": either, "GemmRoutine": [*either, *others]}
 
 
-def _ladder(kernel: str, like: Problem, device: Device) -> Iterator[Share]:
+def _ladder(kernel: str, like: Problem, device: Device) -> Iterator[MixedCall]:
     for size in _LADDERS[kernel][device.is_cpu]:
         problem = like._replace(shape=ROUTINES[like.routine].shape_from((size,)))
         while problem.why_too_large(device) and problem.shape[0] > 1:
             problem = problem.divided(2)
-        yield Share(problem, named=kernel == "GemmRoutine")  # its sizes are the very question
+        yield MixedCall(problem, named=kernel == "GemmRoutine")  # its sizes are the very question
 
 
 def _may_run(kernel: str, problem: Problem) -> bool:

@@ -8,7 +8,7 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.clblast import installed, mixes, overrides
 from tuitune.engine.libraries.clblast.overrides import STOCK
 from tuitune.engine.libraries.tunable import Tunable, family_space
-from tuitune.engine.store.records import Case, Share, Stamp
+from tuitune.engine.store.records import Case, MixedCall, Stamp
 from tuitune.kernels.clblast import SERVES
 from tuitune.kernels.model.family import Parameterised, Target
 from tuitune.kernels.model.precision import PRECISIONS
@@ -17,7 +17,7 @@ from tuitune.kernels.model.problem import ROUTINES, Problem
 if TYPE_CHECKING:
     from tuitune.engine.search.space import Space
 
-_AUDITION_SHAPE = 150, 139, 71
+_ADMISSION_SHAPE = 150, 139, 71
 
 
 class CLBlast(Tunable):
@@ -70,11 +70,11 @@ class CLBlast(Tunable):
 
     def why_unsupported(self, case: Case) -> str | None:
         return super().why_unsupported(case) or (
-            None if self.openings(case)[1:] else "no variant fits the device's work-group size"
+            None if self.first_variants(case)[1:] else "no variant fits the device's work-group size"
         )
 
-    def openings(self, case: Case) -> list[str]:
-        return [STOCK, *map(str, self._family(case).starts(self._target(case), case.problems[0]))]
+    def first_variants(self, case: Case) -> list[str]:
+        return [STOCK, *map(str, self._family(case).first_variants(self._target(case), case.problems[0]))]
 
     def spaces(self, case: Case) -> list["Space"]:
         return [family_space(self._family(case), self._target(case))]
@@ -96,24 +96,24 @@ class CLBlast(Tunable):
             return []
         return [self._on(case, [problem]) for problem in case.problems]
 
-    def auditions(self, case: Case) -> list[Case]:
+    def admission_checks(self, case: Case) -> list[Case]:
         """Every routine that shares the kernel, in all its forms. The fast GEMV kernels have but one,
         and the switch runs only kernels that have passed."""
         if case.routine not in ("Xgemm", "XgemmDirect", "Xgemv"):
             return []
-        auditions = []
+        checks = []
         for name in SERVES[case.routine]:
-            shape = ROUTINES[name].shape_from(_AUDITION_SHAPE)
+            shape = ROUTINES[name].shape_from(_ADMISSION_SHAPE)
             problems = [Problem(name, case.precision, form, shape) for form in ROUTINES[name].forms]
             if mixes.exists(name, case.precision):
-                auditions.append(self._on(case, problems))
-        return auditions
+                checks.append(self._on(case, problems))
+        return checks
 
     def sources(self, case: Case, variant: str) -> list[tuple[list[str], str]]:
         return []  # they are inside the library
 
     def _on(self, case: Case, problems: Sequence[Problem]) -> Case:
-        mix = [Share(problem, named=True) for problem in problems]
+        mix = [MixedCall(problem, named=True) for problem in problems]
         return mixes.case_of(case.routine, mix)._replace(given=case.given)
 
     def _family(self, case: Case) -> Parameterised:

@@ -8,12 +8,12 @@ from typing import Any
 
 import pyopencl as cl
 
-from tuitune.engine.checking.edge_cases import Exercise, with_expectations
+from tuitune.engine.checking.edge_cases import EdgeCall, with_expectations
 from tuitune.engine.checking.reference import Expectation
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import Bench
 from tuitune.engine.opencl.bench.failures import as_failures
-from tuitune.engine.opencl.bench.harness import Rig
+from tuitune.engine.opencl.bench.harness import Harness
 from tuitune.engine.opencl.bench.operands import GUARD
 from tuitune.engine.opencl.executor import Executable
 from tuitune.engine.store.records import Case
@@ -28,12 +28,12 @@ _KEPT_PROGRAMS = 200
 _KEPT_LAUNCH_LISTS = 100  # enough for the default of every case under way
 
 
-class NativeBench(Bench):
+class BuiltinBench(Bench):
     def __init__(self, listing: Listing, scratch: Path) -> None:
         self.catalog, self._device = Catalog(listing.device), listing.device
-        self._shelf = scratch / "cache" / "binaries"
-        self._rig = Rig(listing, self._shelved)
-        self._compiler, self._operands = self._rig.compiler, self._rig.operands
+        self._binary_cache = scratch / "cache" / "binaries"
+        self._harness = Harness(listing, self._cached_binary)
+        self._compiler, self._operands = self._harness.compiler, self._harness.operands
         self._warmed: set[Program] = set()
         self._executable = lru_cache(maxsize=_KEPT_LAUNCH_LISTS)(self._make_executable)
         self._idle_launches = lru_cache(maxsize=_KEPT_LAUNCH_LISTS)(self._make_idle_launches)
@@ -43,10 +43,10 @@ class NativeBench(Bench):
         # PoCL has left its work in the cache that all workers share, and a binary would cost it more.
         if not self._device.is_cpu:
             with contextlib.suppress(OSError, cl.Error):  # the runner can always build by itself
-                self._shelve(self._programs(case, variant))
+                self._cache_binaries(self._programs(case, variant))
 
     def prepare(self, case: Case) -> None:
-        self._rig.prepare(case.problem)
+        self._harness.prepare(case.problem)
         with_expectations(case.problem._replace(shape=()))  # made here, they are not taken for a leak
 
     def load(self, case: Case, variant: str) -> None:
@@ -57,27 +57,27 @@ class NativeBench(Bench):
                 executable = self._compiler.prepare([idle], precision)
                 # PoCL finishes compiling at the first launch, so every kernel must take sizes of zero.
                 if self._device.is_cpu and idle.program not in self._warmed:
-                    self._rig.run(executable, precision, [self._operands.workspace(0)] * 3)
+                    self._harness.run(executable, precision, [self._operands.workspace(0)] * 3)
                     self._warmed.add(idle.program)
 
     def check(self, case: Case, variant: str) -> float:
         problem = case.problem
-        for exercise, expectation in with_expectations(problem._replace(shape=())):
-            self.check_exercise(exercise, expectation, Variant.parse(variant))
-        return self._rig.check(problem, _guarded_call(problem).c, lambda: self.time(case, variant))
+        for edge_call, expectation in with_expectations(problem._replace(shape=())):
+            self.check_edge_call(edge_call, expectation, Variant.parse(variant))
+        return self._harness.check(problem, _guarded_call(problem).c, lambda: self.time(case, variant))
 
-    def check_exercise(self, exercise: Exercise, expectation: Expectation, variant: Variant) -> None:
+    def check_edge_call(self, edge_call: EdgeCall, expectation: Expectation, variant: Variant) -> None:
         def run(buffers: list[Any]) -> None:
             launches, precision = self.catalog.launches(call, variant), PRECISIONS[call.precision]
-            self._rig.launch(launches, precision, buffers, exercise.alpha, exercise.beta)
+            self._harness.launch(launches, precision, buffers, edge_call.alpha, edge_call.beta)
 
-        call = exercise.call
-        self._rig.check_exercise(exercise, expectation, run)
+        call = edge_call.call
+        self._harness.check_edge_call(edge_call, expectation, run)
 
     def time(self, case: Case, variant: str) -> float:
         with as_failures(full_size=True):
             operands = self._operands.get(case.problem)
-            return self._rig.run(
+            return self._harness.run(
                 self._executable(case.problem, variant), PRECISIONS[case.precision], [*operands[2:]]
             )
 
@@ -101,17 +101,17 @@ class NativeBench(Bench):
         launches = self.catalog.launches(_guarded_call(problem), Variant.parse(variant))
         return self._compiler.prepare(launches, PRECISIONS[problem.precision])
 
-    def _shelve(self, programs: list[Program]) -> None:
-        self._shelf.mkdir(parents=True, exist_ok=True)
+    def _cache_binaries(self, programs: list[Program]) -> None:
+        self._binary_cache.mkdir(parents=True, exist_ok=True)
         for program in programs:
-            if not (path := self._shelf / program.fingerprint(self._device)).exists():
+            if not (path := self._binary_cache / program.fingerprint(self._device)).exists():
                 draft = path.with_suffix(f".{os.getpid()}")
                 draft.write_bytes(self._compiler.binary(program))
                 draft.replace(path)
 
-    def _shelved(self, fingerprint: str) -> bytes | None:
+    def _cached_binary(self, fingerprint: str) -> bytes | None:
         with contextlib.suppress(OSError):
-            return (self._shelf / fingerprint).read_bytes()
+            return (self._binary_cache / fingerprint).read_bytes()
         return None
 
 

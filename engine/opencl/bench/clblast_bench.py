@@ -17,31 +17,31 @@ from tuitune.engine.libraries.clblast import installed, overrides
 from tuitune.engine.libraries.tunable import Bench
 from tuitune.engine.opencl.bench.clblast_api import Library
 from tuitune.engine.opencl.bench.failures import as_failures
-from tuitune.engine.opencl.bench.harness import Rig
+from tuitune.engine.opencl.bench.harness import Harness
 from tuitune.engine.store.records import Case
-from tuitune.engine.workers.child_bench import RemoteBench
+from tuitune.engine.workers.child_bench import ChildBench
 from tuitune.kernels.model.call import dense_call
 from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import ROUTINES, Problem
 
-_MOST_TWINS = 2  # a rematch needs no more: the stock library, and the switch with one stock kernel
+_MOST_CHILDREN = 2  # a rematch needs no more: the stock library, and the switch with one stock kernel
 _KEPT_VARIANTS = 100
 _LONG_CALL, _REPEAT_SECONDS, _MOST_REPEATS = 0.04, 0.008, 9
 
 
 class CLBlastBench(Bench):
     """An override cannot be taken back, and C cannot read the stock values. So whatever is to run a
-    stock kernel runs in a twin: a fresh process that never overrides that kernel."""
+    stock kernel runs in a child: a fresh process that never overrides that kernel."""
 
     def __init__(self, listing: Listing, scratch: Path) -> None:
         self._listing, self._scratch = listing, scratch
         self._own = OneProcess(listing, scratch)
-        self._twins: dict[frozenset[str], RemoteBench] = {}  # by the kernels overridden; oldest first
+        self._children: dict[frozenset[str], ChildBench] = {}  # by the kernels overridden; oldest first
 
     def build(self, case: Case, variant: str) -> None:
         self._for(case, variant).build(case, variant)
-        self._close_twins(keep=0)
+        self._close_children(keep=0)
 
     def prepare(self, case: Case) -> None:
         """The stock library is part of the means of checking: without it, nothing may win."""
@@ -63,15 +63,15 @@ class CLBlastBench(Bench):
         needed = overrides.for_trial(case, variant, self._listing.device)
         if overrides.is_complete(needed):
             return self._own
-        if not (twin := self._twins.pop(frozenset(needed), None)):
-            self._close_twins(keep=_MOST_TWINS - 1)
-            twin = RemoteBench(f"{__name__}:{OneProcess.__name__}", self._listing, self._scratch)
-        self._twins[frozenset(needed)] = twin
-        return twin
+        if not (child := self._children.pop(frozenset(needed), None)):
+            self._close_children(keep=_MOST_CHILDREN - 1)
+            child = ChildBench(f"{__name__}:{OneProcess.__name__}", self._listing, self._scratch)
+        self._children[frozenset(needed)] = child
+        return child
 
-    def _close_twins(self, keep: int) -> None:
-        while len(self._twins) > keep:
-            self._twins.pop(next(iter(self._twins))).close()
+    def _close_children(self, keep: int) -> None:
+        while len(self._children) > keep:
+            self._children.pop(next(iter(self._children))).close()
 
 
 class OneProcess(Bench):
@@ -79,8 +79,8 @@ class OneProcess(Bench):
     each, so every call of it is made in both."""
 
     def __init__(self, listing: Listing, scratch: Path) -> None:
-        self._device, self._rig = listing.device, Rig(listing)
-        self._library = Library(installed.library_path(), self._rig.queue)
+        self._device, self._harness = listing.device, Harness(listing)
+        self._library = Library(installed.library_path(), self._harness.queue)
         self._in_force: tuple[Case, str] | None = None
         self._loaded: set[tuple[Case, str]] = set()
 
@@ -90,7 +90,7 @@ class OneProcess(Bench):
 
     def prepare(self, case: Case) -> None:
         for problem in case.problems:
-            self._rig.prepare(problem)
+            self._harness.prepare(problem)
 
     def load(self, case: Case, variant: str) -> None:
         if len(self._loaded) >= _KEPT_VARIANTS:  # its cache only grows
@@ -101,24 +101,26 @@ class OneProcess(Bench):
         self._apply(case, variant)
         with as_failures():
             for problem in case.problems:
-                self._library.compile(dense_call(problem), [self._rig.operands.workspace(0)] * 3)
+                self._library.compile(dense_call(problem), [self._harness.operands.workspace(0)] * 3)
             # PoCL finishes compiling at the first launch.
-            for exercise, _ in self._exercises(case, variant) if self._device.is_cpu else ():
+            for edge_call, _ in self._edge_calls(case, variant) if self._device.is_cpu else ():
                 for column_major in (False, True):
-                    self._run_exercise(exercise, column_major, list(map(self._rig.upload, exercise.buffers)))
+                    self._run_edge_call(
+                        edge_call, column_major, list(map(self._harness.upload, edge_call.buffers))
+                    )
         self._loaded.add((case, variant))
 
     def check(self, case: Case, variant: str) -> float:
         self._apply(case, variant)
-        for exercise, expectation in self._exercises(case, variant):
+        for edge_call, expectation in self._edge_calls(case, variant):
             for column_major in (False, True):
-                run = partial(self._run_exercise, exercise, column_major)
-                self._rig.check_exercise(exercise, expectation, run)
+                run = partial(self._run_edge_call, edge_call, column_major)
+                self._harness.check_edge_call(edge_call, expectation, run)
         for problem in case.problems:
             for column_major in _layouts(problem):
                 run_whole = partial(self._run, problem, column_major, cleared=True)
                 # The triangle that SYRK must leave alone is cleared too, so it can be summed with the rest.
-                self._rig.check(problem, dense_call(problem).c._replace(triangle=""), run_whole)
+                self._harness.check(problem, dense_call(problem).c._replace(triangle=""), run_whole)
         return self.time(case, variant)
 
     def time(self, case: Case, variant: str) -> float:
@@ -151,7 +153,11 @@ class OneProcess(Bench):
 
     def _run(self, problem: Problem, column_major: bool, cleared: bool = False) -> float:
         with as_failures(full_size=True):
-            queue, operands, call = self._rig.queue, self._rig.operands.get(problem), dense_call(problem)
+            queue, operands, call = (
+                self._harness.queue,
+                self._harness.operands.get(problem),
+                dense_call(problem),
+            )
             size = math.prod(problem.extents[:2]) * PRECISIONS[problem.precision].bytes
             if problem.routine in ("trmm", "trsm"):
                 cl.enqueue_copy(queue, operands.c, operands.b, byte_count=size).wait()
@@ -163,11 +169,11 @@ class OneProcess(Bench):
             queue.finish()
             return time.perf_counter() - began
 
-    def _run_exercise(self, exercise: edge_cases.Exercise, column_major: bool, buffers: list[Any]) -> None:
-        self._library.bind(exercise.call, buffers, exercise.alpha, exercise.beta, column_major)()
-        self._rig.queue.finish()
+    def _run_edge_call(self, edge_call: edge_cases.EdgeCall, column_major: bool, buffers: list[Any]) -> None:
+        self._library.bind(edge_call.call, buffers, edge_call.alpha, edge_call.beta, column_major)()
+        self._harness.queue.finish()
 
-    def _exercises(self, case: Case, variant: str) -> Iterator[tuple[edge_cases.Exercise, Expectation]]:
+    def _edge_calls(self, case: Case, variant: str) -> Iterator[tuple[edge_cases.EdgeCall, Expectation]]:
         for form in dict.fromkeys(problem._replace(shape=()) for problem in case.problems):
             if not case.routine.startswith("XgemvFast"):
                 yield from edge_cases.with_expectations(form, plain=True)
@@ -181,8 +187,8 @@ def _layouts(problem: Problem) -> tuple[bool, ...]:
 
 
 @lru_cache(maxsize=8)
-def _least_fast_calls(form: Problem, group: int, each: int) -> list[tuple[edge_cases.Exercise, Expectation]]:
-    """The awkward shapes for a fast GEMV kernel are those that it only just takes."""
+def _least_fast_calls(form: Problem, group: int, each: int) -> list[tuple[edge_cases.EdgeCall, Expectation]]:
+    """The edge shapes for a fast GEMV kernel are those that it only just takes."""
     shapes = (group * each, group), (group, group * each), (3 * group * each, 5 * group * each)
-    exercises = (edge_cases.exercise(form._replace(shape=shape), odd=False, plain=True) for shape in shapes)
-    return [(exercise, Expectation(*exercise)) for exercise in exercises]
+    edge_calls = (edge_cases.edge_call(form._replace(shape=shape), odd=False, plain=True) for shape in shapes)
+    return [(edge_call, Expectation(*edge_call)) for edge_call in edge_calls]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from tuitune.engine.checking.edge_cases import Exercise
+from tuitune.engine.checking.edge_cases import EdgeCall
 from tuitune.engine.checking.projection import Projection
 from tuitune.engine.checking.reference import TOLERANCE, Array, Expectation, random_values
 from tuitune.engine.host.devices import Listing
@@ -27,7 +27,7 @@ from tuitune.kernels.steps import verify
 _KEPT_BUFFERS, _SMALL_BUFFER_BYTES = 100, 3 * 2**19
 
 
-class Rig:
+class Harness:
     def __init__(
         self, listing: Listing, find_binary: Callable[[str], bytes | None] = lambda fingerprint: None
     ) -> None:
@@ -69,15 +69,15 @@ class Rig:
             raise Failure("wrong", f"wrong result at {format_shape(problem.shape)}", f"{log}, in {problem}")
         return seconds
 
-    def check_exercise(
-        self, exercise: Exercise, expectation: Expectation, run: Callable[[list[Any]], object]
+    def check_edge_call(
+        self, edge_call: EdgeCall, expectation: Expectation, run: Callable[[list[Any]], object]
     ) -> None:
         """`run` makes the call on the buffers that it is given."""
-        call = exercise.call
+        call = edge_call.call
         with as_failures():
-            buffers = [self._stage(slot, values) for slot, values in enumerate(exercise.buffers)]
+            buffers = [self._stage(slot, values) for slot, values in enumerate(edge_call.buffers)]
             run(buffers)
-            after = self._read(buffers[Slot.C], PRECISIONS[call.precision], len(exercise.buffers[Slot.C]))
+            after = self._read(buffers[Slot.C], PRECISIONS[call.precision], len(edge_call.buffers[Slot.C]))
         if (ratio := expectation.error_ratio(after)) >= TOLERANCE:
             log = f"the error is {ratio:.3g} units of rounding (inf: a NaN, or a stray write) in\n{call}"
             raise Failure("wrong", f"wrong result at {format_shape(call.problem.shape)}", log)

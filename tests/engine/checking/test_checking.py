@@ -5,12 +5,12 @@ import pyopencl as cl
 import pytest
 
 from tests.kernels.known_devices import H100
-from tuitune.engine.checking.edge_cases import exercises
+from tuitune.engine.checking.edge_cases import edge_calls
 from tuitune.engine.checking.projection import Projection, heavy_diagonal
 from tuitune.engine.checking.reference import TOLERANCE, Expectation, meaning, random_values, window
 from tuitune.engine.libraries.tunable import Failure
-from tuitune.engine.opencl.bench.builtin_bench import NativeBench
-from tuitune.engine.opencl.bench.harness import Rig
+from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
+from tuitune.engine.opencl.bench.harness import Harness
 from tuitune.engine.store.records import Case
 from tuitune.kernels.model.call import Slot, dense_call
 from tuitune.kernels.model.precision import PRECISIONS
@@ -62,8 +62,8 @@ def test_the_projection_expects_what_plain_matrix_arithmetic_gives(routine):
         assert projection.first_bad_row(c @ projection.vector * (1 + 1e-9)) is not None
 
 
-def test_an_awkward_call_fails_for_one_wrong_element_a_nan_or_a_stray_write():
-    call, buffers, alpha, beta = one = exercises(Problem("syrk", "d", "LN", ()))[0]
+def test_an_edge_call_fails_for_one_wrong_element_a_nan_or_a_stray_write():
+    call, buffers, alpha, beta = one = edge_calls(Problem("syrk", "d", "LN", ()))[0]
     a, right = meaning(buffers[Slot.A], call.a), buffers[Slot.C].copy()
     window(right, call.c)[...] = alpha * a @ a.T + beta * window(right, call.c)
     right[np.isnan(right)] = np.nan
@@ -92,7 +92,7 @@ def test_an_awkward_call_fails_for_one_wrong_element_a_nan_or_a_stray_write():
 )
 def test_a_fault_that_shows_only_at_full_size_is_caught_on_the_device(listing, tmp_path, spoil, cause):
     case = Case.of(Problem.parse("ssyrk LN 333x77"))
-    honest, faulty = NativeBench(listing, tmp_path), NativeBench(listing, tmp_path)
+    honest, faulty = BuiltinBench(listing, tmp_path), BuiltinBench(listing, tmp_path)
     variant = str(honest.catalog.default(case.problem))
     assert honest.check(case, variant) > 0
     faulty.catalog.launches = lambda call, v: honest.catalog.launches(
@@ -103,16 +103,16 @@ def test_a_fault_that_shows_only_at_full_size_is_caught_on_the_device(listing, t
 
 
 def test_what_one_variant_writes_into_its_inputs_is_gone_for_the_next(listing):
-    rig, one = Rig(listing), exercises(Problem("gemm", "s", "NN", ()))[0]
+    harness, one = Harness(listing), edge_calls(Problem("gemm", "s", "NN", ()))[0]
     found = []
 
     def vandal(buffers):
         for buffer, values in zip(buffers, one.buffers, strict=True):
-            cl.enqueue_copy(rig.queue, given := np.empty_like(values), buffer)
+            cl.enqueue_copy(harness.queue, given := np.empty_like(values), buffer)
             found.append(given.tobytes())
-            cl.enqueue_copy(rig.queue, buffer, np.zeros_like(values))
+            cl.enqueue_copy(harness.queue, buffer, np.zeros_like(values))
 
     for _ in range(2):
         with pytest.raises(Failure, match="wrong result"):
-            rig.check_exercise(one, Expectation(*one), vandal)
+            harness.check_edge_call(one, Expectation(*one), vandal)
     assert found == [values.tobytes() for values in one.buffers] * 2

@@ -10,8 +10,8 @@ import pytest
 
 from tests.engine.planted import is_gone
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.host.devices import Survey
-from tuitune.engine.host.discovery import survey
+from tuitune.engine.host.devices import Inventory
+from tuitune.engine.host.discovery import discover
 from tuitune.engine.store.folder import database_path
 
 
@@ -54,7 +54,7 @@ def test_a_broken_driver_is_named_and_hides_no_other(pocl, vendors, fault, troub
     install_bad_driver(vendors, fault)
     install(vendors, pocl)
     install(vendors, pocl, "again")
-    found = survey(time_limit=4) if fault == "HANGING" else survey()
+    found = discover(time_limit=4) if fault == "HANGING" else discover()
     assert [one.device.identity for one in copies(found, pocl)] == [pocl.device.identity]
     assert any(trouble in text for text in found.troubles), found.troubles
     assert all(
@@ -63,12 +63,12 @@ def test_a_broken_driver_is_named_and_hides_no_other(pocl, vendors, fault, troub
 
 
 @pytest.mark.parametrize("fault", ["MUTE", "CRASHING"])
-def test_a_device_is_tuned_beside_a_broken_driver(rig, vendors, fault):
+def test_a_device_is_tuned_beside_a_broken_driver(runs, vendors, fault):
     install_bad_driver(vendors, fault)
-    install(vendors, rig.listing)
-    [rig.listing] = copies(survey(), rig.listing)
-    rig.plant("fast")
-    assert rig.run().outcomes == {"ok": 1}
+    install(vendors, runs.listing)
+    [runs.listing] = copies(discover(), runs.listing)
+    runs.plant("fast")
+    assert runs.run().outcomes == {"ok": 1}
 
 
 def test_with_no_usable_device_each_cause_is_given_with_what_to_install(vendors, tuitune, db):
@@ -95,7 +95,7 @@ def test_with_no_usable_device_each_cause_is_given_with_what_to_install(vendors,
 def test_identical_devices_are_listed_apart_and_share_one_database(pocl, monkeypatch, db):
     driver = pocl.device.name.partition("-")[0].replace("cpu", "pthread")
     monkeypatch.setenv("POCL_DEVICES", f"{driver} {driver}")
-    found = survey()
+    found = discover()
     first, second = copies(found, pocl)
     assert first.id != second.id
     assert database_path(db, first.device) == database_path(db, second.device)
@@ -114,7 +114,7 @@ def test_the_best_gpu_is_the_default_whatever_the_order_of_platforms(pocl):
         gpu("2:1", "Held", 99, "it is busy"),
     )
     for listings in ((pocl, small, large, held), (held, large, small, pocl)):
-        found = Survey(listings)
+        found = Inventory(listings)
         assert found.choose() == found.choose(["gpu"]) == [large]
         assert found.choose(["all"]) == [large, small, pocl]
     with pytest.raises(UsageError, match="matches several"):

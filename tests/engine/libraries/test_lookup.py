@@ -5,7 +5,7 @@ from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.store import logfile
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Closed, Demoted, Disqualified, Ended, Offer, Planned, Stamp
-from tuitune.engine.store.summary import read_winners, winners_path
+from tuitune.engine.store.summary import read_summary, summary_path
 from tuitune.kernels.model.problem import Problem
 
 CASE, LARGER = case(), case("sgemm NN 4096x4096x4096")
@@ -101,7 +101,7 @@ def test_an_unreadable_database_is_one_fault(db, content, cause):
 
 
 def test_the_log_stands_in_for_a_missing_or_damaged_winners_file(db):
-    summary = winners_path(write(db, *tuned(CASE, FIRST)).path)
+    summary = summary_path(write(db, *tuned(CASE, FIRST)).path)
     summary.write_bytes(summary.read_bytes()[:-9])
     assert str(choose(db, faults=1).variant) == FIRST
     summary.unlink()
@@ -112,7 +112,7 @@ def test_the_winners_file_spares_reading_the_trials_yet_hides_no_later_record(db
     path = write(db, *tuned(CASE, FIRST)).path
     with path.open("ab") as log:
         log.write(logfile.frame(tuned(CASE, SECOND)[-1]))
-    state = read_winners(path)[0].cases[CASE.key]
+    state = read_summary(path)[0].cases[CASE.key]
     assert (state.winner.variant, state.trials) == (SECOND, {})
 
 

@@ -3,7 +3,7 @@ import pytest
 from tests.engine.made_up import GPU, KERNELS, case, tuned, variants, write
 from tuitune.cli.arguments import parse, selection_of
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.planning.plan import Request, is_satisfied, plan_records, unfinished
 from tuitune.engine.planning.workload import untimed_cases, workload_times
 from tuitune.engine.store.records import Planned, Started, Trial
@@ -72,7 +72,7 @@ def test_a_row_that_the_device_cannot_hold_is_refused_with_its_line(shapes):
 
 def test_double_rows_are_unsupported_on_a_device_without_them(shapes, db):
     single = GPU._replace(has_double=False)
-    records = plan_records(write(db), request("--shapes", shapes, device=single), NativeKernels(single))
+    records = plan_records(write(db), request("--shapes", shapes, device=single), BuiltinKernels(single))
     assert [state.standing for state in write(db, *records).cases.values()] == [
         "unsupported",
         "waiting",
@@ -86,7 +86,7 @@ def test_a_settled_case_has_work_only_for_more_variants_a_rebuild_or_a_new_drive
     assert is_satisfied(database, Request((CASE._replace(calls=9),), 1), KERNELS)
     assert not is_satisfied(database, same._replace(variants=3), KERNELS)
     assert not is_satisfied(database, same._replace(rebuild=True), KERNELS)
-    assert not is_satisfied(database, same, NativeKernels(GPU._replace(driver="2.0")))
+    assert not is_satisfied(database, same, BuiltinKernels(GPU._replace(driver="2.0")))
 
 
 def test_a_resumed_run_has_the_selection_and_counts_of_the_stopped_one(db):

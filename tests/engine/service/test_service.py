@@ -56,66 +56,66 @@ def fill(folder):
             filler.write(bytes(4096))
 
 
-def test_a_pause_ends_every_worker_even_in_an_endless_kernel_and_uses_no_budget(rig):
-    rig.plant("fast", "endless")
-    rig.start(budget=1000.0)
-    rig.until_checking(1)
-    engine = rig.engine
-    rig.command("pause")
+def test_a_pause_ends_every_worker_even_in_an_endless_kernel_and_uses_no_budget(runs):
+    runs.plant("fast", "endless")
+    runs.start(budget=1000.0)
+    runs.until_checking(1)
+    engine = runs.engine
+    runs.command("pause")
     assert not engine.children()
 
-    paused = rig.watch.live
-    with Watch(rig.path) as other:
-        wait_for(lambda: time.time() > rig.watch.database.events[-1][1].at + 1.5)
+    paused = runs.watch.live
+    with Watch(runs.path) as other:
+        wait_for(lambda: time.time() > runs.watch.database.events[-1][1].at + 1.5)
         other.update()
         assert (other.live.seconds, other.live.seconds_left) == (paused.seconds, paused.seconds_left)
-    rig.command("resume")
-    rig.until_checking(1, times=2)
-    rig.command("stop")
-    database = rig.watch.database
+    runs.command("resume")
+    runs.until_checking(1, times=2)
+    runs.command("stop")
+    database = runs.watch.database
     assert database.ended.reason == "stopped"
     assert database.ended.seconds < database.ended.at - database.started.at - 1
     assert database.outcomes == {"ok": 1}, "an interrupted variant is not blamed"
 
 
-def test_pausing_at_any_moment_of_a_workers_start_leaves_no_process(rig):
-    rig.plant("fast", "waits")
-    rig.start(engines=1)
-    engine, rng = rig.engine, random.Random(0)
+def test_pausing_at_any_moment_of_a_workers_start_leaves_no_process(runs):
+    runs.plant("fast", "waits")
+    runs.start(engines=1)
+    engine, rng = runs.engine, random.Random(0)
     for _ in range(12):
-        rig.watch.send(Command("resume"))
+        runs.watch.send(Command("resume"))
         time.sleep(rng.choice([0, 0.001, 0.003, 0.01, 0.1]))
-        rig.watch.send(Command("pause"))
-        rig.until(lambda: rig.watch.state == "paused" and not engine.children())
-    rig.switch("go")
-    rig.command("resume")
-    assert rig.finish().outcomes == {"ok": 2}
+        runs.watch.send(Command("pause"))
+        runs.until(lambda: runs.watch.state == "paused" and not engine.children())
+    runs.switch("go")
+    runs.command("resume")
+    assert runs.finish().outcomes == {"ok": 2}
 
 
-def test_a_spent_budget_ends_the_run_with_the_best_so_far_as_winner(rig):
-    rig.plant("slow", "fast", "waits")
-    rig.start()
-    rig.until_checking(2)
-    rig.command("stop")
-    database = rig.run(budget=0.1)
+def test_a_spent_budget_ends_the_run_with_the_best_so_far_as_winner(runs):
+    runs.plant("slow", "fast", "waits")
+    runs.start()
+    runs.until_checking(2)
+    runs.command("stop")
+    database = runs.run(budget=0.1)
     assert database.ended.reason == "budget"
     assert database.cases[gemv().key].winner.variant == "planted number=1"
 
 
-def test_workers_die_with_the_engine_and_the_next_start_clears_what_is_left(rig, scratches):
-    rig.plant("fast", "endless")
-    rig.start()
-    rig.until_checking(1)
-    workers = rig.engine.children()
-    rig.kill_engine()
+def test_workers_die_with_the_engine_and_the_next_start_clears_what_is_left(runs, scratches):
+    runs.plant("fast", "endless")
+    runs.start()
+    runs.until_checking(1)
+    workers = runs.engine.children()
+    runs.kill_engine()
     wait_for(lambda: all(map(is_gone, workers)))
     assert len(scratches()) == 1
 
-    rig.start(variants=1)
-    engine = rig.engine
-    assert rig.finish().ended.reason == "complete"
+    runs.start(variants=1)
+    engine = runs.engine
+    assert runs.finish().ended.reason == "complete"
     assert not scratches()
-    assert not socket_path(rig.path).exists()
+    assert not socket_path(runs.path).exists()
     wait_for(lambda: is_gone(engine))
 
 
@@ -137,146 +137,146 @@ child = subprocess.Popen([sys.executable, "-c", "input(); " + {child!r}], env=ch
         assert process.communicate(b"\n")[0] == b""
 
 
-def test_a_second_start_attaches_or_says_who_holds_the_database(rig):
-    rig.plant("waits")
-    rig.start()
-    with Watch(rig.path) as second:
-        assert begin(second, rig.listing, Request((gemv(),), 1)) == "attached"
-        with pytest.raises(Busy, match=f"process {rig.engine.pid} on {socket.gethostname()}"):
-            begin(second, rig.listing, Request((gemv(32),), 1))
+def test_a_second_start_attaches_or_says_who_holds_the_database(runs):
+    runs.plant("waits")
+    runs.start()
+    with Watch(runs.path) as second:
+        assert begin(second, runs.listing, Request((gemv(),), 1)) == "attached"
+        with pytest.raises(Busy, match=f"process {runs.engine.pid} on {socket.gethostname()}"):
+            begin(second, runs.listing, Request((gemv(32),), 1))
     with pytest.raises(Busy):
-        rig.start()
-    rig.engine.terminate()
-    assert rig.finish().ended.reason == "stopped"
+        runs.start()
+    runs.engine.terminate()
+    assert runs.finish().ended.reason == "stopped"
 
 
-def test_a_killed_engine_is_not_named_as_the_holder_of_a_lock_taken_since(rig):
-    rig.plant("waits")
-    rig.start()
-    pid = rig.engine.pid
-    rig.kill_engine()
+def test_a_killed_engine_is_not_named_as_the_incumbent_of_a_lock_taken_since(runs):
+    runs.plant("waits")
+    runs.start()
+    pid = runs.engine.pid
+    runs.kill_engine()
     wait_for(lambda: not psutil.pid_exists(pid))
-    with contextlib.closing(logfile.Writer(rig.path)):
-        rig.watch.update()
-        assert (rig.watch.state, rig.watch.pid) == ("running", None)
+    with contextlib.closing(logfile.Writer(runs.path)):
+        runs.watch.update()
+        assert (runs.watch.state, runs.watch.pid) == ("running", None)
 
 
-def test_a_start_waits_for_an_engine_that_is_just_ending(rig, monkeypatch):
-    rig.plant("fast")
-    rig.path.parent.mkdir()
-    writers = [logfile.Writer(rig.path)]
+def test_a_start_waits_for_an_engine_that_is_just_ending(runs, monkeypatch):
+    runs.plant("fast")
+    runs.path.parent.mkdir()
+    writers = [logfile.Writer(runs.path)]
     monkeypatch.setattr("time.sleep", lambda seconds: writers and writers.pop().close())
-    assert begin(rig.watch, rig.listing, Request((gemv(),), 1)) == "started"
+    assert begin(runs.watch, runs.listing, Request((gemv(),), 1)) == "started"
 
 
-def test_viewers_that_talk_nonsense_or_never_listen_hold_nothing_up(rig):
-    rig.plant("fast", "waits", "fast")
-    rig.start()
-    engine, rng = rig.engine, random.Random(0)
+def test_viewers_that_talk_nonsense_or_never_listen_hold_nothing_up(runs):
+    runs.plant("fast", "waits", "fast")
+    runs.start()
+    engine, rng = runs.engine, random.Random(0)
     size = engine.memory_info().rss
     hello = codec.message(Command("focus", "gemv"))
     with socket.socket(socket.AF_UNIX) as deaf:
-        deaf.connect(str(socket_path(rig.path)))
+        deaf.connect(str(socket_path(runs.path)))
         deaf.sendall(hello[:7])
         for nonsense in [b"\xff" * 4, *(mutated(hello, rng) for _ in range(1000))]:
             with socket.socket(socket.AF_UNIX) as viewer, contextlib.suppress(ConnectionError):
-                viewer.connect(str(socket_path(rig.path)))
+                viewer.connect(str(socket_path(runs.path)))
                 viewer.sendall(nonsense)
                 viewer.recv(1)
         assert engine.memory_info().rss < size + 2**25
-        rig.switch("go")
-        assert rig.finish().outcomes == {"ok": 3}
+        runs.switch("go")
+        assert runs.finish().outcomes == {"ok": 3}
 
 
-def test_a_socket_folder_that_others_can_enter_is_refused(rig, scratches, tmp_path):
+def test_a_socket_folder_that_others_can_enter_is_refused(runs, scratches, tmp_path):
     (tmp_path / "tmp" / f"tuitune-{os.getuid()}").mkdir()
     (tmp_path / "tmp" / f"tuitune-{os.getuid()}").chmod(0o755)
-    rig.plant("fast")
+    runs.plant("fast")
     with pytest.raises(TuituneError, match="only you can enter"):
-        rig.start()
+        runs.start()
 
 
-def test_a_write_that_fails_half_way_pauses_the_run_with_the_reason_and_tears_nothing(rig):
-    rig.plant("fast", "waits", "fast")
-    rig.start()
-    rig.until_checking(1)
-    engine, unlimited = rig.engine, resource.RLIM_INFINITY
-    engine.rlimit(resource.RLIMIT_FSIZE, (rig.path.stat().st_size + 20, unlimited))
-    rig.switch("go")
-    rig.until(lambda: rig.watch.state == "paused")
-    assert "File too large" in rig.watch.live.reason
+def test_a_write_that_fails_half_way_pauses_the_run_with_the_reason_and_tears_nothing(runs):
+    runs.plant("fast", "waits", "fast")
+    runs.start()
+    runs.until_checking(1)
+    engine, unlimited = runs.engine, resource.RLIM_INFINITY
+    engine.rlimit(resource.RLIMIT_FSIZE, (runs.path.stat().st_size + 20, unlimited))
+    runs.switch("go")
+    runs.until(lambda: runs.watch.state == "paused")
+    assert "File too large" in runs.watch.live.reason
     assert not engine.children()
-    assert Database.read(rig.path).length == rig.path.stat().st_size
+    assert Database.read(runs.path).length == runs.path.stat().st_size
 
     engine.rlimit(resource.RLIMIT_FSIZE, (unlimited, unlimited))
-    rig.command("resume")
-    database = rig.finish()
+    runs.command("resume")
+    database = runs.finish()
     assert (database.outcomes, database.damage) == ({"ok": 3}, [])
 
 
-def test_a_full_disk_pauses_the_run_until_there_is_room(rig, db, tuitune):
-    rig.plant("waits", *["fast"] * 39)
+def test_a_full_disk_pauses_the_run_until_there_is_room(runs, db, tuitune):
+    runs.plant("waits", *["fast"] * 39)
     with small_disk(db, "64k"):
-        rig.start()
+        runs.start()
         fill(db)
-        rig.switch("go")
-        rig.until(lambda: rig.watch.state == "paused")
-        assert "No space left on device" in rig.watch.live.reason
+        runs.switch("go")
+        runs.until(lambda: runs.watch.state == "paused")
+        assert "No space left on device" in runs.watch.live.reason
         (db / "filler").unlink()
         assert tuitune("resume").returncode == 0
-        assert rig.finish().outcomes == {"ok": 40}
+        assert runs.finish().outcomes == {"ok": 40}
 
 
-def test_a_full_scratch_disk_pauses_the_run_and_blames_no_variant(rig, scratches, tmp_path):
-    rig.plant("waits", cache="")
+def test_a_full_scratch_disk_pauses_the_run_and_blames_no_variant(runs, scratches, tmp_path):
+    runs.plant("waits", cache="")
     with small_disk(tmp_path / "tmp", "32m"):
-        rig.start()
-        rig.until_checking(0)
-        rig.command("pause")
+        runs.start()
+        runs.until_checking(0)
+        runs.command("pause")
         shutil.rmtree(scratches()[0] / "cache")
         fill(tmp_path / "tmp")
-        rig.switch("go")
-        rig.watch.send(Command("resume"))
-        rig.until(lambda: not rig.watch.live or rig.watch.live.reason)
-        assert "the compiler cannot write" in rig.watch.live.reason
+        runs.switch("go")
+        runs.watch.send(Command("resume"))
+        runs.until(lambda: not runs.watch.live or runs.watch.live.reason)
+        assert "the compiler cannot write" in runs.watch.live.reason
         (tmp_path / "tmp" / "filler").unlink()
-        rig.command("resume")
-        assert rig.finish().outcomes == {"ok": 1}
+        runs.command("resume")
+        assert runs.finish().outcomes == {"ok": 1}
 
 
-def test_a_database_that_is_moved_away_ends_its_run_and_stays_whole(rig, tmp_path):
-    rig.plant("fast", "waits", "fast")
-    rig.start()
-    rig.until_checking(1)
-    engine, moved = rig.engine, rig.path.rename(tmp_path / "moved.tunedb")
-    rig.switch("go")
+def test_a_database_that_is_moved_away_ends_its_run_and_stays_whole(runs, tmp_path):
+    runs.plant("fast", "waits", "fast")
+    runs.start()
+    runs.until_checking(1)
+    engine, moved = runs.engine, runs.path.rename(tmp_path / "moved.tunedb")
+    runs.switch("go")
     wait_for(lambda: is_gone(engine))
     assert "was moved or removed" in Database.read(moved).ended.message
-    assert not rig.path.exists()
+    assert not runs.path.exists()
 
 
-def test_the_builders_compile_the_winners_whose_kernels_a_later_run_stores(rig):
-    rig.plant("slow", "fast")
-    rig.run()
-    (rig.home / "trace").unlink()
-    assert rig.run(store_kernels=True).cases[gemv().key].stored == variant(1)
-    assert rig.trace[0][1:] == ("build", 1)
+def test_the_builders_compile_the_winners_whose_kernels_a_later_run_stores(runs):
+    runs.plant("slow", "fast")
+    runs.run()
+    (runs.home / "trace").unlink()
+    assert runs.run(store_kernels=True).cases[gemv().key].stored == variant(1)
+    assert runs.trace[0][1:] == ("build", 1)
 
 
-def test_a_run_reports_a_torn_end_and_damage_and_repeats_only_what_they_lost(rig):
-    rig.plant("fast", "fast", "fast")
-    before = rig.run().cases[gemv().key].trials
-    data = rig.path.read_bytes()
+def test_a_run_reports_a_torn_end_and_damage_and_repeats_only_what_they_lost(runs):
+    runs.plant("fast", "fast", "fast")
+    before = runs.run().cases[gemv().key].trials
+    data = runs.path.read_bytes()
     trial = data.index(b"number=1", data.index(b"trial", data.index(b"number=1")))
-    rig.path.write_bytes(data[:trial] + b"#" + data[trial + 1 : data.index(b"winner") + 9])
-    database = rig.run()
+    runs.path.write_bytes(data[:trial] + b"#" + data[trial + 1 : data.index(b"winner") + 9])
+    database = runs.run()
     assert database.outcomes == {"ok": 3}
     after = database.cases[gemv().key].trials
     assert [one for one in before if after[one] != before[one]] == [variant(1)]
-    assert any("never finished" in note for note in rig.notes)
-    assert any("1 damaged place" in note for note in rig.notes)
+    assert any("never finished" in note for note in runs.notes)
+    assert any("1 damaged place" in note for note in runs.notes)
 
 
-def test_a_short_soak_of_kills_and_pauses_loses_and_doubles_no_trial(rig):
-    tally = soak(rig, blows=8, seed=0)
+def test_a_short_soak_of_kills_and_pauses_loses_and_doubles_no_trial(runs):
+    tally = soak(runs, blows=8, seed=0)
     assert min(tally[blow] for blow in ("worker", "engine", "viewer", "pause")) == 2

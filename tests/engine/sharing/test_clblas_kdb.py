@@ -6,7 +6,7 @@ import pytest
 
 from tests.engine.made_up import write
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.sharing.clblas_kdb import is_legacy, read_legacy
+from tuitune.engine.sharing.clblas_kdb import is_kdb, read_kdb
 
 CACHED = "Cached global memory based "
 BLOCK_GEMM, SUBGROUP_GEMM, SYMV = CACHED + "block gemm", CACHED + "subgroup gemm", CACHED + "block symv"
@@ -61,25 +61,25 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("launch_bytes", [16, 24, 28])
 def test_only_buckets_that_a_run_can_tune_count_in_the_files_of_every_release(saved, launch_bytes):
-    legacy = read_legacy(saved(kdb(SAMPLE, launch_bytes)))
+    legacy = read_kdb(saved(kdb(SAMPLE, launch_bytes)))
     assert (legacy.device, legacy.cells, legacy.notes) == ("Tahiti", SAMPLE_CELLS, ())
 
 
 def test_a_gzipped_file_and_one_with_kernels_appended_read_the_same(saved):
-    packed = read_legacy(saved(gzip.compress(kdb(SAMPLE)), "Tahiti.kdb.gz"))
+    packed = read_kdb(saved(gzip.compress(kdb(SAMPLE)), "Tahiti.kdb.gz"))
     assert (packed.device, packed.cells) == ("Tahiti", SAMPLE_CELLS)
-    assert read_legacy(saved(kdb(SAMPLE) + b"\x7fELF" * 99)).cells == SAMPLE_CELLS
+    assert read_kdb(saved(kdb(SAMPLE) + b"\x7fELF" * 99)).cells == SAMPLE_CELLS
 
 
 def test_a_bucket_is_done_only_if_clblas_would_use_all_six_records(saved):
     buckets = [("s", 0, [0.0] * 6), ("s", 1, [*TUNED[:5], None]), ("s", 5, [*TUNED[:5], 10_001.0])]
-    legacy = read_legacy(saved(kdb({BLOCK_GEMM: buckets})))
+    legacy = read_kdb(saved(kdb({BLOCK_GEMM: buckets})))
     assert legacy.cells == {("gemm", "s"): (1, 3)}
     assert legacy.notes == ("partly tuned cases, which count as not done: 2",)
 
 
 def test_a_forced_pattern_is_reported_apart(saved):
-    legacy = read_legacy(saved(kdb(SAMPLE | {"LDS based block gemm": [("s", 0, TUNED)]})))
+    legacy = read_kdb(saved(kdb(SAMPLE | {"LDS based block gemm": [("s", 0, TUNED)]})))
     assert legacy.cells == SAMPLE_CELLS
     assert "forced" in legacy.notes[0]
 
@@ -105,12 +105,12 @@ def flipped(data, at):
 )
 def test_a_damaged_file_is_refused_with_the_cause(saved, data, cause):
     path = saved(data)
-    assert is_legacy(path)
+    assert is_kdb(path)
     with pytest.raises(TuituneError, match=f"damaged .kdb file: .*{cause}"):
-        read_legacy(path)
+        read_kdb(path)
 
 
 def test_a_file_is_known_by_its_content_whatever_its_name(saved, db):
-    assert is_legacy(saved(kdb(SAMPLE), "backup"))
-    assert not is_legacy(saved(write(db).path.read_bytes(), "ours.kdb"))
-    assert not is_legacy(db / "missing.tunedb")
+    assert is_kdb(saved(kdb(SAMPLE), "backup"))
+    assert not is_kdb(saved(write(db).path.read_bytes(), "ours.kdb"))
+    assert not is_kdb(db / "missing.tunedb")

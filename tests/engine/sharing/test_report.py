@@ -1,14 +1,14 @@
 import json
 
 from tests.engine.made_up import GPU, KERNELS, case, tuned, variants, write
-from tuitune.engine.host.devices import Listing, Survey
+from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.sharing.anonymity import Anonymiser
 from tuitune.engine.sharing.report import gather
 from tuitune.engine.store.records import Note, Started, Trial
 
 CASE = case()
 _, _, SECOND, THIRD, FOURTH = variants(CASE, 5)
-FOUND = Survey((Listing("0:0", GPU, {"opencl_c": "1.2"}),))
+FOUND = Inventory((Listing("0:0", GPU, {"opencl_c": "1.2"}),))
 
 
 def test_each_kind_of_failure_comes_once_with_its_count_log_and_source(db):
@@ -52,5 +52,5 @@ def test_system_paths_and_arithmetic_are_left_as_they_are():
 
 
 def test_a_machine_without_opencl_or_databases_still_gets_a_report(db):
-    report = gather(db, Survey())
+    report = gather(db, Inventory())
     assert "no usable OpenCL device" in report["troubles"][0] and report["databases"] == []

@@ -12,15 +12,15 @@ from tests.engine.made_up import (
     OTHER_GPU,
     InstantBuilders,
     case,
-    journal_in,
     tuned,
     variants,
     write,
+    writer_in,
 )
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.sharing import exports
-from tuitune.engine.sharing.imports import read_sources
+from tuitune.engine.sharing.imports import read_import_file
 from tuitune.engine.sharing.merging import merge_records, seed_records
 from tuitune.engine.store.records import Binary, Closed, Planned, Stamp, Started, Stored, Trial
 from tuitune.engine.tuning.rematch import is_slower
@@ -44,7 +44,7 @@ class ScriptedReferee:
     async def perform(self, order, marked):
         return self._reply(order.variants)
 
-    async def judge(self, case, variant, default):
+    async def run_trial(self, case, variant, default):
         return self._reply([variant])
 
     def _reply(self, variants):
@@ -55,14 +55,14 @@ class ScriptedReferee:
 
 def check(folder, behaviour=None, offers_only=False, builders=None):
     findings = []
-    with journal_in(folder) as journal:
-        checker = Checker(journal, KERNELS, ScriptedReferee(behaviour or {}), builders or InstantBuilders())
-        asyncio.run(checker.check(list(journal.database.cases.values()), findings.append, offers_only))
+    with writer_in(folder) as writer:
+        checker = Checker(writer, KERNELS, ScriptedReferee(behaviour or {}), builders or InstantBuilders())
+        asyncio.run(checker.check(list(writer.database.cases.values()), findings.append, offers_only))
     return [finding.verdict for finding in findings]
 
 
 def merge(folder, path):
-    [source] = read_sources(path)
+    [source] = read_import_file(path)
     return write(folder, *merge_records(write(folder), source, KERNELS))
 
 
@@ -96,7 +96,7 @@ def test_an_export_offers_what_its_database_does_and_tells_nothing_private(elsew
     failure = Trial(0, CASE.key, THIRD, "build", None, "secret", "/home/secret/a.cl")
     database = elsewhere(*private, *tuned(CASE._replace(calls=7)), failure, *tuned(SMALL))
     path = export(database, tmp_path / f"winners{ending}")
-    [theirs], [whole] = read_sources(path), read_sources(database.path)
+    [theirs], [whole] = read_import_file(path), read_import_file(database.path)
     assert theirs.device == GPU
     assert {entry.offer for entry in theirs.entries} == {entry.offer for entry in whole.entries}
     assert b"secret" not in path.read_bytes()
@@ -169,7 +169,7 @@ def test_an_import_settles_a_case_again_after_a_change_of_driver(db, elsewhere):
 
 
 def test_another_models_winners_become_seeds_once_and_join_no_plan(db, elsewhere):
-    [source] = read_sources(elsewhere(*tuned(CASE, FIRST), device=OTHER_GPU).path)
+    [source] = read_import_file(elsewhere(*tuned(CASE, FIRST), device=OTHER_GPU).path)
     database = write(db, *seed_records(write(db), source, KERNELS))
     assert [seed.variant for seed in database.seeds["gemm", "s", "NN"]] == [FIRST]
     assert not database.cases and not seed_records(database, source, KERNELS)
@@ -243,7 +243,7 @@ def test_a_bad_winner_has_its_export_refused_with_the_cause(elsewhere, tmp_path,
     document["devices"][0]["winners"][0] |= change
     path.write_text(json.dumps(document))
     with pytest.raises(TuituneError, match=cause):
-        read_sources(path)
+        read_import_file(path)
 
 
 @pytest.mark.parametrize(
@@ -257,7 +257,7 @@ def test_a_bad_winner_has_its_export_refused_with_the_cause(elsewhere, tmp_path,
 def test_a_bad_winner_has_its_database_refused_and_is_not_exported(elsewhere, variant, cause):
     database = elsewhere(*tuned(CASE, variant))
     with pytest.raises(TuituneError, match=cause):
-        read_sources(database.path)
+        read_import_file(database.path)
     assert not exports.exportable([database])
 
 
@@ -266,11 +266,11 @@ def test_an_export_that_is_cut_short_is_refused(elsewhere, tmp_path, ending):
     path = export(elsewhere(*tuned(CASE)), tmp_path / f"winners{ending}")
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(TuituneError, match="is refused"):
-        read_sources(path)
+        read_import_file(path)
 
 
 @pytest.mark.parametrize("content", [b"", b"[]", b"{}", b"\xff" * 99, b'{"a":' * 9999], ids=len)
 def test_other_files_are_refused(tmp_path, content):
     (tmp_path / "file").write_bytes(content)
     with pytest.raises(TuituneError, match="neither an export nor a database"):
-        read_sources(tmp_path / "file")
+        read_import_file(tmp_path / "file")

@@ -1,4 +1,4 @@
-from tests.engine.made_up import GPU, KERNELS, case, journal_in, tuned, variants, write
+from tests.engine.made_up import GPU, KERNELS, case, tuned, variants, write, writer_in
 from tuitune.engine.store.folder import database_folder
 from tuitune.engine.store.records import (
     Closed,
@@ -27,15 +27,15 @@ def test_the_old_tuners_variables_name_the_folder_unless_a_newer_one_does(monkey
 
 def test_progress_never_goes_back_and_is_full_only_when_all_is_settled(db):
     small, percents = case("sgemv N 8x8"), []
-    with journal_in(db) as journal:
-        journal.write(Planned(small, 2, STAMP))
+    with writer_in(db) as writer:
+        writer.write(Planned(small, 2, STAMP))
         for record in [*tuned(CASE), Closed(0, small.key, "failed", "nothing built")]:
-            assert not journal.database.progress().complete
-            journal.write(record)
-            percents.append(journal.database.progress().percent)
+            assert not writer.database.progress().complete
+            writer.write(record)
+            percents.append(writer.database.progress().percent)
     assert percents == sorted(percents)
     assert percents[-2] < percents[-1] == 100
-    assert journal.database.progress()[:3] == (2, 2, 1)
+    assert writer.database.progress()[:3] == (2, 2, 1)
 
 
 def test_a_winner_outlives_a_fresh_start_but_no_longer_settles_its_case(db):

@@ -9,7 +9,7 @@ from pathlib import Path
 from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
-from tuitune.engine.store.summary import read_winners, winners_path
+from tuitune.engine.store.summary import read_summary, summary_path
 from tuitune.kernels.clblast import SERVES
 
 LOG = Path(__file__).parents[1] / "fixtures" / "format-1.tunedb"
@@ -42,13 +42,13 @@ def test_the_clblast_results_in_a_log_of_format_1_still_reach_programs():
 
 
 def test_no_field_of_format_1_has_been_renamed_or_dropped():
-    for path in (LOG, winners_path(LOG), CLBLAST_LOG):
+    for path in (LOG, summary_path(LOG), CLBLAST_LOG):
         records = Database(path).catch_up()
         assert logfile.SIGNATURE + b"".join(map(logfile.frame, records)) == path.read_bytes()
 
 
 def test_a_winners_file_of_format_1_is_read_in_place_of_its_log():
-    summary, faults = read_winners(LOG)
+    summary, faults = read_summary(LOG)
     whole = Database.read(LOG)
     assert not faults and not summary.outcomes and summary.binaries == whole.binaries
     assert all(summary.cases[key].winner == state.winner for key, state in whole.cases.items())

@@ -33,7 +33,7 @@ from tuitune.engine.store.records import (
     Trial,
     Winner,
 )
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.workers.messages import Activity, Reply
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
@@ -105,8 +105,8 @@ def test_a_file_cut_at_any_byte_opens_with_every_whole_record_before_the_cut(pat
 @pytest.mark.parametrize("cut", [0, 5, len(SIGNATURE), ENDS[0] - 1, ENDS[3] + 6, ENDS[5] - 1])
 def test_writing_goes_on_after_the_last_whole_record(path, cut):
     path.write_bytes(WHOLE[:cut])
-    with contextlib.closing(Journal(path, DEVICE)) as journal:
-        journal.write(RECORDS[-1])
+    with contextlib.closing(DatabaseWriter(path, DEVICE)) as writer:
+        writer.write(RECORDS[-1])
     assert records_in(path) == [*RECORDS[: max(1, sum(end <= cut for end in ENDS))], RECORDS[-1]]
     assert not Database.read(path).damage
 
@@ -137,7 +137,7 @@ def test_the_record_after_a_hole_of_any_length_is_found(path, hole):
 def test_a_file_that_is_not_ours_to_write_is_refused_and_left_untouched(path, content, refusal):
     path.write_bytes(content)
     with pytest.raises(TuituneError, match=refusal):
-        Journal(path, DEVICE)
+        DatabaseWriter(path, DEVICE)
     assert path.read_bytes() == content
     assert list(path.parent.iterdir()) == [path]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.engine.made_up import KERNELS, case, journal_in, tuned, variants, write
+from tests.engine.made_up import KERNELS, case, tuned, variants, write, writer_in
 from tuitune.engine.store.records import Offer, Planned, Seed, Trial, Winner
 from tuitune.engine.tuning.agenda import Agenda
 
@@ -9,26 +9,26 @@ DEFAULT, *OTHERS = variants(CASE, 60)
 STAMP = KERNELS.stamp(CASE)
 
 
-def run(journal, cases, count, goal=40):
+def run(writer, cases, count, goal=40):
     """The next trials of a run that starts now, with rematches that the default wins."""
-    agenda, made = Agenda(journal.database, KERNELS, [one.key for one in cases], goal), []
+    agenda, made = Agenda(writer.database, KERNELS, [one.key for one in cases], goal), []
     for _ in range(count):
         state, variant = agenda.next_trial({}, 1)
-        journal.write(Trial(0, state.case.key, variant, "ok", 1 + len(state.trials) % 7))
+        writer.write(Trial(0, state.case.key, variant, "ok", 1 + len(state.trials) % 7))
         if due := agenda.due_for_rematch():
-            journal.write(Winner(0, due.case, agenda.default(due), 1, 1, STAMP, len(due.trials)))
+            writer.write(Winner(0, due.case, agenda.default(due), 1, 1, STAMP, len(due.trials)))
         made.append((state.case.key, variant))
     return made
 
 
-def tried(journal, count):
-    return [variant for _, variant in run(journal, [CASE], count)]
+def tried(writer, count):
+    return [variant for _, variant in run(writer, [CASE], count)]
 
 
 def test_every_case_gets_its_first_trials_in_the_plans_order_before_any_goes_deep(db):
-    with journal_in(db) as journal:
-        journal.write(Planned(CASE, 40, STAMP), Planned(NEIGHBOUR, 40, STAMP))
-        made = run(journal, [NEIGHBOUR, CASE], 13)
+    with writer_in(db) as writer:
+        writer.write(Planned(CASE, 40, STAMP), Planned(NEIGHBOUR, 40, STAMP))
+        made = run(writer, [NEIGHBOUR, CASE], 13)
     assert [key for key, _ in made] == [NEIGHBOUR.key] * 6 + [CASE.key] * 6 + [NEIGHBOUR.key]
     assert made[6][1] == DEFAULT and len(set(made)) == 13
 
@@ -36,36 +36,36 @@ def test_every_case_gets_its_first_trials_in_the_plans_order_before_any_goes_dee
 @pytest.mark.parametrize(("named", "second_round"), [(False, [0, 2, 1]), (True, [0, 1, 2])])
 def test_after_the_first_round_a_forms_default_sizes_go_together(db, named, second_round):
     cases = [one._replace(named=named) for one in (CASE, case("sgemm NT 4096x4096x4096"), NEIGHBOUR)]
-    with journal_in(db) as journal:
-        journal.write(*(Planned(one, 7, STAMP) for one in cases))
-        made = [key for key, _ in run(journal, cases, 21, goal=7)]
+    with writer_in(db) as writer:
+        writer.write(*(Planned(one, 7, STAMP) for one in cases))
+        made = [key for key, _ in run(writer, cases, 21, goal=7)]
     assert made[:18:6] == [one.key for one in cases]
     assert made[18:] == [cases[index].key for index in second_round]
 
 
 def test_a_stale_winner_comes_straight_after_the_default(db):
-    with journal_in(db) as journal:
-        journal.write(*tuned(CASE, OTHERS[0]), Planned(CASE, 40, STAMP, afresh=True))
-        assert tried(journal, 2) == [DEFAULT, OTHERS[0]]
+    with writer_in(db) as writer:
+        writer.write(*tuned(CASE, OTHERS[0]), Planned(CASE, 40, STAMP, afresh=True))
+        assert tried(writer, 2) == [DEFAULT, OTHERS[0]]
 
 
 def test_offers_and_the_nearest_seed_that_fits_come_early_and_other_seeds_not_at_all(db):
     far = [Seed(case(f"sgemm NN {n}x8x8"), variant) for n, variant in enumerate(OTHERS[2:], 1)]
     near = Seed(CASE, "unheard size=1"), Seed(NEIGHBOUR, OTHERS[1])
-    with journal_in(db) as journal:
-        journal.write(Planned(CASE, 40, STAMP), *far, *near, Offer(CASE, OTHERS[0], 1, STAMP, 2))
-        made = tried(journal, 8)
+    with writer_in(db) as writer:
+        writer.write(Planned(CASE, 40, STAMP), *far, *near, Offer(CASE, OTHERS[0], 1, STAMP, 2))
+        made = tried(writer, 8)
     assert made[:3] == [DEFAULT, *OTHERS[:2]]
     assert not set(made) & set(OTHERS[2:])
 
 
 def test_a_case_that_is_resumed_again_and_again_spends_few_trials_on_its_neighbours(db):
-    with journal_in(db) as journal:
-        journal.write(Planned(CASE, 40, STAMP))
+    with writer_in(db) as writer:
+        writer.write(Planned(CASE, 40, STAMP))
         made = []
         for newest in OTHERS[:30]:
-            journal.write(Winner(0, NEIGHBOUR, newest, 1, 2, STAMP, 2))
-            made += [tried(journal, 1) == [newest]]
+            writer.write(Winner(0, NEIGHBOUR, newest, 1, 2, STAMP, 2))
+            made += [tried(writer, 1) == [newest]]
     assert any(made[:6])
     assert [index for index in range(10, 30) if made[index]] == [20]
 
@@ -73,7 +73,7 @@ def test_a_case_that_is_resumed_again_and_again_spends_few_trials_on_its_neighbo
 def test_a_resumed_run_makes_the_trials_of_one_that_was_never_stopped(db, tmp_path):
     for folder in (db, tmp_path / "other"):
         write(folder, Planned(CASE, 40, STAMP))
-    with journal_in(db) as whole, journal_in(tmp_path / "other") as stopped:
+    with writer_in(db) as whole, writer_in(tmp_path / "other") as stopped:
         assert tried(whole, 14) == tried(stopped, 9) + tried(stopped, 5)
 
 

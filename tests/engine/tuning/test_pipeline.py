@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.engine.made_up import KERNELS, InstantBuilders, case, journal_in, variants
+from tests.engine.made_up import KERNELS, InstantBuilders, case, variants, writer_in
 from tuitune.engine.store.records import Planned, Trial, Winner
 from tuitune.engine.tuning.agenda import Agenda
 from tuitune.engine.tuning.pipeline import Pipeline
@@ -13,21 +13,21 @@ CASES = [case(f"sgemm NN {n}x512x512") for n in range(500, 508)]
 
 
 @pytest.fixture
-def journal(db):
-    with journal_in(db) as journal:
-        journal.write(*(Planned(one, 40, KERNELS.stamp(one)) for one in CASES))
-        yield journal
+def writer(db):
+    with writer_in(db) as writer:
+        writer.write(*(Planned(one, 40, KERNELS.stamp(one)) for one in CASES))
+        yield writer
 
 
-def pipeline_on(journal, takes_turns, builders=None):
-    builders, database = builders or InstantBuilders(), journal.database
+def pipeline_on(writer, takes_turns, builders=None):
+    builders, database = builders or InstantBuilders(), writer.database
     agenda = Agenda(database, KERNELS, [one.key for one in CASES], 40)
     return Pipeline(agenda, builders, database.cases, takes_turns), builders.built
 
 
-async def proposals_by_phase(journal, takes_turns):
+async def proposals_by_phase(writer, takes_turns):
     """For each of five trials: how many variants were proposed before it, and how many during it."""
-    pipeline, built = pipeline_on(journal, takes_turns)
+    pipeline, built = pipeline_on(writer, takes_turns)
     counts = []
     for _ in range(5):
         before = len(built)
@@ -35,23 +35,23 @@ async def proposals_by_phase(journal, takes_turns):
         between = len(built)
         async with pipeline.next_built() as pending:
             await pipeline.during_an_order()
-            journal.write(Trial(0, pending.case.key, pending.variant, "ok", 1.0))
+            writer.write(Trial(0, pending.case.key, pending.variant, "ok", 1.0))
         counts.append((between - before, len(built) - between))
     assert len(set(built)) == len(built), "not even the variant being tried is proposed again"
     return counts
 
 
-def test_beside_a_gpu_the_search_runs_only_while_the_runner_is_busy_or_has_nothing_to_do(journal):
-    assert asyncio.run(proposals_by_phase(journal, takes_turns=False)) == [(10, 0), *[(0, 1)] * 4]
+def test_beside_a_gpu_the_search_runs_only_while_the_runner_is_busy_or_has_nothing_to_do(writer):
+    assert asyncio.run(proposals_by_phase(writer, takes_turns=False)) == [(10, 0), *[(0, 1)] * 4]
 
 
-def test_on_a_cpu_nothing_is_proposed_or_built_during_a_trial(journal):
-    assert asyncio.run(proposals_by_phase(journal, takes_turns=True)) == [(2, 0), (0, 0)] * 2 + [(2, 0)]
+def test_on_a_cpu_nothing_is_proposed_or_built_during_a_trial(writer):
+    assert asyncio.run(proposals_by_phase(writer, takes_turns=True)) == [(2, 0), (0, 0)] * 2 + [(2, 0)]
 
 
-def test_the_rematches_after_a_spent_budget_start_no_builds(journal):
+def test_the_rematches_after_a_spent_budget_start_no_builds(writer):
     async def stopped():
-        pipeline, built = pipeline_on(journal, takes_turns=False)
+        pipeline, built = pipeline_on(writer, takes_turns=False)
         await pipeline.fill()
         await pipeline.stop()
         built.clear()
@@ -62,41 +62,41 @@ def test_the_rematches_after_a_spent_budget_start_no_builds(journal):
 
 
 @pytest.fixture
-def veterans(journal):
-    """Gives the first case a past, and returns what a rematch would run: holder, default and the best."""
+def contender_builds(writer):
+    """Gives the first case a past, and returns what a rematch would run: incumbent, default and the best."""
     resumed = CASES[0]
-    default, holder, best, slow = variants(resumed)
-    seconds = {default: 2.0, holder: 1.5, best: 1.0, slow: 3.0}
-    journal.write(*(Trial(0, resumed.key, variant, "ok", taken) for variant, taken in seconds.items()))
-    journal.write(Winner(0, resumed, holder, 1.5, 2.0, KERNELS.stamp(resumed), 2))
-    return [(resumed.key, variant) for variant in (holder, default, best)]
+    default, incumbent, best, slow = variants(resumed)
+    seconds = {default: 2.0, incumbent: 1.5, best: 1.0, slow: 3.0}
+    writer.write(*(Trial(0, resumed.key, variant, "ok", taken) for variant, taken in seconds.items()))
+    writer.write(Winner(0, resumed, incumbent, 1.5, 2.0, KERNELS.stamp(resumed), 2))
+    return [(resumed.key, variant) for variant in (incumbent, default, best)]
 
 
 @pytest.mark.parametrize("takes_turns", [False, True])
 def test_a_resumed_cases_contenders_are_built_once_and_again_when_caches_are_emptied(
-    journal, veterans, takes_turns
+    writer, contender_builds, takes_turns
 ):
     async def old_variants_built():
-        pipeline, built = pipeline_on(journal, takes_turns)
+        pipeline, built = pipeline_on(writer, takes_turns)
         for _ in range(2):
             await pipeline.fill()
             await pipeline.stop()
-        return [(key, variant) for key, variant in built if variant in journal.database.cases[key].trials]
+        return [(key, variant) for key, variant in built if variant in writer.database.cases[key].trials]
 
-    assert asyncio.run(old_variants_built()) == veterans * 2
+    assert asyncio.run(old_variants_built()) == contender_builds * 2
 
 
-def test_a_resumed_case_waits_for_its_contenders_while_others_go_ahead(journal, veterans):
+def test_a_resumed_case_waits_for_its_contenders_while_others_go_ahead(writer, contender_builds):
     class SlowOnOne(InstantBuilders):
         finish = asyncio.Event()
 
         async def build(self, case, variant):
-            if (case.key, variant) == veterans[0]:
+            if (case.key, variant) == contender_builds[0]:
                 await self.finish.wait()
             return True
 
     async def next_cases():
-        pipeline, _ = pipeline_on(journal, False, SlowOnOne())
+        pipeline, _ = pipeline_on(writer, False, SlowOnOne())
         await pipeline.fill()
         async with pipeline.next_built() as meanwhile:
             SlowOnOne.finish.set()

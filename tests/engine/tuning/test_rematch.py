@@ -5,7 +5,7 @@ from tuitune.engine.tuning.rematch import MOST_RACES, decide, in_doubt
 
 
 def crowned(gain, noise, rounds):
-    """How often a holder loses to one of three challengers, of which the first is `gain` times as fast."""
+    """How often the incumbent loses to one of three challengers, the first of them `gain` times as fast."""
     rng, losses = np.random.default_rng(0), 0
 
     def race():
@@ -35,8 +35,8 @@ def test_a_gain_well_above_the_noise_wins(gain, noise, rounds):
     assert crowned(gain, noise, rounds) > 0.95
 
 
-def test_a_holder_that_has_become_slower_than_the_default_gives_way_to_it():
-    assert decide({"holder": [2.0] * 7, "default": [1.0] * 7}, "default") == "default"
+def test_a_incumbent_that_has_become_slower_than_the_default_gives_way_to_it():
+    assert decide({"incumbent": [2.0] * 7, "default": [1.0] * 7}, "default") == "default"
 
 
 def test_a_far_faster_challenger_wins_though_stalls_scatter_its_times():
@@ -45,8 +45,11 @@ def test_a_far_faster_challenger_wins_though_stalls_scatter_its_times():
 
 
 def test_a_large_gain_that_noise_hides_is_raced_again_until_it_shows():
-    times = {"holder": [10, 5, 12, 9, 20, 10, 6], "other": [11] * 7, "rival": [7, 9, 7, 14, 7, 6, 5]}
-    assert decide(times, "holder") == "holder" and in_doubt(times, "holder") == ["holder", "rival"]
-    pooled = {variant: 6 * times[variant] for variant in ("holder", "rival")}
-    assert decide(pooled, "holder") == "rival" and in_doubt(pooled, "holder") == []
-    assert in_doubt({"holder": [10, 5, 12], "rival": [9.8, 11, 6]}, "holder") == []
+    times = {"incumbent": [10, 5, 12, 9, 20, 10, 6], "other": [11] * 7, "rival": [7, 9, 7, 14, 7, 6, 5]}
+    assert decide(times, "incumbent") == "incumbent" and in_doubt(times, "incumbent") == [
+        "incumbent",
+        "rival",
+    ]
+    pooled = {variant: 6 * times[variant] for variant in ("incumbent", "rival")}
+    assert decide(pooled, "incumbent") == "rival" and in_doubt(pooled, "incumbent") == []
+    assert in_doubt({"incumbent": [10, 5, 12], "rival": [9.8, 11, 6]}, "incumbent") == []

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.engine.made_up import journal_in
+from tests.engine.made_up import writer_in
 from tests.engine.planted import PlantedKernels, gemv, variant
 from tuitune.engine.libraries.tunable import LIBRARIES
 from tuitune.engine.store.records import Winner
@@ -8,36 +8,36 @@ from tuitune.engine.tuning import winner_check
 
 
 @pytest.fixture
-def check(rig, db, monkeypatch):
+def check(runs, db, monkeypatch):
     """Makes each planted variant the winner of a case, and returns the verdicts and the database."""
     monkeypatch.setitem(LIBRARIES, "tuitune", "tests.engine.planted:PlantedKernels")
     monkeypatch.setattr(winner_check, "builder_count", lambda _: 2)  # whatever cores this machine has
 
     def check(*variants, **settings):
-        rig.plant(*variants, **settings)
-        device, findings = rig.listing.device, []
-        with journal_in(db, device) as journal:
+        runs.plant(*variants, **settings)
+        device, findings = runs.listing.device, []
+        with writer_in(db, device) as writer:
             for number in range(len(variants)):
                 case = gemv(2 + number)
-                journal.write(Winner(0, case, variant(number), 1, 2, PlantedKernels(device).stamp(case), 2))
-            winner_check.check(journal, rig.listing, findings.append)
-        return [finding.verdict for finding in findings], journal.database
+                writer.write(Winner(0, case, variant(number), 1, 2, PlantedKernels(device).stamp(case), 2))
+            winner_check.check(writer, runs.listing, findings.append)
+        return [finding.verdict for finding in findings], writer.database
 
     return check
 
 
-def test_real_kernels_that_are_wrong_crash_or_are_slow_lose_their_titles(rig, check):
+def test_real_kernels_that_are_wrong_crash_or_are_slow_lose_their_titles(runs, check):
     verdicts, database = check("", "wrong", "wild", "slow")
     assert verdicts == ["confirmed", "wrong", "wrong", "slower"]
     winners = [state.winner and state.winner.variant for state in database.cases.values()]
     assert winners == [variant(0), None, None, variant(0)]
-    assert {number for _, action, number in rig.trace if action == "build"} == {0, 1, 2, 3}
+    assert {number for _, action, number in runs.trace if action == "build"} == {0, 1, 2, 3}
 
 
-def test_the_builder_that_gets_a_devices_only_context_gives_it_back_for_the_check(rig, check):
+def test_the_builder_that_gets_a_devices_only_context_gives_it_back_for_the_check(runs, check):
     """The builders race for it, and the loser leaves its variant to the runner."""
     verdicts, _ = check("slow", "fast", "wrong", one_context=True)
     assert verdicts == ["confirmed", "confirmed", "wrong"]
-    assert len({pid for pid, action, _ in rig.trace if action == "build"}) == 1
-    rig.watch.update()
-    assert rig.notes == []
+    assert len({pid for pid, action, _ in runs.trace if action == "build"}) == 1
+    runs.watch.update()
+    assert runs.notes == []

@@ -6,7 +6,7 @@ from statistics import median
 import pytest
 
 from tests.engine.made_up import case
-from tuitune.engine.workers.messages import Order, Yardstick
+from tuitune.engine.workers.messages import Baseline, Order
 from tuitune.engine.workers.timing import time_one
 
 
@@ -26,7 +26,7 @@ def trial(clock, first, **options):
 @pytest.mark.parametrize("pace", [0.7, 1, 2])
 def test_a_short_call_gets_the_same_time_whatever_the_hosts_pace(pace):
     clock = Clock(default=30e-6 * pace, new=27e-6 * pace)
-    seconds = trial(clock, 50e-6, best=30e-6, yardstick=Yardstick("default", 30e-6))
+    seconds = trial(clock, 50e-6, best=30e-6, baseline=Baseline("default", 30e-6))
     assert seconds == pytest.approx(27e-6)
     assert clock.calls["new"] == clock.calls["default"] > 20
 
@@ -43,10 +43,10 @@ def test_a_long_clear_loser_is_dropped_after_its_check():
     assert not clock.calls
 
 
-@pytest.mark.parametrize("yardstick", [None, Yardstick("default", 30e-6)])
-def test_a_stall_in_the_first_call_does_not_condemn_a_fast_variant(yardstick):
+@pytest.mark.parametrize("baseline", [None, Baseline("default", 30e-6)])
+def test_a_stall_in_the_first_call_does_not_condemn_a_fast_variant(baseline):
     clock = Clock(default=30e-6, new=20e-6)
-    assert trial(clock, 0.005, best=30e-6, yardstick=yardstick) == pytest.approx(20e-6)
+    assert trial(clock, 0.005, best=30e-6, baseline=baseline) == pytest.approx(20e-6)
 
 
 def test_stalls_in_most_of_the_defaults_calls_do_not_flatter_a_variant():
@@ -56,4 +56,4 @@ def test_stalls_in_most_of_the_defaults_calls_do_not_flatter_a_variant():
             return 3 * seconds if variant == "default" and self.calls[variant] != 2 else seconds
 
     clock = Stalling(default=900e-6, new=900e-6)
-    assert trial(clock, 900e-6, yardstick=Yardstick("default", 900e-6)) == pytest.approx(900e-6)
+    assert trial(clock, 900e-6, baseline=Baseline("default", 900e-6)) == pytest.approx(900e-6)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.engine.made_up import OTHER_GPU, case, journal_in, tuned, variants, write
+from tests.engine.made_up import OTHER_GPU, case, tuned, variants, write, writer_in
 from tests.engine.sharing.test_clblas_kdb import SAMPLE, kdb
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path, databases_in
@@ -90,7 +90,7 @@ def test_a_refused_file_changes_nothing_even_beside_a_good_one(tuitune, shards, 
 
 
 def test_a_database_that_is_being_tuned_is_left_alone(tuitune, shards, listing, db):
-    with journal_in(db, listing.device):
+    with writer_in(db, listing.device):
         assert "tuitune stop" in refusal(tuitune("import", *shards))
 
 

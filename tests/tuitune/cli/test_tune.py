@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from tests.engine.planted import is_gone, wait_for
-from tests.engine.rigging import pocl, rig  # noqa: F401
+from tests.engine.planted_fixtures import pocl, runs  # noqa: F401
 from tuitune.engine.host import children
 from tuitune.engine.service.client import logout_warning
 from tuitune.engine.store.database import Database
@@ -26,9 +26,9 @@ from tuitune.engine.store.records import Trial
 # ruff: noqa: F811 (a fixture is imported under the name that tests ask for)
 
 
-def tune(rig, *more):
+def tune(runs, *more):
     selection = ["tune", "--gemv", "--float", "--form", "N", "--size", "16", "--device"]
-    return [sys.executable, "-m", "tuitune", *selection, rig.listing.id, *more]
+    return [sys.executable, "-m", "tuitune", *selection, runs.listing.id, *more]
 
 
 @contextlib.contextmanager
@@ -46,10 +46,10 @@ def trials_in(lines):
     return [(one["parameters"], one["seconds"]) for one in events if one["event"] == "trial"]
 
 
-def test_after_a_kill_of_the_engine_no_reported_trial_is_missing_and_none_is_repeated(rig):
-    command = tune(rig, "--variants", "4", "--json")
+def test_after_a_kill_of_the_engine_no_reported_trial_is_missing_and_none_is_repeated(runs):
+    command = tune(runs, "--variants", "4", "--json")
     with running(command) as first:
-        lines, engine = [], rig.engine
+        lines, engine = [], runs.engine
         while not trials_in(lines):
             lines.append(first.stdout.readline())
         engine.kill()
@@ -59,73 +59,73 @@ def test_after_a_kill_of_the_engine_no_reported_trial_is_missing_and_none_is_rep
     with running(command) as second:
         reported = trials_in(lines) + trials_in(second.stdout)
         assert second.wait() == 0
-    stored = [record for record in Database(rig.path).catch_up() if isinstance(record, Trial)]
+    stored = [record for record in Database(runs.path).catch_up() if isinstance(record, Trial)]
     assert [seconds for _, seconds in reported] == [trial.seconds for trial in stored]
     assert len({trial.variant for trial in stored}) == len(stored) == 4
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_run_cleanly(rig, number):
-    with running(tune(rig)) as process:
+def test_a_signal_stops_the_run_cleanly(runs, number):
+    with running(tune(runs)) as process:
         process.stdout.readline()
-        engine = rig.engine
+        engine = runs.engine
         workers = wait_for(engine.children)
         process.send_signal(number)
         assert "Traceback" not in process.communicate()[1]
         assert process.returncode == 3
-    assert rig.finish().ended.reason == "stopped"
+    assert runs.finish().ended.reason == "stopped"
     wait_for(lambda: all(map(is_gone, [engine, *workers])))
 
 
-def test_a_signal_stops_the_run_even_while_the_output_is_stuck(rig):
+def test_a_signal_stops_the_run_even_while_the_output_is_stuck(runs):
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
     with contextlib.suppress(BlockingIOError):
         while True:
             os.write(writing, bytes(1))
     os.set_blocking(writing, True)
-    with running(tune(rig), stdout=writing) as process:
-        rig.until(lambda: rig.watch.live)
+    with running(tune(runs), stdout=writing) as process:
+        runs.until(lambda: runs.watch.live)
         process.send_signal(signal.SIGINT)
-        assert rig.finish().ended.reason == "stopped"
+        assert runs.finish().ended.reason == "stopped"
         os.close(reading)
         assert process.wait() == 3
     os.close(writing)
 
 
 @pytest.mark.parametrize("hangup", [signal.SIG_DFL, signal.SIG_IGN], ids=["plain", "nohup"])
-def test_closing_the_terminal_leaves_the_run_going(rig, hangup):
-    rig.plant("waits", "fast")
-    rig.start()
+def test_closing_the_terminal_leaves_the_run_going(runs, hangup):
+    runs.plant("waits", "fast")
+    runs.start()
     outside, terminal = pty.openpty()
 
     def take_the_terminal():
         os.login_tty(terminal)
         signal.signal(signal.SIGHUP, hangup)
 
-    with running(tune(rig, "--variants", "2"), preexec_fn=take_the_terminal) as process:
+    with running(tune(runs, "--variants", "2"), preexec_fn=take_the_terminal) as process:
         os.read(outside, 1)
         os.close(outside)
         os.close(terminal)
-        rig.switch("go")
+        runs.switch("go")
         assert process.wait() == (1 if hangup == signal.SIG_IGN else -signal.SIGHUP)
-    assert rig.finish().ended.reason == "complete"
+    assert runs.finish().ended.reason == "complete"
 
 
-def test_a_closed_pipe_leaves_the_run_going_and_says_so(rig):
-    with running(tune(rig)) as process:
+def test_a_closed_pipe_leaves_the_run_going_and_says_so(runs):
+    with running(tune(runs)) as process:
         process.stdout.close()
         [line] = process.stderr.read().splitlines()
     assert "the run goes on" in line
-    assert rig.engine.is_running()
+    assert runs.engine.is_running()
 
 
-def test_under_slurm_it_stays_in_the_foreground(rig, monkeypatch):
+def test_under_slurm_it_stays_in_the_foreground(runs, monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "1")
-    with running(tune(rig, "--detach", "--json")) as process:
+    with running(tune(runs, "--detach", "--json")) as process:
         assert "stays in the foreground" in process.stderr.readline()
-        rig.until(lambda: rig.watch.live)
-        rig.command("stop")
+        runs.until(lambda: runs.watch.live)
+        runs.command("stop")
         assert process.wait() == 3
 
 
@@ -138,25 +138,25 @@ def test_a_system_that_kills_processes_at_logout_gets_a_warning(tmp_path, monkey
     assert ("enable-linger" in (logout_warning() or "")) == (kills == "true")
 
 
-def test_several_viewers_follow_one_run(rig):
-    rig.plant("waits", "wrong", "fast")
-    rig.start()
-    command = tune(rig, "--variants", "3", "--json")
+def test_several_viewers_follow_one_run(runs):
+    runs.plant("waits", "wrong", "fast")
+    runs.start()
+    command = tune(runs, "--variants", "3", "--json")
     with running(command) as one, running(command) as other:
         assert [json.loads(viewer.stdout.readline())["how"] for viewer in (one, other)] == ["attached"] * 2
-        rig.switch("go")
+        runs.switch("go")
         seen = trials_in(one.stdout)
         assert len(seen) == 3
         assert trials_in(other.stdout) == seen
         assert one.wait() == other.wait() == 0
 
 
-def test_all_devices_are_tuned_at_once(rig, db, tuitune, monkeypatch):
-    if "pthread" not in rig.listing.device.name:
+def test_all_devices_are_tuned_at_once(runs, db, tuitune, monkeypatch):
+    if "pthread" not in runs.listing.device.name:
         monkeypatch.setenv("POCL_DEVICES", "cpu cpu-minimal")
     else:
         monkeypatch.setenv("POCL_DEVICES", "pthread basic")
-    monkeypatch.setenv("OCL_ICD_VENDORS", rig.listing.details["driver_library"])
+    monkeypatch.setenv("OCL_ICD_VENDORS", runs.listing.details["driver_library"])
     try:
         assert (
             tuitune("tune", "--gemv", "--float", "--size", "16", "--device", "all", "--detach").returncode
@@ -198,27 +198,27 @@ def ssh(tmp_path):
         yield ["ssh", "-tt", *options, f"{getpass.getuser()}@127.0.0.1"]
 
 
-def test_a_run_started_over_ssh_survives_the_client_being_killed_and_is_attached_to_again(rig, db, ssh):
+def test_a_run_started_over_ssh_survives_the_client_being_killed_and_is_attached_to_again(runs, db, ssh):
     kept = [
         f"{name}={value}"
         for name, value in children.environment().items()
         if name.endswith(("PATH", "VENDORS"))
     ]
-    command = [*ssh, shlex.join(["env", *kept, *tune(rig, "--db", str(db), "--json")])]
+    command = [*ssh, shlex.join(["env", *kept, *tune(runs, "--db", str(db), "--json")])]
     with running(command, stdin=subprocess.PIPE) as client:
         assert json.loads(client.stdout.readline())["how"] == "started"
-        engine = rig.engine
+        engine = runs.engine
         remote_tune = engine.parent()
         client.kill()
     wait_for(lambda: is_gone(remote_tune))
-    made = rig.watch.database.outcomes.total()
-    rig.until(lambda: rig.watch.database.outcomes.total() > made)
+    made = runs.watch.database.outcomes.total()
+    runs.until(lambda: runs.watch.database.outcomes.total() > made)
 
     with running(command, stdin=subprocess.PIPE) as client:
         start = json.loads(client.stdout.readline())
-        assert (start["how"], rig.engine) == ("attached", engine)
+        assert (start["how"], runs.engine) == ("attached", engine)
         assert start["percent"] > 0
         client.stdin.write("\x03")
         client.stdin.flush()
         assert client.wait() == 3
-    assert rig.finish().ended.reason == "stopped"
+    assert runs.finish().ended.reason == "stopped"

@@ -9,7 +9,7 @@ from tuitune import blas
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import databases_in
 from tuitune.engine.store.records import Binary
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.model import launch
 
 
@@ -58,6 +58,6 @@ def test_a_binary_of_another_source_is_not_used(compiled, monkeypatch):
 
 
 def test_a_binary_that_the_driver_refuses_falls_back_to_source(compiled, db, listing):
-    with contextlib.closing(Journal(*databases_in(db), listing.device)) as journal:
-        journal.write(*(Binary(key, b"no binary" * 20) for key in list(journal.database.binaries)))
+    with contextlib.closing(DatabaseWriter(*databases_in(db), listing.device)) as writer:
+        writer.write(*(Binary(key, b"no binary" * 20) for key in list(writer.database.binaries)))
     assert compiled() == 2

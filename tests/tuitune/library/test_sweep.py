@@ -13,11 +13,11 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from tests.tuitune.library.oracle import DTYPES, TRIANGULAR, Embedded, Example, all_options
 from tuitune import blas
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Case, Winner
-from tuitune.engine.store.writer import Journal
+from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.problem import ROUTINES, Problem
 
@@ -26,14 +26,14 @@ TILE_EDGES = (15, 16, 17, 31, 33, 64, 65, 97, 127, 128, 129, 136, 257, 400)
 
 
 def write_random_winners(folder, device, precision):
-    tunable = NativeKernels(device)
+    tunable = BuiltinKernels(device)
     folder.mkdir()
-    with contextlib.closing(Journal(database_path(folder, device), device)) as journal:
+    with contextlib.closing(DatabaseWriter(database_path(folder, device), device)) as writer:
         for routine in ROUTINES.values():
             for form in routine.forms:
                 case = Case.of(Problem(routine.name, precision, form, routine.shape_from((100,))))
                 space = tunable.spaces(case)[0]
-                journal.write(
+                writer.write(
                     Winner(0.0, case, space.variant(space.sample[0]), 1.0, 1.0, tunable.stamp(case), 1)
                 )
 

@@ -3,7 +3,7 @@ import inspect
 
 import pytest
 
-from tuitune.engine.host.devices import Survey
+from tuitune.engine.host.devices import Inventory
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -20,7 +20,7 @@ def devices(monkeypatch):
     """Lets a test of layout say what the drivers report."""
 
     def report(*listings, troubles=()):
-        monkeypatch.setattr("tuitune.ui.app.survey", lambda: Survey(listings, troubles))
+        monkeypatch.setattr("tuitune.ui.app.discover", lambda: Inventory(listings, troubles))
 
     report()
     return report

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 
 from tuitune.engine.host.devices import Listing
-from tuitune.engine.libraries.builtin import NativeKernels
+from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.store import logfile
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Case, Closed, Ended, Header, Planned, Started, Trial, Winner
@@ -36,7 +36,7 @@ H100 = Listing(
 
 class Sample:
     def __init__(self, folder, device=JUNIPER.device):
-        self.path, self.device, self.kernels = database_path(folder, device), device, NativeKernels(device)
+        self.path, self.device, self.kernels = database_path(folder, device), device, BuiltinKernels(device)
         self.records, self.keys, self._clock = [], [], itertools.count(1_700_000_000.0)
 
     def plan(self, key, variants=3):
@@ -48,7 +48,7 @@ class Sample:
     def tried(self, key, *rates):
         """Returns a winner: the fastest."""
         case = self.plan(key, len(rates))
-        variants = self.kernels.openings(case)
+        variants = self.kernels.first_variants(case)
         trials = [
             Trial(next(self._clock), key, variant, "ok", case.flops / rate / 1e9)
             for variant, rate in zip(variants, rates, strict=False)
@@ -66,7 +66,7 @@ class Sample:
     def failed(self, key, outcome, cause, log=""):
         case = self.plan(key)
         self.records.append(
-            Trial(next(self._clock), key, self.kernels.openings(case)[0], outcome, None, cause, log)
+            Trial(next(self._clock), key, self.kernels.first_variants(case)[0], outcome, None, cause, log)
         )
 
     def closed(self, key, verdict, reason):

@@ -10,7 +10,7 @@ from tests.engine.libraries.clblast.pretend import all_won
 from tests.engine.sharing.test_clblas_kdb import SAMPLE, kdb
 from tests.tuitune.ui.driving import opened
 from tests.tuitune.ui.samples import CAYMAN, CYPRESS, H100, JUNIPER, Sample, every_standing
-from tuitune.engine.host.devices import Survey
+from tuitune.engine.host.devices import Inventory
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Note
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("devices")
 
 async def test_the_first_screen_and_quitting_do_not_wait_for_a_driver_that_hangs(monkeypatch):
     released = threading.Event()
-    monkeypatch.setattr("tuitune.ui.app.survey", lambda: released.wait() and Survey())
+    monkeypatch.setattr("tuitune.ui.app.discover", lambda: released.wait() and Inventory())
     async with opened() as user:
         await user.sees("Looking for OpenCL devices")
         await user.press("q")
@@ -93,7 +93,7 @@ async def test_the_inspector_goes_from_the_grid_down_to_sorted_trials_with_no_op
         await user.press("S")
         await user.sees(r"▸ +1 +ok +200.*\n.* 2 +ok +500")
         await user.press("escape", "escape")
-        await user.until(user.app.surveyed.is_set)
+        await user.until(user.app.discovered.is_set)
         await user.press("m")
         await user.sees("no usable Juniper")
 
@@ -139,7 +139,7 @@ async def test_brackets_and_escape_sequences_from_outside_are_plain_text(tmp_pat
             "5": ("[/b]GPU[red] ─",),
             "m": ("no usable [/b]GPU[red]",),
         }
-        await user.until(user.app.surveyed.is_set)
+        await user.until(user.app.discovered.is_set)
         for key, texts in expected.items():
             await user.press(key)
             await user.sees(*map(re.escape, texts))

@@ -13,8 +13,8 @@ from tuitune.ui.views.view import View
 
 def case_table(view: View, id: str, title: str = "", brief: bool = False) -> Table[CaseState]:
     def standing(state: CaseState, room: int) -> Text:
-        judge = view.tracker and view.tracker.judge
-        return marked(judge.standing(state) if judge else state.standing)
+        standings = view.tracker and view.tracker.standings
+        return marked(standings.standing(state) if standings else state.standing)
 
     columns: list[Column[CaseState]] = [
         Column("case", 23, lambda state, _: _name(state), order=lambda state: state.case.flops),

@@ -65,9 +65,9 @@ class DevicesView(View):
         self.screen.set_focus(self._table)
 
     def prepare(self) -> None:
-        survey = self.model.survey
-        self._table.empty = "No OpenCL device was found." if survey else "Looking for OpenCL devices…"
-        self._table.show(survey.listings if survey else ())
+        inventory = self.model.inventory
+        self._table.empty = "No OpenCL device was found." if inventory else "Looking for OpenCL devices…"
+        self._table.show(inventory.listings if inventory else ())
         self._table.want_lines(max(2, len(self._table.items) + 1))
         selected = self._table.selected
         self._facts.caption(selected.device.name if selected else "")
@@ -86,7 +86,7 @@ class DevicesView(View):
         self.tuitune.repaint()
 
     def action_plan(self) -> None:
-        if self.model.survey and not self._marking and not self._usable_selection():
+        if self.model.inventory and not self._marking and not self._usable_selection():
             return
         trackers = [self.model.tracker_of(listing) for listing in self.model.picked]
         if trackers:
@@ -97,8 +97,8 @@ class DevicesView(View):
         listing = self._table.selected
         if listing and listing.problem:
             self.tuitune.say(f"{listing.device.name} cannot be used: {listing.problem}", error=True)
-        elif not listing and self.model.survey:
-            self.tuitune.say(self.model.survey.why_none_usable, error=True)
+        elif not listing and self.model.inventory:
+            self.tuitune.say(self.model.inventory.why_none_usable, error=True)
         return listing if listing and listing.usable else None
 
     def _moved(self) -> None:
@@ -143,12 +143,12 @@ class DevicesView(View):
         return tracker if tracker and tracker.loaded else None
 
     def _draw_facts(self, width: int, height: int) -> list[Text]:
-        survey, listing = self.model.survey, self._table.selected
-        if not survey:
+        inventory, listing = self.model.inventory, self._table.selected
+        if not inventory:
             return centred("Press Enter twice to tune the best device.", width, height)
-        rows: list[Row] = [("Trouble", Text(trouble, "yellow")) for trouble in survey.troubles]
-        if not survey.usable:
-            if not survey.listings and not survey.troubles:
+        rows: list[Row] = [("Trouble", Text(trouble, "yellow")) for trouble in inventory.troubles]
+        if not inventory.usable:
+            if not inventory.listings and not inventory.troubles:
                 rows.append(("Found", "no OpenCL driver"))
             rows.append(("What to do", Text(INSTALL_ADVICE, "bold")))
         return labelled(rows + (facts(listing) if listing else []), width)

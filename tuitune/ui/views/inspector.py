@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from tuitune.display import formatting
-from tuitune.display.grid import LEGACY_NOTE, legends, library_of, served_by
+from tuitune.display.grid import KDB_NOTE, legends, library_of, served_by
 from tuitune.display.results import best_rate
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.planning.plan import Request, one_library
@@ -97,7 +97,7 @@ class InspectorView(View):
         self._cases.caption(f"Cases of {precision}{routine}")
         self._cases.empty = self._why_no_cases()
         selected = self._cases.selected
-        self._trials.show_case(selected, tracker.judge if tracker else None)
+        self._trials.show_case(selected, tracker.standings if tracker else None)
         form = f" of {precision}{routine} {selected.case.form}".rstrip() if selected else ""
         self._plot.caption(f"GFLOP/s{form} by size", "▒ default  █ tuned")
 
@@ -135,10 +135,14 @@ class InspectorView(View):
                 self.app.push_screen(EntryScreen(tracker, same))
 
     def action_tune_missing(self) -> None:
-        if not (tracker := self.tracker) or not self.can_tune(tracker) or not (judge := tracker.judge):
+        if (
+            not (tracker := self.tracker)
+            or not self.can_tune(tracker)
+            or not (standings := tracker.standings)
+        ):
             return
         states = [
-            s for s in tracker.database.cases.values() if judge.standing(s) not in ("done", "unsupported")
+            s for s in tracker.database.cases.values() if standings.standing(s) not in ("done", "unsupported")
         ]
         # A run is for one library, so the one under the cursor goes first.
         first = library_of(self._grid.place[0])
@@ -168,7 +172,7 @@ class InspectorView(View):
     def _why_no_cases(self) -> str:
         if not self.tracker or not self._grid.cells:
             return ""
-        if self.tracker.legacy:
+        if self.tracker.kdb_file:
             return self.why_empty
         unsupported = self._grid.cells[self._grid.place].standing == "unsupported"
         return "The device has no double precision." if unsupported else "Not asked for. r tunes it."
@@ -208,12 +212,12 @@ def _size_label(case: Case) -> str:
 def _totals(tracker: Tracker) -> str:
     plan, trials = tracker.figures.plan, formatting.count(tracker.database.outcomes.total(), "trial")
     return f"{plan.percent:g}% · {plan.done:,} of {formatting.count(plan.cases, 'case')}" + f" · {trials}" * (
-        not tracker.legacy
+        not tracker.kdb_file
     )
 
 
 def _notes(tracker: Tracker) -> list[Text]:
-    notes = [Text(note, "yellow") for note in (LEGACY_NOTE, *tracker.legacy.notes)] if tracker.legacy else []
+    notes = [Text(note, "yellow") for note in (KDB_NOTE, *tracker.kdb_file.notes)] if tracker.kdb_file else []
     notes += legends(tracker.figures.cells)
     if any(cell.standing == "stale" for cell in tracker.figures.cells.values()):
         notes.append(Text("! stale: tuned with another driver or older kernels. m renews it.", "magenta"))

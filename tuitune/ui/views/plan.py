@@ -133,9 +133,9 @@ class PlanView(View):
 
     async def _start(self) -> None:
         """Enter may come before the devices are known."""
-        if not self.tuitune.surveyed.is_set():
+        if not self.tuitune.discovered.is_set():
             self.tuitune.say("The run starts as soon as the devices are known.")
-            await self.tuitune.surveyed.wait()
+            await self.tuitune.discovered.wait()
             self.app.clear_notifications()
         while not self.model.read():
             await asyncio.sleep(0.002)
@@ -146,9 +146,13 @@ class PlanView(View):
             self.tuitune.start([(one.tracker, one.request) for one in self._outlooks if one.request])
 
     def _why_no_device(self) -> str:
-        survey = self.model.survey
+        inventory = self.model.inventory
         return (
-            "" if self.model.picked else survey.why_none_usable if survey else "Looking for OpenCL devices…"
+            ""
+            if self.model.picked
+            else inventory.why_none_usable
+            if inventory
+            else "Looking for OpenCL devices…"
         )
 
     def _option(self) -> str:
@@ -162,7 +166,7 @@ class PlanView(View):
         self.tuitune.repaint()
 
     def _outlook(self, tracker: Tracker) -> Outlook:
-        assert tracker.device and tracker.judge
+        assert tracker.device and tracker.standings
         try:
             request = self.model.draft.request(tracker.device, tracker.database)
         except TuituneError as error:
@@ -170,7 +174,7 @@ class PlanView(View):
         states = []
         for case in request.cases:
             state = tracker.database.cases.get(case.key)
-            if not state or request.rebuild or tracker.judge.standing(state) in ("stale", "failed"):
+            if not state or request.rebuild or tracker.standings.standing(state) in ("stale", "failed"):
                 state = CaseState(case, state.variants if state else 0)
             states.append(replace(state, variants=state.goal(request.variants)))
         return Outlook(tracker, request, states, tracker.error)
@@ -208,7 +212,7 @@ class PlanView(View):
         if not self._outlooks:
             return (
                 wrapped(self._why_no_device(), width)
-                if self.model.survey
+                if self.model.inventory
                 else centred(self._why_no_device(), width, height)
             )
         lines = []
@@ -221,10 +225,10 @@ class PlanView(View):
                 else _amount(outlook, width)
             )
         first = self._outlooks[0]
-        if first.states and first.tracker.judge:
+        if first.states and first.tracker.standings:
             gap = [Text()] * (height > len(lines) + 8)
             gap += [Text(f"On {first.tracker.name}:", "dim")] * (len(self._outlooks) > 1)
-            lines += gap + grid_lines(first.tracker.judge.cells(first.states), width)
+            lines += gap + grid_lines(first.tracker.standings.cells(first.states), width)
         return lines
 
 

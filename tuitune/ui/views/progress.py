@@ -32,7 +32,7 @@ def progress_lines(tracker: Tracker, machine: Machine | None, width: int) -> lis
         load = _load(machine) if machine and tracker.state == "running" and width >= 70 else Text()
         lines.append(spread(_counts(tracker), load, width))
         lines += (
-            _doing(live, width) if live else wrapped(f"Run by {tracker.watch.holder}, out of reach.", width)
+            _doing(live, width) if live else wrapped(f"Run by {tracker.watch.owner}, out of reach.", width)
         )
     return (lines + [Text()] * _LIVE_LINES)[:_LIVE_LINES]
 

@@ -173,7 +173,7 @@ class RunView(View):
         elif tracker.state in ("starting", "stopping"):
             self.tuitune.say(f"The run is {tracker.state}; wait a moment.")
         elif not tracker.watch.live:
-            self.tuitune.say(f"The run belongs to {tracker.watch.holder}; give the command there.")
+            self.tuitune.say(f"The run belongs to {tracker.watch.owner}; give the command there.")
         else:
             self.tuitune.say("This run has one routine, so there is none to skip to.")
 

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from tuitune.display import formatting
 from tuitune.display.drawing import Row, bar, labelled
-from tuitune.display.grid import Judge
+from tuitune.display.grid import Standings
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Trial
 from tuitune.ui.evidence import kind_text
@@ -39,14 +39,14 @@ class TrialTable(Table[Trial]):
         self._fastest = 0.0
         self._shown: object = None
 
-    def show_case(self, state: CaseState | None, judge: Judge | None) -> None:
+    def show_case(self, state: CaseState | None, standings: Standings | None) -> None:
         wanted = state and (id(state.trials), len(state.trials), self.sorted_by, self.reversed)
         if state is not self.state:
             self.items = ()
         if state is not self.state or wanted != self._shown or not self.items:
             trials = list(state.trials.values()) if state else []
             self.state, self._shown = state, wanted
-            self._default = judge.default(state) if judge and state else None
+            self._default = standings.default(state) if standings and state else None
             self._usual = _usual_words(self._default, trials)
             self._numbers = {trial.variant: number for number, trial in enumerate(trials, 1)}
             self._fastest = min((trial.seconds for trial in trials if trial.seconds), default=0.0)
@@ -62,13 +62,16 @@ class TrialTable(Table[Trial]):
             unit = "a round" if len(self.state.case.mix) > 1 else "a call"
             outcome.append(f", {formatting.call_time(trial.seconds)} {unit}")
         winner = self.state.winner
-        holder = self.state.trials.get(winner.variant) if winner else None
+        winners_trial = self.state.trials.get(winner.variant) if winner else None
         if self._outcome(trial) != trial.outcome:
             outcome.append(", but disqualified since")
-        elif winner and trial is holder:
+        elif winner and trial is winners_trial:
             outcome.append(f"; won the rematch with {formatting.call_time(winner.seconds)}")
         elif (
-            winner and holder and trial.at < winner.at and (trial.seconds or math.inf) < (holder.seconds or 0)
+            winner
+            and winners_trial
+            and trial.at < winner.at
+            and (trial.seconds or math.inf) < (winners_trial.seconds or 0)
         ):
             outcome.append("; not clearly faster in the rematch")
         rows: list[Row] = [("Outcome", outcome.append(f": {trial.cause}" if trial.cause else ""))]

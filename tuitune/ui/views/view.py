@@ -36,7 +36,7 @@ class View(Widget):
         current = self.model.current
         if current and not current.loaded:
             return "Reading the database…"
-        if current and current.legacy:
+        if current and current.kdb_file:
             return "A .kdb file keeps only how complete it is."
         if current and current.starting:
             return "Starting…"
@@ -50,11 +50,11 @@ class View(Widget):
 
     def can_tune(self, tracker: Tracker) -> bool:
         """If not, says why."""
-        if tracker.legacy:
+        if tracker.kdb_file:
             self.tuitune.say("A .kdb file can only be read. Press 2 to plan a run of your own.")
         elif tracker.is_busy:
             self.tuitune.say("A run is under way on this database. Stop it first, or wait for its end.")
-        elif not self.model.survey:
+        elif not self.model.inventory:
             self.tuitune.say("Still looking for the devices; try again in a moment.")
         elif not tracker.listing:
             self.tuitune.say(f"This machine has no usable {tracker.name}, so this database can only be read.")

@@ -59,6 +59,6 @@ def won(case, variant, tunable):
 def all_won(db, device, precision="s"):
     tunable, records, variants = CLBlast(device), [], []
     for one in Selection(precisions=(precision,), library="clblast").request(device).cases:
-        variants.append(tunable.openings(one)[1])
+        variants.append(tunable.first_variants(one)[1])
         records += won(one._replace(given=tuple(variants[:2]) if one.after else ()), variants[-1], tunable)
     return write(db, *records, device=device)

@@ -11,7 +11,7 @@ from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.libraries.clblast import overrides
 from tuitune.engine.libraries.clblast.mixes import switch_sizes
 from tuitune.engine.libraries.clblast.tunable import CLBlast
-from tuitune.engine.store.records import Share
+from tuitune.engine.store.records import MixedCall
 from tuitune.kernels.clblast import SERVES
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
@@ -145,7 +145,7 @@ def test_every_variant_keeps_to_the_rules_of_clblast_and_of_the_device(device):
     for case in cases("--float --double-complex", device):
         assert not tunable.why_unsupported(case)
         drawn = [space.variant(point) for space in tunable.spaces(case) for point in space.sample[:40]]
-        for variant in [*tunable.openings(case)[1:], *drawn]:
+        for variant in [*tunable.first_variants(case)[1:], *drawn]:
             for kernel, parameters in overrides.for_trial(case, variant, device).items():
                 size = PRECISIONS[case.precision].bytes
                 assert not breaks_a_rule_of_clblast(kernel, parameters, device, size), variant
@@ -160,13 +160,13 @@ def test_a_fast_gemv_variant_that_would_fall_back_in_silence_is_not_in_the_space
 
 def test_nothing_from_a_file_reaches_the_library_unchecked():
     tunable, (indirect, _, switch) = CLBlast(GPU), cases("--float --gemm", GPU)
-    good = tunable.openings(indirect)[1]
+    good = tunable.first_variants(indirect)[1]
     assert tunable.accepts(indirect, good)
     for variant in (good.replace("VWM=4", "VWM=0"), "Xgemv WGS1=64 WPT1=1", "Xgemm MWG=x", ""):
         assert not tunable.accepts(indirect, variant)
-    assert not tunable.accepts(switch._replace(given=("Xgemm MWG=3", "")), tunable.openings(switch)[1])
+    assert not tunable.accepts(switch._replace(given=("Xgemm MWG=3", "")), tunable.first_variants(switch)[1])
     for size, is_valid in (("=777", True), ("=9999999", False), ("=1 MWG=1", False)):
         assert tunable.accepts(switch, f"GemmRoutine XGEMM_MIN_INDIRECT_SIZE{size}") == is_valid
-    absurd = Share(Problem("gemm", "s", "NN", (1, 1)))
+    absurd = MixedCall(Problem("gemm", "s", "NN", (1, 1)))
     for change in ({"mix": ()}, {"mix": (absurd,)}, {"divisor": 0}, {"routine": "Xgemv"}, {"precision": "q"}):
         assert not tunable.knows(indirect._replace(**change))

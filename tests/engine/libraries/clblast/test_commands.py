@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("some_build")
 
 def test_a_folder_gets_the_json_of_its_tuners_with_a_word_on_the_times(db, tuitune, tmp_path):
     state = all_won(db, H100, "c").cases["CLBlast cXgemm"]
-    _, _, slower, passed_over, *_ = CLBlast(H100).openings(state.case)
+    _, _, slower, passed_over, *_ = CLBlast(H100).first_variants(state.case)
     times = {slower: 0.004, passed_over: 0.0001}
     write(db, *(Trial(4.0, state.case.key, one, "ok", time) for one, time in times.items()), device=H100)
     result = tuitune("export", "--library", "clblast", tmp_path / "out")

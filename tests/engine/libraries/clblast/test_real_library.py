@@ -20,7 +20,7 @@ from tuitune.engine.opencl.bench.clblast_bench import OneProcess
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Trial
-from tuitune.engine.workers.child_bench import RemoteBench
+from tuitune.engine.workers.child_bench import ChildBench
 from tuitune.kernels.model.family import Variant
 
 pytestmark = pytest.mark.usefixtures("real_clblast")
@@ -54,7 +54,7 @@ def cases_for(device, routine, size):
 def test_the_kernel_that_is_timed_is_the_one_being_tuned_and_stock_stays_stock(pocl, launched, tmp_path):
     gemm, fast = cases_for(pocl.device, "gemm", 24), cases_for(pocl.device, "gemv", 64)
     generic = cases_for(pocl.device, "gemv", 65)["Xgemv"]
-    bench = RemoteBench(CLBlast.bench, pocl, tmp_path)
+    bench = ChildBench(CLBlast.bench, pocl, tmp_path)
 
     def new_launches(case, variant):
         before = launched()
@@ -74,21 +74,21 @@ def test_the_kernel_that_is_timed_is_the_one_being_tuned_and_stock_stays_stock(p
         bench.close()
 
 
-def test_a_run_that_is_killed_goes_on_with_nothing_lost(rig):
+def test_a_run_that_is_killed_goes_on_with_nothing_lost(runs):
     words = "tune --library clblast --syrk --float --size 96 --variants 2 --json --device"
-    command = [sys.executable, "-m", "tuitune", *words.split(), rig.listing.id]
+    command = [sys.executable, "-m", "tuitune", *words.split(), runs.listing.id]
     with running(command) as first:
-        lines, engine = [], rig.engine
+        lines, engine = [], runs.engine
         while not trials_in(lines):
             lines.append(first.stdout.readline())
         workers = engine.children(recursive=True)
-        rig.kill_engine()
+        runs.kill_engine()
         lines += first.stdout.readlines()
         assert first.wait() == 3
     with running(command) as second:
         lines += second.stdout.readlines()
         assert second.wait() == 0
-    database = Database(rig.path)
+    database = Database(runs.path)
     stored = [record for record in database.catch_up() if isinstance(record, Trial)]
     assert [seconds for _, seconds in trials_in(lines)] == [trial.seconds for trial in stored]
     assert [trial.outcome for trial in stored] == ["ok"] * 2 and stored[0].variant == "stock"
@@ -101,12 +101,12 @@ def test_an_audition_catches_parameters_that_are_right_for_gemm_alone(pocl, tmp_
     case = cases_for(pocl.device, "gemm", 4096)["Xgemm"]
     if ".so.1.5." not in library_path().resolve().name:
         pytest.skip("this fault is known of CLBlast 1.5")
-    auditions = {one.problems[0].routine: one for one in CLBlast(pocl.device).auditions(case)}
-    assert list(auditions) == ["gemm", "trmm", "trsm", "syrk", "syr2k"]
+    checks = {one.problems[0].routine: one for one in CLBlast(pocl.device).admission_checks(case)}
+    assert list(checks) == ["gemm", "trmm", "trsm", "syrk", "syr2k"]
     in_registers = Variant.parse(SMALL_TILES).parameters | {"GEMMK": 1, "KWG": 1, "KWI": 1}
     monkeypatch.setattr(overrides, "for_trial", lambda *_: {"Xgemm": in_registers})
     with pytest.raises(Failure, match="wrong result at 131x45"):
-        OneProcess(pocl, tmp_path).check(auditions["syrk"], SMALL_TILES)
+        OneProcess(pocl, tmp_path).check(checks["syrk"], SMALL_TILES)
 
 
 @pytest.fixture

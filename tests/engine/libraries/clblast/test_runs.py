@@ -27,8 +27,8 @@ def request(*sizes, variants=3):
     return Selection(("gemm",), ("s",), sizes=shapes, variants=variants, library="clblast").request(GPU)
 
 
-def openings(asked, index=0):
-    return TUNABLE.openings(asked.cases[index])[1:]
+def first_variants(asked, index=0):
+    return TUNABLE.first_variants(asked.cases[index])[1:]
 
 
 @pytest.fixture
@@ -53,14 +53,14 @@ def notes(database):
 
 def test_the_fastest_variant_does_not_win_if_it_is_wrong_in_another_routine(run):
     asked = request(4096)
-    fastest, second = openings(asked)[:2]
+    fastest, second = first_variants(asked)[:2]
     state = run(asked, {fastest: {"*": 0.5, "wrong": "syr2k"}, second: {"*": 0.8}}).cases[INDIRECT]
     assert state.winner.variant == second and state.banned == {fastest: "wrong"}
 
 
 def test_a_fault_that_the_stock_library_has_too_is_told_and_blames_no_variant(run):
     asked = request(4096)
-    fastest = openings(asked)[0]
+    fastest = first_variants(asked)[0]
     database = run(asked, {fastest: {"*": 0.5, "wrong": "trsm"}, "stock": {"wrong": "trsm"}})
     assert database.cases[INDIRECT].winner.variant == fastest
     assert "the default is wrong too" in notes(database) and "in trsm" in notes(database)
@@ -68,13 +68,13 @@ def test_a_fault_that_the_stock_library_has_too_is_told_and_blames_no_variant(ru
 
 def test_a_wrong_variant_is_not_excused_by_a_stock_library_that_cannot_run(run):
     asked = request(4096)
-    fastest = openings(asked)[0]
+    fastest = first_variants(asked)[0]
     state = run(asked, {fastest: {"*": 0.5, "wrong": "syrk"}, "stock": {"launch": "syrk"}}).cases[INDIRECT]
     assert state.winner.variant == "stock" and state.banned == {fastest: "wrong"}
 
 
 def test_a_small_size_does_not_cost_the_winner_for_the_large_ones(run):
-    fastest = openings(request(4096))[0]
+    fastest = first_variants(request(4096))[0]
     run(request(4096), plot := {fastest: {"4096": 0.3, "64": 1.3}})
     assert run(request(64), plot).cases[INDIRECT].winner.variant == fastest
 
@@ -102,7 +102,7 @@ def test_a_case_whose_plan_is_damaged_does_not_keep_the_others_from_resuming(db,
 
 def test_the_fastest_variant_overall_does_not_win_if_it_is_slower_on_one_shape(run):
     asked = request(4096, 2048)
-    lopsided, even = openings(asked)[:2]
+    lopsided, even = first_variants(asked)[:2]
     database = run(asked, {lopsided: {"4096": 0.1, "2048": 1.2}, even: {"*": 0.9}})
     assert database.cases[INDIRECT].winner.variant == even
     assert "1.20 times as long as the default on sgemm NN 2048x2048x2048" in notes(database)
@@ -110,7 +110,7 @@ def test_the_fastest_variant_overall_does_not_win_if_it_is_slower_on_one_shape(r
 
 def test_a_switch_size_does_not_win_either_if_it_is_slower_on_one_shape(run):
     asked = request(64)
-    lopsided, even = openings(asked, 2)[:2]
+    lopsided, even = first_variants(asked, 2)[:2]
     database = run(asked, {lopsided: {"*": 0.1, "384": 1.3}, even: {"*": 0.9}})
     assert database.cases[SWITCH].winner.variant == even and "on sgemm NN 384x384x384" in notes(database)
 
@@ -132,8 +132,8 @@ def test_shapes_add_up_and_a_selection_within_them_is_complete(run):
 
 def test_the_switch_is_set_last_for_the_winners_and_again_when_one_of_them_may_change(run):
     asked = request(4096, 64)
-    first, _, deeper = openings(asked)[:3]
-    plot = {first: {"*": 0.5}, deeper: {"*": 0.2}, openings(asked, 2)[0]: {"*": 0.4}}
+    first, _, deeper = first_variants(asked)[:3]
+    plot = {first: {"*": 0.5}, deeper: {"*": 0.2}, first_variants(asked, 2)[0]: {"*": 0.4}}
     database = run(asked, plot)
     trials = [record.case for record in Database(database.path).catch_up() if isinstance(record, Trial)]
     assert trials[-3:] == [SWITCH] * 3 and len(trials) == 9

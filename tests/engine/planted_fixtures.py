@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.planted import Rig, find_pocl
+from tests.engine.planted import PlantedRuns, find_pocl
 
 
 @pytest.fixture(scope="session")
@@ -13,10 +13,10 @@ def pocl():
 
 
 @pytest.fixture
-def rig(pocl, db, tmp_path, tmp_path_factory, monkeypatch):
+def runs(pocl, db, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PLANTED", str(tmp_path / "planted"))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # these tests start hundreds of processes
-    rig = Rig(tmp_path / "planted", db, pocl, cache=tmp_path_factory.getbasetemp() / "pocl")
-    yield rig
-    rig.close()
+    runs = PlantedRuns(tmp_path / "planted", db, pocl, cache=tmp_path_factory.getbasetemp() / "pocl")
+    yield runs
+    runs.close()
