@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from itertools import islice
 
+from tuitune.kernels import stamps
 from tuitune.kernels.level2.gemv import GemvColumns, GemvRows
 from tuitune.kernels.level2.symv import Symv
 from tuitune.kernels.level3.mma import MatrixUnits
@@ -13,16 +14,25 @@ from tuitune.kernels.level3.trsm import CpuSolver, GpuSolver
 from tuitune.kernels.measured_defaults import measured_winners
 from tuitune.kernels.model.call import Call, dense_call
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.family import Family, Target, Variant
-from tuitune.kernels.model.launch import Launch, Program, sources_hash
+from tuitune.kernels.model.family import Family, Target
+from tuitune.kernels.model.launch import Launch, Program
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.variant import Variant
 from tuitune.kernels.steps.combine import combine
 
 # The most promising first.
-_CORES = (MatrixUnits(), Tiled(), Packed())
-_SOLVERS = (GpuSolver(MatrixUnits()), GpuSolver(Tiled()), CpuSolver(Packed()))
-_LEVEL_2 = {"N": GemvRows(), "T": GemvColumns(), "L": Symv(), "U": Symv()}
+FAMILIES: list[Family] = [
+    MatrixUnits(),
+    Tiled(),
+    Packed(),
+    GpuSolver(MatrixUnits()),
+    GpuSolver(Tiled()),
+    CpuSolver(Packed()),
+    GemvRows(),
+    GemvColumns(),
+    Symv(),
+]
 
 
 class Catalog:
@@ -35,13 +45,10 @@ class Catalog:
         return Target(self.device, PRECISIONS[precision])
 
     def families(self, problem: Problem) -> list[Family]:
+        if not (serving := [family for family in FAMILIES if family.serves(problem)]):
+            raise NotImplementedError(f"no family has launches for {problem.series}")
         target = self.target(problem.precision)
-        if not self.device.supports(target.precision):
-            return []
-        candidates: tuple[Family, ...] = _SOLVERS if problem.routine == "trsm" else _CORES
-        if problem.routine in ("gemv", "symv"):
-            candidates = (_LEVEL_2[problem.form],)
-        return [family for family in candidates if family.runs_on(target)]
+        return [one for one in serving if self.device.supports(target.precision) and one.runs_on(target)]
 
     def family(self, problem: Problem, variant: Variant) -> Family:
         """The variant's family. Raises ValueError, with the cause, unless it accepts the variant.
@@ -90,9 +97,14 @@ class Catalog:
         near = all(max(a, b) <= 2 * min(a, b) for a, b in zip(tuned.shape, problem.shape, strict=True))
         return near or self.device.is_cpu or self.defaults(tuned)[:1] == self.defaults(problem)[:1]
 
-    def source_hash(self, problem: Problem) -> str:
-        files = (name for family in self.families(problem) for name in family.files)
-        return sources_hash(("model/arithmetic.cl", "steps/combine.cl", *dict.fromkeys(files)))
+    def source_stamp(self, problem: Problem) -> str:
+        """What a result of today's kernels is stamped with."""
+        return stamps.joined(self.families(problem), problem.routine)
+
+    def is_current(self, problem: Problem, family_name: str, stamp: str) -> bool:
+        """Whether a family's results with that stamp hold for its kernels as they are today."""
+        families = (family for family in self.families(problem) if family.name == family_name)
+        return any(stamps.holds(stamp, family, problem.routine) for family in families)
 
     def one_launch_per_program(self, problem: Problem, variant: Variant) -> list[Launch]:
         """Covers what the problem needs, and what other shapes of its form may need besides."""
@@ -108,7 +120,9 @@ class Catalog:
 
     def launches(self, call: Call, variant: Variant) -> list[Launch]:
         target = self.target(call.precision)
-        return self.family(call.problem, variant).launches(variant.values, target, call)
+        if launches := self.family(call.problem, variant).launches(variant.values, target, call):
+            return launches
+        raise NotImplementedError(f"the family {variant.family} has no launches for {call.routine}")
 
     def trivial_launches(self, call: Call) -> list[Launch] | None:
         """The launches of a call that multiplies nothing; None for any other."""

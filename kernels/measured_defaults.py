@@ -5,9 +5,10 @@ import os
 from functools import cache
 from pathlib import Path
 
+from tuitune.kernels.history import upgraded
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.variant import Variant
 
 
 def measured_path(device: Device) -> Path:
@@ -18,13 +19,13 @@ def measured_winners(device: Device, problem: Problem) -> dict[Problem, Variant]
     """Those of the problem's routine, precision and form."""
     if not device.nvidia_capability or os.environ.get("TUITUNE_MEASURED_DEFAULTS") == "0":
         return {}
-    return _read(measured_path(device)).get(problem[:3], {})
+    return _read(measured_path(device)).get(problem.series, {})
 
 
 @cache
-def _read(path: Path) -> dict[tuple[str, ...], dict[Problem, Variant]]:
-    groups: dict[tuple[str, ...], dict[Problem, Variant]] = {}
+def _read(path: Path) -> dict[str, dict[Problem, Variant]]:
+    groups: dict[str, dict[Problem, Variant]] = {}
     for case, variant in json.loads(path.read_bytes())["winners"].items() if path.exists() else ():
         problem = Problem.parse(case)
-        groups.setdefault(problem[:3], {})[problem] = Variant.parse(variant)
+        groups.setdefault(problem.series, {})[problem] = Variant.parse(upgraded(variant))
     return groups

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tuitune.engine.checking.reference import TOLERANCE, Array, random_values, widen, window
-from tuitune.kernels.model.call import Call, Matrix
-from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.engine.checking.definitions import Array, Equation, Factor
+from tuitune.engine.checking.reference import TOLERANCE, random_values, widen
+from tuitune.kernels.model.precision import Precision
 
 _STRIP_ROWS, _STRIP_ELEMENTS = 16, 2**16  # so that a strip's double-precision copy stays in the cache
 _SOLVED_ROWS = 64
@@ -25,42 +25,34 @@ def heavy_diagonal(order: int) -> float:
 class Projection:
     """For a call with alpha = 1 and beta = 0 on random operands."""
 
-    def __init__(self, call: Call, a: Array, b: Array) -> None:
-        precision = PRECISIONS[call.precision]
-        rng = np.random.default_rng(1)
+    def __init__(self, equation: Equation, precision: Precision) -> None:
+        self.shape, self.triangle = equation.output.stored.shape, equation.output.triangle
+        left, right = equation.products[0]
+        columns, depth = self.shape[1], len(right.stored)
         # Sizes from 1/2 to 1, so that no column of the output goes all but unseen.
-        self.vector = random_values(rng, call.c.columns, precision)
+        self.vector = random_values(np.random.default_rng(1), columns, precision)
         self.vector += np.sign(self.vector.real) / 2
-        self.expected = _expected(call, a, b, widen(self.vector))
+        self.expected = _expected(equation, widen(self.vector))
 
         # Rounding errors of either sign add up like a random walk: to the root of the number of
         # terms, times the size of the result. That is far below what a worst-case bound allows.
-        terms = call.a.columns + call.c.columns
         typical = float(np.sqrt(np.mean(abs(self.expected) ** 2)))
-        if call.routine == "trsm":
-            least = (call.c.columns * _VARIANCE) ** 0.5 / heavy_diagonal(call.a.rows)
+        if left.inverted or right.inverted:
+            least = (columns * _VARIANCE) ** 0.5 / heavy_diagonal(depth)
         else:
-            least = (call.a.columns * call.c.columns) ** 0.5 * _VARIANCE
-        self.tolerance = TOLERANCE * precision.epsilon * terms**0.5 * max(typical, least)
+            least = (depth * columns) ** 0.5 * _VARIANCE
+        self.tolerance = TOLERANCE * precision.epsilon * (depth + columns) ** 0.5 * max(typical, least)
 
     def first_bad_row(self, found: Array) -> int | None:
         bad = np.flatnonzero(~(abs(found - self.expected) <= self.tolerance))
         return int(bad[0]) if len(bad) else None
 
 
-def _expected(call: Call, a: Array, b: Array, v: Array) -> Array:
-    match call.routine:
-        case "syrk":
-            return _rank_update_times(call.c.triangle, [window(a, call.a)], v)
-        case "syr2k":
-            return _rank_update_times(call.c.triangle, [window(a, call.a), window(b, call.b)], v)
-    w = _times(b, call.b, v)
-    match call.routine:
-        case "symv":
-            return _symmetric_times(a, call.a, w)
-        case "trsm":
-            return _solve(a, call.a, w)
-    return _times(a, call.a, w)
+def _expected(equation: Equation, v: Array) -> Array:
+    if triangle := equation.output.triangle:
+        return _rank_update_times(triangle, [a.stored for a, _ in equation.products], v)
+    ((a, b),) = equation.products
+    return _times(a, _times(b, v))
 
 
 def _blocks(length: int, size: int, backwards: bool = False) -> Iterator[slice]:
@@ -72,34 +64,31 @@ def _triangle(square: Array, triangle: str) -> Array:
     return np.tril(square) if triangle == "L" else np.triu(square)
 
 
-def _strips(buffer: Array, stored: Matrix) -> Iterator[tuple[slice, slice, Array]]:
+def _strips(factor: Factor) -> Iterator[tuple[slice, slice, Array]]:
     """A few rows at a time, in double precision: which rows, which columns, and their values."""
-    whole = window(buffer, stored)
-    for rows in _blocks(stored.rows, max(_STRIP_ROWS, _STRIP_ELEMENTS // stored.columns)):
-        if not stored.triangle:
+    whole = factor.stored
+    for rows in _blocks(len(whole), max(_STRIP_ROWS, _STRIP_ELEMENTS // whole.shape[1])):
+        if not factor.triangle:
             yield rows, slice(None), widen(whole[rows])
             continue
-        beside = slice(rows.start) if stored.triangle == "L" else slice(rows.stop, None)
+        beside = slice(rows.start) if factor.triangle == "L" else slice(rows.stop, None)
         yield rows, beside, widen(whole[rows, beside])
-        yield rows, rows, widen(_triangle(whole[rows, rows], stored.triangle))
+        yield rows, rows, widen(_triangle(whole[rows, rows], factor.triangle))
 
 
-def _times(buffer: Array, matrix: Matrix, v: Array) -> Array:
-    result = np.zeros(matrix.rows, v.dtype)
-    for rows, columns, strip in _strips(buffer, matrix.stored):
-        if matrix.transposed:
+def _times(factor: Factor, v: Array) -> Array:
+    if factor.inverted:
+        return _solve(factor, v)
+    by_columns = factor.stored.strides[0] < factor.stored.strides[1]
+    # With T for the stored triangle, a symmetric matrix is T + T' less one of the two diagonals.
+    result: Array = (
+        -factor.stored.diagonal() * v if factor.symmetric else np.zeros(len(factor.stored), v.dtype)
+    )
+    for rows, columns, strip in _strips(factor.T if by_columns else factor):
+        if by_columns or factor.symmetric:
             result[columns] += v[rows] @ strip
-        else:
+        if not by_columns or factor.symmetric:
             result[rows] += strip @ v[columns]
-    return result
-
-
-def _symmetric_times(buffer: Array, matrix: Matrix, v: Array) -> Array:
-    """With T for the stored triangle, the matrix is T + T' less one of the two diagonals."""
-    result: Array = -window(buffer, matrix).diagonal() * v
-    for rows, columns, strip in _strips(buffer, matrix.stored):
-        result[rows] += strip @ v[columns]
-        result[columns] += v[rows] @ strip
     return result
 
 
@@ -119,11 +108,11 @@ def _rank_update_times(triangle: str, factors: list[Array], v: Array) -> Array:
     return result
 
 
-def _solve(buffer: Array, matrix: Matrix, w: Array) -> Array:
-    t, x = window(buffer, matrix), np.zeros_like(w)
-    for rows in _blocks(matrix.rows, _SOLVED_ROWS, backwards=matrix.triangle == "U"):
-        known = slice(rows.start) if matrix.triangle == "L" else slice(rows.stop, None)
-        diagonal = widen(_triangle(t[rows, rows], matrix.triangle))
-        np.fill_diagonal(diagonal, heavy_diagonal(matrix.rows))
+def _solve(factor: Factor, w: Array) -> Array:
+    t, x = factor.stored, np.zeros_like(w)
+    for rows in _blocks(len(t), _SOLVED_ROWS, backwards=factor.triangle == "U"):
+        known = slice(rows.start) if factor.triangle == "L" else slice(rows.stop, None)
+        diagonal = widen(_triangle(t[rows, rows], factor.triangle))
+        np.fill_diagonal(diagonal, heavy_diagonal(len(t)))
         x[rows] = np.linalg.solve(diagonal, w[rows] - widen(t[rows, known]) @ x[known])
     return x

@@ -7,8 +7,8 @@ from tuitune.engine.libraries.tunable import Tunable, family_space
 from tuitune.engine.store.records import Case, Stamp
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.family import Variant
-from tuitune.kernels.model.problem import ROUTINES
+from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.variant import Variant
 
 if TYPE_CHECKING:
     from tuitune.engine.search.space import Space
@@ -40,7 +40,7 @@ class BuiltinKernels(Tunable):
         return [*setting, "from tuitune import blas", *calls[:1]]
 
     def stamp(self, case: Case) -> Stamp:
-        return Stamp(self.device.driver, self.catalog.source_hash(case.problem))
+        return Stamp(self.device.driver, self.catalog.source_stamp(case.problem))
 
     def why_unsupported(self, case: Case) -> str | None:
         if cause := super().why_unsupported(case):

@@ -9,12 +9,12 @@ from tuitune.engine.store import logfile
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.logfile import UnreadableDatabase
-from tuitune.engine.store.records import Binary, Stamp, Winner
+from tuitune.engine.store.records import Binary, Winner
 from tuitune.engine.store.summary import read_summary
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.problem import Problem, format_shape
+from tuitune.kernels.model.variant import Variant
 
 _MOST_CANDIDATES = 32  # nearest shapes; a workload may have thousands
 
@@ -66,7 +66,9 @@ class Lookup:
                     f"the winner for {name} is at {shape}, which needs other tiles than this shape"
                 )
                 continue
-            stale = winner.stamp != Stamp(self.catalog.device.driver, self.catalog.source_hash(problem))
+            stale = winner.stamp.driver != self.catalog.device.driver or not self.catalog.is_current(
+                problem, variant.family, winner.stamp.source
+            )
             reason = "tuned for this shape" if tuned == problem else f"tuned for {shape}, the nearest shape"
             reason += ", with another driver or kernel source" * stale
             reason += ", imported and checked here" * winner.imported

@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
-from tuitune.engine.checking.reference import Array
+from tuitune.engine.checking.definitions import Array
 from tuitune.engine.opencl.executor import Executable
 
 DeviceArray: Any = pyopencl.array.Array

@@ -87,12 +87,12 @@ class Compiler:
         pack = scalar_packer(precision)
         steps = []
         for launch in launches:
-            integers = struct.pack(f"{len(launch.integers)}q", *launch.integers)
+            integers = struct.pack(f"{len(launch.arguments)}q", *launch.integers)
             if launch.program not in self._built:
                 self._built[launch.program] = self._build(launch.program, len(integers), precision.bytes)
             alpha, beta = (None if value is None else pack(value) for value in (launch.alpha, launch.beta))
             sizes = (launch.groups[0] * launch.group_size, launch.groups[1]), (launch.group_size, 1)
-            a, b, c = map(int, launch.slots)
+            a, b, c = map(int, launch.buffers)
             steps.append(Step(self._built[launch.program][1], *sizes, integers, alpha, beta, a, b, c))
         workspace = max((launch.workspace for launch in launches), default=0)
         return Executable(steps, workspace * precision.bytes)

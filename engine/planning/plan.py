@@ -12,7 +12,8 @@ from tuitune.engine.store.database import CaseState, Database
 from tuitune.engine.store.records import Case, Closed, Planned, Record, Stamp
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, Problem, Shape, default_shapes
+from tuitune.kernels.model.problem import Problem, default_shapes
+from tuitune.kernels.model.routines import ROUTINES, Shape
 
 
 class Effort(NamedTuple):

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from tuitune.engine.errors import TuituneError, cannot_read
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import MAX_SIZE, ROUTINES, Problem, Routine, Shape
+from tuitune.kernels.model.problem import MAX_SIZE, Problem
+from tuitune.kernels.model.routines import ROUTINES, Routine, Shape
 
 COLUMNS = ("routine", "precision", "m", "n", "k", "form", "calls")
 MOST_ROWS = 10_000

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.variant import Variant
 
 # One row for each variant, holding the index of each parameter's value.
 Points = NDArray[np.int16]

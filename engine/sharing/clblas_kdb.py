@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuitune.engine.errors import TuituneError, cannot_read, printable
-from tuitune.kernels.model.problem import ROUTINES
+from tuitune.kernels.model.routines import ROUTINES
 
 _MAGIC, _GZIP_MAGIC, _VERSION = b"CBS", b"\x1f\x8b", 3
 _ENDING = re.compile(r"\.kdb(\.gz)?$", re.IGNORECASE)

@@ -12,8 +12,8 @@ from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case, Offer, Stamp, Winner
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.problem import format_shape
+from tuitune.kernels.model.variant import Variant
 
 FORMAT, VERSION = "tuitune winners", 1
 

@@ -13,8 +13,9 @@ from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case, Closed, Offer, Stamp, Trial
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.family import Variant
-from tuitune.kernels.model.problem import MAX_SIZE, ROUTINES, Problem, format_shape
+from tuitune.kernels.model.problem import MAX_SIZE, Problem, format_shape
+from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.variant import Variant
 
 _MOST_EXPORT_BYTES = 2**26
 _MOST_VARIANTS = 1_000_000

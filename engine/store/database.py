@@ -32,7 +32,8 @@ from tuitune.engine.store.records import (
     Winner,
 )
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.problem import ROUTINES, Problem
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import ROUTINES
 
 Standing = Literal["done", "partial", "waiting", "unsupported", "failed"]
 Event = Trial | Disqualified | Resized | Closed | Note | Ended

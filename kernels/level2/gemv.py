@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.family import Choices, Constraints, Family, Target, Values, powers, settings
-from tuitune.kernels.model.launch import Launch, Program, ceil_div, mode_of
+from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of, places
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.steps.combine import combine, partial_sums, slices_to_fill
 
@@ -13,6 +13,13 @@ _NAMES = "group lanes rows vectors fill"
 
 
 class Gemv(Family):
+    routines = ("gemv",)
+    specimen = settings(_NAMES, 128, 32, 2, 2, 4)
+    form: str
+
+    def serves(self, problem: Problem) -> bool:
+        return super().serves(problem) and problem.form == self.form
+
     @abstractmethod
     def coverage(self, v: Values, target: Target) -> tuple[int, int]:
         """The outputs of one work-group, and the terms that it adds to each in one step."""
@@ -29,19 +36,19 @@ class Gemv(Family):
         slices = slices_to_fill(target, v.fill, groups, x.rows, shortest)
         to = partial_sums(y) if slices > 1 else y
         macros = {name: value for name, value in vars(v).items() if name != "fill"}
-        sizes = a.stored.rows, a.stored.columns, mode_of(A=a)
+        sizes = {"m": a.stored.rows, "n": a.stored.columns, "mode": mode_of(A=a)}
         launch = Launch(
-            Program.of("gemv", self.files, *target, macros),
+            program=Program.of("gemv", self.files, *target, macros),
             groups=(groups, slices),
             group_size=v.group,
-            integers=(*sizes, a.offset, a.ld, x.offset, x.ld, to.offset, to.ld),
-            slots=(a.slot, x.slot, to.slot),
+            arguments=sizes | places(a=a, x=x, y=to),
+            buffers=Buffers(a=a.slot, b=x.slot, c=to.slot),
         )
         return [launch] if slices == 1 else [launch._replace(alpha=1, beta=0), combine(target, to, y, slices)]
 
 
 class GemvRows(Gemv):
-    name = "rows"
+    name, form = "rows", "N"
     files = ("level2/level2.cl", "level2/gemv_rows.cl")
 
     def choices(self, target: Target) -> Choices:
@@ -71,7 +78,7 @@ class GemvRows(Gemv):
 
 
 class GemvColumns(Gemv):
-    name = "columns"
+    name, form = "columns", "T"
     files = ("level2/level2.cl", "level2/gemv_columns.cl")
 
     def choices(self, target: Target) -> Choices:

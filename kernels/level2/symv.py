@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from tuitune.kernels.model.call import Call, Slot
+from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.family import Choices, Constraints, Family, Target, Values, powers, settings
-from tuitune.kernels.model.launch import Launch, Program, ceil_div, mode_of
+from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of, places
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.steps.combine import combine, partial_sums
 
 
 class Symv(Family):
     name = "bands"
+    routines = ("symv",)
+    specimen = settings("group band rows vectors", 64, 64, 8, 1)
     files = ("level2/level2.cl", "level2/symv.cl")
 
     def runs_on(self, target: Target) -> bool:
@@ -54,13 +56,13 @@ class Symv(Family):
 
     def launches(self, v: Values, target: Target, call: Call) -> list[Launch]:
         a, x, y = call.a.stored, call.b, call.c
-        n = a.rows
+        n, sums = a.rows, partial_sums(y)
         bands, strips = ceil_div(n, v.band), ceil_div(n, v.group * v.vectors * target.vector)
         partial = Launch(
-            Program.of("symv", self.files, *target, vars(v)),
+            program=Program.of("symv", self.files, *target, vars(v)),
             groups=(bands * strips, 1),
             group_size=v.group,
-            integers=(n, n, mode_of(A=a), a.offset, a.ld, x.offset, x.ld, 0, 1),
-            slots=(a.slot, x.slot, Slot.WORKSPACE),
+            arguments={"m": n, "n": n, "mode": mode_of(A=a)} | places(a=a, x=x, y=sums),
+            buffers=Buffers(a=a.slot, b=x.slot, c=sums.slot),
         )
-        return [partial, combine(target, partial_sums(y), y, bands + strips)]
+        return [partial, combine(target, sums, y, bands + strips)]

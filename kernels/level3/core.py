@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 from tuitune.kernels.model.call import Call, Matrix, Slot
 from tuitune.kernels.model.family import Family, Target, Values
-from tuitune.kernels.model.launch import Launch, Mode, Program, ceil_div, mode_of
+from tuitune.kernels.model.launch import Buffers, Launch, Mode, Program, ceil_div, mode_of, places
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.steps.combine import combine, partial_sums, slices_to_fill
 
@@ -16,6 +16,7 @@ class Core(Family):
     each compute unit `fill` of them has its sums split.
     """
 
+    routines = ("gemm", "trmm", "syrk", "syr2k")
     fixed_bits = Mode.A_CONJUGATED - 1  # the part of the mode that is compiled in
 
     @abstractmethod
@@ -27,7 +28,7 @@ class Core(Family):
     def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
         m, n, _ = problem.extents
         plenty = m * n >= 2**16 * target.device.compute_units
-        return ("fill",) if plenty or problem.routine == "trmm" else ()
+        return ("fill",) if plenty or problem.definition.is_triangular else ()
 
     def launches(self, v: Values, target: Target, call: Call) -> list[Launch]:
         a, b, c = call.a, call.b, call.c
@@ -38,11 +39,16 @@ class Core(Family):
                 return self.multiply(v, target, a, a.T, c)
             case "syr2k":
                 return self.multiply(v, target, a, b.T, c) + self.multiply(v, target, b, a.T, c, beta=1)
-        if b != c:
-            return self.multiply(v, target, a, b, c, beta=0)
-        # In place, other work-groups would still be reading what one overwrites.
+            case "trmm":
+                return (
+                    self._in_place(v, target, a, c) if b == c else self.multiply(v, target, a, b, c, beta=0)
+                )
+        raise NotImplementedError(f"the family {self.name} has no launches for {call.routine}")
+
+    def _in_place(self, v: Values, target: Target, a: Matrix, c: Matrix) -> list[Launch]:
+        """From a copy, since other work-groups would still be reading what one overwrites."""
         copy = c._replace(slot=Slot.WORKSPACE, offset=0, ld=c.stored.columns)
-        save = combine(target, b, copy, alpha=1, beta=0)._replace(workspace=c.rows * c.columns)
+        save = combine(target, c, copy, alpha=1, beta=0)._replace(workspace=c.rows * c.columns)
         return [save, *self.multiply(v, target, a, copy, c, beta=0)]
 
     def multiply(
@@ -69,11 +75,11 @@ class Core(Family):
         macros = {name: getattr(v, name) for name in self.choices(target) if name != "fill"}
         macros |= {"group": group_size, "fixed_bits": self.fixed_bits, "fixed_mode": mode & self.fixed_bits}
         product = Launch(
-            Program.of("multiply", self.files, *target, macros),
+            program=Program.of("multiply", self.files, *target, macros),
             groups=(tiles, slices),
             group_size=group_size,
-            integers=(m, n, k, mode, a.offset, a.ld, b.offset, b.ld, to.offset, to.ld),
-            slots=(a.slot, b.slot, to.slot),
+            arguments={"m": m, "n": n, "k": k, "mode": mode} | places(a=a, b=b, c=to),
+            buffers=Buffers(a=a.slot, b=b.slot, c=to.slot),
         )
         if slices == 1:
             return [product._replace(alpha=alpha, beta=beta)]

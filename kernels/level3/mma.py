@@ -34,6 +34,7 @@ _GUESSES = {
 
 class MatrixUnits(Core):
     name = "mma"
+    specimen = settings(f"{_NAMES} fill", 128, 64, 16, 32, 32, 3, 4, 1, 2)
     files = ("level3/product.cl", "level3/tiles.cl", "level3/ptx.cl", "level3/mma.cl")
 
     def runs_on(self, target: Target) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tuitune.kernels.level3.core import Core
-from tuitune.kernels.model.family import Choices, Constraints, Target, Values, powers
+from tuitune.kernels.model.family import Choices, Constraints, Target, Values, powers, settings
 from tuitune.kernels.model.launch import Mode, ceil_div
 from tuitune.kernels.model.problem import Problem
 
@@ -14,6 +14,7 @@ def vector_registers(target: Target) -> int:
 
 class Packed(Core):
     name = "packed"
+    specimen = settings("item_m item_vectors panels tile_n tile_k fill", 6, 2, 4, 128, 128, 1)
     files = ("level3/product.cl", "level3/packed.cl")
     # Structure costs a CPU one branch for each micro-tile, so two builds serve every form.
     fixed_bits = Mode.A_TRANSPOSED

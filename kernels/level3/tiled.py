@@ -38,6 +38,7 @@ _GUESSES = {
 
 class Tiled(Core):
     name = "tiled"
+    specimen = settings(f"{_NAMES} fill", 128, 64, 16, 8, 8, 4, 1, 0, 3, 2)
     files = ("level3/product.cl", "level3/tiles.cl", "level3/tiled.cl")
 
     def runs_on(self, target: Target) -> bool:

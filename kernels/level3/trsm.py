@@ -1,25 +1,29 @@
 """TRSM: recursive GEMM around leaves that substitute, so it is as accurate as substitution."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tuitune.kernels.level3.core import Core
 from tuitune.kernels.level3.packed import vector_registers
 from tuitune.kernels.level3.tiles import REGISTERS_PER_GROUP, REGISTERS_PER_ITEM
 from tuitune.kernels.model.call import Call, Matrix
 from tuitune.kernels.model.family import Choices, Constraints, Family, Target, Values, powers, settings
-from tuitune.kernels.model.launch import Launch, Program, ceil_div, mode_of
+from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import Option
 from tuitune.kernels.steps.combine import combine
 
 
 class Solver(Family):
     """A core with parameters of its own, since its products are not GEMM's, and a leaf."""
 
+    routines = ("trsm",)
     leaf_file: str
+    leaf_specimen: Mapping[str, int]
 
     def __init__(self, core: Core) -> None:
         self.core, self.name = core, core.name
+        self.specimen = {**core.specimen, **self.leaf_specimen}
         self.files = (*core.files, "level3/substitution.cl", self.leaf_file)
 
     @abstractmethod
@@ -46,7 +50,7 @@ class Solver(Family):
         yield from self.leaf_constraints(v, target)
 
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
-        systems = problem.shape[1 if problem.form[0] == "L" else 0]
+        systems = problem.shape[1 if problem.letter(Option.SIDE) == "L" else 0]
         leaves = [
             leaf
             for leaf in self.leaf_guesses(target, systems)
@@ -80,14 +84,29 @@ class Solver(Family):
     def _substitute(self, v: Values, target: Target, leaf: Program, t: Matrix, x: Matrix) -> Launch:
         (t_down, t_across), (x_down, x_across) = t.strides, x.strides
         last, sign = (t.rows - 1, -1) if t.triangle == "U" else (0, 1)
-        t_place = t.offset + last * (t_down + t_across), sign * t_down, sign * t_across
-        x_place = x.offset + last * x_down, sign * x_down, x_across
-        integers = t.rows, x.columns, mode_of(A=t), *t_place, *x_place
-        return Launch(leaf, *self.leaf_grid(v, target, x.columns), integers, (t.slot, t.slot, x.slot))
+        groups, group_size = self.leaf_grid(v, target, x.columns)
+        return Launch(
+            program=leaf,
+            groups=groups,
+            group_size=group_size,
+            arguments={
+                "order": t.rows,
+                "systems": x.columns,
+                "mode": mode_of(A=t),
+                "t.offset": t.offset + last * (t_down + t_across),
+                "t.down": sign * t_down,
+                "t.across": sign * t_across,
+                "x.offset": x.offset + last * x_down,
+                "x.down": sign * x_down,
+                "x.across": x_across,
+            },
+            buffers=Buffers(a=t.slot, b=t.slot, c=x.slot),
+        )
 
 
 class GpuSolver(Solver):
     leaf_file = "level3/leaf_gpu.cl"
+    leaf_specimen = settings("leaf leaf_rows leaf_lanes leaf_each", 256, 8, 8, 2)
 
     def leaf_choices(self) -> Choices:
         return {
@@ -120,6 +139,7 @@ class GpuSolver(Solver):
 
 class CpuSolver(Solver):
     leaf_file = "level3/leaf_cpu.cl"
+    leaf_specimen = settings("leaf leaf_rows leaf_vectors", 192, 4, 2)
 
     def leaf_choices(self) -> Choices:
         return {"leaf": (24, 48, 96, 192), "leaf_rows": (2, 3, 4, 6), "leaf_vectors": (1, 2, 3, 4)}

@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import ROUTINES, Option, Routine
 
 _OTHER_TRIANGLE = {"": "", "L": "U", "U": "L"}
 
@@ -61,13 +62,9 @@ class Matrix(NamedTuple):
 
 
 class Call(NamedTuple):
-    """One of these, where `a` and `b` are already transposed as the caller asked:
+    """A routine's operation on views, of which `a` and `b` are already transposed as the caller asked.
 
-    gemm, gemv, symv  c = alpha a b + beta c
-    syrk              c = alpha a a' + beta c
-    syr2k             c = alpha (a b' + b a') + beta c
-    trmm              c = alpha a b         A call from the right is transposed to this,
-    trsm              a c = alpha b         and `c` is `b` for one in place.
+    A call from the right is transposed to one from the left. In place, `c` is `b`.
     """
 
     routine: str
@@ -78,53 +75,47 @@ class Call(NamedTuple):
     known_alpha: int | None = None  # 0 and 1 save work, so they change the launches
 
     @property
+    def definition(self) -> Routine:
+        return ROUTINES[self.routine]
+
+    @property
     def problem(self) -> Problem:
         """The row-major problem that walks memory as this call does."""
-        a, b, c = self.a, self.b, self.c
-        shape: tuple[int, ...]
-        match self.routine:
-            case "gemv":
-                form, shape = _letter(a), (a.stored.rows, a.stored.columns)
-            case "symv":
-                form, shape = a.stored.triangle, (a.rows,)
-            case "gemm":
-                if c.transposed:
-                    a, b = b.T, a.T
-                form, shape = _letter(a) + _letter(b), (a.rows, b.columns, a.columns)
-            case "syrk" | "syr2k":
-                form, shape = c.stored.triangle + _letter(a), (a.rows, a.columns)
-            case _:
-                side, factor = ("R", a.T) if c.transposed else ("L", a)
-                form, shape = side + a.stored.triangle + _letter(factor), (c.stored.rows, c.stored.columns)
-        return Problem(self.routine, self.precision, form, shape)
+        routine, a, b, c = self.definition, self.a, self.b, self.c
+        depth, side = a.columns, "L"
+        if c.transposed and Option.SIDE in routine.options:
+            a, c, side = a.T, c.T, "R"
+        elif c.transposed and Option.TRANS_B in routine.options:
+            a, b, c = b.T, a.T, c.T
+        letters = {
+            Option.SIDE: side,
+            Option.TRIANGLE: (a if routine.a.has_triangle else c).stored.triangle,
+            Option.TRANS_A: "T" if a.transposed else "N",
+            Option.TRANS_B: "T" if b.transposed else "N",
+        }
+        form = "".join(letters[option] for option in routine.options)
+        sizes = dict(zip(routine.extent_letters(form), (c.rows, c.columns, depth), strict=True))
+        return Problem(self.routine, self.precision, form, tuple(map(sizes.__getitem__, routine.dimensions)))
 
 
 def dense_call(problem: Problem) -> Call:
     """The problem on contiguous operands, each in a buffer of its own."""
-    routine, form = problem.routine, problem.form
-    m, n, k = problem.extents
-    b, c = _dense(Slot.B, k, n), _dense(Slot.C, m, n)
-    match routine:
-        case "gemv":
-            a = _dense(Slot.A, m, k, form)
-        case "symv":
-            a = _dense(Slot.A, m, k)._replace(triangle=form)
-        case "gemm":
-            a, b = _dense(Slot.A, m, k, form[0]), _dense(Slot.B, k, n, form[1])
-        case "syrk" | "syr2k":
-            a, c = _dense(Slot.A, m, k, form[1]), c._replace(triangle=form[0])
-            b = a._replace(slot=Slot.B) if routine == "syr2k" else a
-        case _:
-            a, b = _dense(Slot.A, k, k)._replace(triangle=form[1]), _dense(Slot.B, m, n)
-            a = a.T if form[2] == "T" else a
-            if form[0] == "R":
-                a, b, c = a.T, b.T, c.T
-    return Call(routine, problem.precision, a, b, c)
+    routine, (m, n, k) = problem.definition, problem.extents
+    letters = routine.letters(problem.form)
+    from_right, triangle = letters[Option.SIDE] == "R", letters[Option.TRIANGLE]
+    if from_right:
+        m, n = n, m
+    turns_a, turns_b = letters[Option.TRANS_A] == "T", letters[Option.TRANS_B] == "T"
+    a = _dense(Slot.A, m, k, turns_a != from_right, triangle * routine.a.has_triangle)
+    c = _dense(Slot.C, m, n, from_right, triangle * routine.c.has_triangle)
+    if routine.is_rank_update:
+        b = a if routine.has_one_input else a._replace(slot=Slot.B)
+    else:
+        b = _dense(Slot.B, k, n, turns_b != from_right)
+    return Call(routine.name, problem.precision, a, b, c)
 
 
-def _dense(slot: Slot, rows: int, columns: int, letter: str = "N") -> Matrix:
-    return Matrix(slot, rows, columns, ld=rows if letter == "T" else columns, transposed=letter == "T")
-
-
-def _letter(matrix: Matrix) -> str:
-    return "T" if matrix.transposed else "N"
+def _dense(slot: Slot, rows: int, columns: int, transposed: bool, stored_triangle: str = "") -> Matrix:
+    if transposed:
+        return _dense(slot, columns, rows, False, stored_triangle).T
+    return Matrix(slot, rows, columns, ld=columns, triangle=stored_triangle)

@@ -4,51 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cache
 from types import SimpleNamespace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.launch import Launch, vector_bytes
 from tuitune.kernels.model.precision import Precision
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.variant import Variant
 
 # Parameters by attribute. In constraints they may be NumPy arrays, which lets a search filter a
 # whole space at once: write `&` and `|` there, not `and`, `or` or chained comparisons.
 Values = SimpleNamespace
 Choices = dict[str, tuple[int, ...]]
 Constraints = Iterator[tuple[Any, str]]
-
-
-class Variant(NamedTuple):
-    family: str
-    settings: tuple[tuple[str, int], ...]
-
-    def __str__(self) -> str:
-        return " ".join([self.family, *(f"{name}={value}" for name, value in self.settings)])
-
-    @classmethod
-    def of(cls, family: str, parameters: Mapping[str, int]) -> Self:
-        return cls(family, tuple(sorted(parameters.items())))
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """The inverse of `str`. Raises ValueError unless every parameter is a whole number."""
-        family, *words = text.split(" ")
-        parameters = {}
-        for word in words:
-            name, _, value = word.partition("=")
-            if not (value.isascii() and value.isdigit() and len(value) < 10):
-                raise ValueError(f"parameter {name[:40]!r} is {value[:40]!r}, not a whole number")
-            parameters[name] = int(value)
-        return cls.of(family, parameters)
-
-    @property
-    def parameters(self) -> dict[str, int]:
-        return dict(self.settings)
-
-    @property
-    def values(self) -> Values:
-        return Values(**self.parameters)
 
 
 class Target(NamedTuple):
@@ -113,10 +82,16 @@ class Family(Parameterised):
     Constraints do not depend on form or shape: a variant that passes is right for every call.
     """
 
+    routines: tuple[str, ...]  # those that `launches` knows
     files: tuple[str, ...]
+    specimen: Mapping[str, int]  # the values whose launches go into its stamp; they never need to change
+
+    def serves(self, problem: Problem) -> bool:
+        return problem.routine in self.routines
 
     @abstractmethod
-    def runs_on(self, target: Target) -> bool: ...
+    def runs_on(self, target: Target) -> bool:
+        """By the target alone."""
 
     @abstractmethod
     def launches(self, v: Values, target: Target, call: Call) -> list[Launch]: ...

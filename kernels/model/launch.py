@@ -3,15 +3,12 @@
 import hashlib
 from collections.abc import Mapping
 from enum import IntEnum
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple, Self
 
+from tuitune.kernels.model import sources
 from tuitune.kernels.model.call import Matrix, Slot
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import Precision
-
-SOURCES = Path(__file__).parents[1]
 
 
 class Mode(IntEnum):
@@ -74,7 +71,7 @@ class Program(NamedTuple):
 
     @property
     def source(self) -> str:
-        return "".join(map(read_source, self.files))
+        return "".join(map(sources.read_source, self.files))
 
     @property
     def options(self) -> list[str]:
@@ -86,17 +83,45 @@ class Program(NamedTuple):
         return hashlib.sha256(facts.encode()).hexdigest()[:32]
 
 
+class Buffers(NamedTuple):
+    """What a kernel gets as its `a`, `b` and `c`."""
+
+    a: Slot
+    b: Slot
+    c: Slot
+
+
 class Launch(NamedTuple):
     """One enqueue. Every kernel takes (a struct of longs, alpha, beta, three buffers)."""
 
     program: Program
     groups: tuple[int, int]
     group_size: int
-    integers: tuple[int, ...]
-    slots: tuple[Slot, Slot, Slot]
+    arguments: Mapping[str, int]  # the struct, by the names that its fields have in the source
+    buffers: Buffers
     alpha: int | None = None  # None passes on the caller's
     beta: int | None = None
     workspace: int = 0  # elements of the workspace that it needs
+
+    @property
+    def integers(self) -> tuple[int, ...]:
+        """The arguments in the order of the kernel's own struct, so that the two sides cannot drift apart."""
+        kernel = self.program.kernel
+        names = sources.argument_names(kernel, self.program.files)
+        if odd := self.arguments.keys() ^ names:
+            raise ValueError(f"the kernel {kernel} and its launch differ in {', '.join(sorted(odd))}")
+        return tuple(map(self.arguments.__getitem__, names))
+
+    @property
+    def idle(self) -> Self:
+        """With sizes of zero, for which every kernel does nothing."""
+        return self._replace(groups=(1, 1), arguments=dict.fromkeys(self.arguments, 0), workspace=0)
+
+
+def places(**operands: Matrix) -> dict[str, int]:
+    """The arguments for the fields of type `Place` that have these names."""
+    offsets = {f"{name}.offset": matrix.offset for name, matrix in operands.items()}
+    return offsets | {f"{name}.ld": matrix.ld for name, matrix in operands.items()}
 
 
 def vector_bytes(device: Device) -> int:
@@ -106,13 +131,3 @@ def vector_bytes(device: Device) -> int:
 
 def ceil_div(count: int, step: int) -> int:
     return -(-count // step)
-
-
-@cache
-def sources_hash(files: tuple[str, ...]) -> str:
-    return hashlib.sha256("".join(map(read_source, files)).encode()).hexdigest()[:12]
-
-
-@cache
-def read_source(name: str) -> str:
-    return (SOURCES / name).read_text(encoding="utf-8")

@@ -1,49 +1,17 @@
-"""Routines, their forms and shapes, and the problems made of them. Everything is row-major."""
+"""A problem is a routine in one precision, form and shape."""
 
 import math
+import re
 from collections.abc import Iterable
-from itertools import product
+from functools import cache
 from typing import NamedTuple, Self
 
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.routines import ROUTINES, Option, Routine, Shape
 
 # Kernels hold sizes in 32 bits, and round them up to whole tiles. Offsets have 64.
 MAX_SIZE = 2**31 - 2**24
-
-Shape = tuple[int, ...]
-
-
-class Routine(NamedTuple):
-    name: str
-    level: int
-    dimensions: str  # one letter for each number in a shape
-    forms: tuple[str, ...]
-
-    def shape_from(self, size: Shape) -> Shape:
-        """Read N, MxN or MxNxK as a shape of this routine."""
-        if len(size) == len(self.dimensions):
-            return size
-        m, n, k = (*size, size[-1], size[-1])[:3]
-        return tuple({"m": m, "n": n, "k": k}[letter] for letter in self.dimensions)
-
-
-def _forms(*options: str) -> tuple[str, ...]:
-    return tuple("".join(letters) for letters in product(*options))
-
-
-ROUTINES = {
-    routine.name: routine
-    for routine in (
-        Routine("gemv", 2, "mn", _forms("NT")),
-        Routine("symv", 2, "n", _forms("LU")),
-        Routine("gemm", 3, "mnk", _forms("NT", "NT")),
-        Routine("trmm", 3, "mn", _forms("LR", "LU", "NT")),
-        Routine("trsm", 3, "mn", _forms("LR", "LU", "NT")),
-        Routine("syrk", 3, "nk", _forms("LU", "NT")),
-        Routine("syr2k", 3, "nk", _forms("LU", "NT")),
-    )
-}
 
 # By (is_cpu, level), in the order in which greater efforts add them.
 _LADDERS = {
@@ -61,7 +29,7 @@ class Problem(NamedTuple):
     shape: Shape
 
     def __str__(self) -> str:
-        return f"{self.precision}{self.routine} {self.form} {format_shape(self.shape)}"
+        return f"{self.series} {format_shape(self.shape)}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -84,31 +52,40 @@ class Problem(NamedTuple):
         )
 
     @property
+    def definition(self) -> Routine:
+        return ROUTINES[self.routine]
+
+    @property
+    def series(self) -> str:
+        """What it has in common with the problems that differ from it only in shape."""
+        return f"{self.precision}{self.routine} {self.form}"
+
+    def letter(self, option: Option) -> str:
+        return self.definition.letters(self.form)[option]
+
+    @property
     def extents(self) -> tuple[int, int, int]:
         """Rows and columns of the result, and the length of the sums."""
-        match self.routine, self.shape:
-            case "gemm", (m, n, k):
-                return m, n, k
-            case "gemv", (m, n):
-                return (m, 1, n) if self.form == "N" else (n, 1, m)
-            case "symv", (n,):
-                return n, 1, n
-            case "syrk" | "syr2k", (n, k):
-                return n, n, k
-        m, n = self.shape
-        return m, n, m if self.form[0] == "L" else n
+        m, n, k = _extent_places(self.routine, self.form)
+        sizes = (*self.shape, 1)
+        return sizes[m], sizes[n], sizes[k]
 
     @property
     def flops(self) -> int:
         """The conventional count: half a GEMM's for a triangle, and four times for complex."""
-        per_term = 1 if self.routine in ("trmm", "trsm", "syrk") else 2
-        return per_term * math.prod(self.extents) * PRECISIONS[self.precision].parts ** 2
+        return (
+            self.definition.flops_per_term * math.prod(self.extents) * PRECISIONS[self.precision].parts ** 2
+        )
 
     @property
-    def operand_bytes(self) -> tuple[int, int, int]:
+    def operand_elements(self) -> tuple[int, int, int]:
         m, n, k = self.extents
-        size = PRECISIONS[self.precision].bytes
-        return m * k * size, k * n * size, m * n * size
+        # From the right, `a` is the second factor.
+        return (k * n, m * k, m * n) if self.letter(Option.SIDE) == "R" else (m * k, k * n, m * n)
+
+    @property
+    def operand_bytes(self) -> tuple[int, ...]:
+        return tuple(count * PRECISIONS[self.precision].bytes for count in self.operand_elements)
 
     def why_too_large(self, device: Device) -> str | None:
         # Beside the operands, a trial needs guard zones and the routine its workspace.
@@ -129,8 +106,14 @@ class Problem(NamedTuple):
 
     def nearest(self, others: Iterable["Problem"]) -> "Problem | None":
         """The closest shape among those of the same routine, precision and form; the larger on a tie."""
-        alike = (other for other in others if other[:3] == self[:3])
+        alike = (other for other in others if other.series == self.series)
         return min(alike, key=lambda other: (self.distance(other), -other.flops, other), default=None)
+
+
+@cache
+def _extent_places(name: str, form: str) -> tuple[int, ...]:
+    routine = ROUTINES[name]
+    return tuple(map(f"{routine.dimensions}1".index, routine.extent_letters(form)))
 
 
 def default_shapes(device: Device, routine: str, precision: str, count: int) -> list[Shape]:
@@ -144,6 +127,16 @@ def default_shapes(device: Device, routine: str, precision: str, count: int) -> 
             problem = problem.divided(2)
         shapes.append(problem.shape)
     return shapes
+
+
+def parse_size(text: str) -> Shape:
+    """N, MxN or MxNxK. Raises ValueError with the cause and the remedy."""
+    if not re.fullmatch(r"[0-9]{1,18}([xX][0-9]{1,18}){0,2}", text.strip()):
+        raise ValueError(f"{text!r} is not a size; write N, MxN or MxNxK, as in 1024 or 512x256x64")
+    shape = tuple(map(int, text.lower().split("x")))
+    if not all(0 < number <= MAX_SIZE for number in shape):
+        raise ValueError(f"{text!r} is out of range; use sizes from 1 to {MAX_SIZE}")
+    return shape
 
 
 def format_shape(shape: Shape) -> str:

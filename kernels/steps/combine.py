@@ -2,7 +2,7 @@
 
 from tuitune.kernels.model.call import Matrix, Slot
 from tuitune.kernels.model.family import Target
-from tuitune.kernels.model.launch import Launch, Program, ceil_div, mode_of
+from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of
 
 
 def partial_sums(like: Matrix) -> Matrix:
@@ -24,6 +24,7 @@ def combine(
     if (output.transposed and output.rows > 1) or output.columns == 1:
         source, output = source.T, output.T
     a_down, a_across = source.strides if source.rows > 1 else (source.columns, source.strides[1])
+    c_down, c_across = output.strides
 
     device = target.device
     if device.is_cpu:
@@ -35,13 +36,23 @@ def combine(
     else:
         lanes, teams, span = min(128, device.max_work_group), 1, 256 * target.vector
     parameters = {"lanes": lanes, "teams": teams, "span": span}
-    sizes = output.rows, output.columns, slices, mode_of(C=output._replace(transposed=False))
     return Launch(
-        Program.of("combine", ("steps/combine.cl",), *target, parameters),
+        program=Program.of("combine", ("steps/combine.cl",), *target, parameters),
         groups=(output.rows * ceil_div(output.columns, span), 1),
         group_size=lanes * teams,
-        integers=(*sizes, source.offset, a_down, a_across, output.offset, *output.strides),
-        slots=(source.slot, source.slot, output.slot),
+        arguments={
+            "m": output.rows,
+            "n": output.columns,
+            "slices": slices,
+            "mode": mode_of(C=output._replace(transposed=False)),
+            "a_offset": source.offset,
+            "a_down": a_down,
+            "a_across": a_across,
+            "c_offset": output.offset,
+            "c_down": c_down,
+            "c_across": c_across,
+        },
+        buffers=Buffers(a=source.slot, b=source.slot, c=output.slot),
         alpha=alpha,
         beta=beta,
         workspace=workspace,

@@ -2,24 +2,34 @@
 
 from tuitune.kernels.model.call import Matrix, Slot
 from tuitune.kernels.model.family import Target
-from tuitune.kernels.model.launch import Launch, Program, ceil_div, mode_of
+from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of
 
-_SLOTS = Slot.A, Slot.B, Slot.C
+_BUFFERS = Buffers(a=Slot.A, b=Slot.B, c=Slot.C)
+_POISON_SPAN = 4096  # elements for each work-group
 
 
 def project(target: Target, matrix: Matrix) -> Launch:
     """C = matrix B, where the matrix lies in A and the others are vectors."""
-    group = _group_size(target)
-    mode = mode_of(C=matrix._replace(transposed=False))
-    integers = matrix.rows, matrix.columns, mode, matrix.offset, *matrix.strides
-    program = Program.of("project", ("steps/verify.cl",), *target, {})
-    return Launch(program, (ceil_div(matrix.rows, group), 1), group, integers, _SLOTS)
+    group, (down, across) = _group_size(target), matrix.strides
+    sizes = {"m": matrix.rows, "n": matrix.columns, "mode": mode_of(C=matrix._replace(transposed=False))}
+    return Launch(
+        program=Program.of("project", ("steps/verify.cl",), *target, {}),
+        groups=(ceil_div(matrix.rows, group), 1),
+        group_size=group,
+        arguments=sizes | {"offset": matrix.offset, "down": down, "across": across},
+        buffers=_BUFFERS,
+    )
 
 
 def poison(target: Target, count: int) -> Launch:
     """Fills the start of C with NaN."""
-    program = Program.of("poison", ("steps/verify.cl",), *target, {})
-    return Launch(program, (ceil_div(count, 4096), 1), _group_size(target), (count, 4096, 0, 0, 0, 0), _SLOTS)
+    return Launch(
+        program=Program.of("poison", ("steps/verify.cl",), *target, {}),
+        groups=(ceil_div(count, _POISON_SPAN), 1),
+        group_size=_group_size(target),
+        arguments={"m": count, "n": _POISON_SPAN, "mode": 0, "offset": 0, "down": 0, "across": 0},
+        buffers=_BUFFERS,
+    )
 
 
 def _group_size(target: Target) -> int:

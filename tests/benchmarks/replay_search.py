@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))  # so that it runs from a che
 
 from tuitune.engine.search.bayesian import propose
 from tuitune.engine.search.space import Space
-from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.variant import Variant
 
 
 def read_table(path):

@@ -21,7 +21,8 @@ from tuitune.engine.checking.reference import random_values
 from tuitune.engine.opencl.describe import describe
 from tuitune.kernels.model.call import dense_call
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, Problem
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import ROUTINES
 from tuitune.library.host_calls import default_queue
 
 SHAPES = ("1024x1024x1024", "4001x4001x4001", "4096x64x4096", "64x64x65536", "128x361x1152")

@@ -25,8 +25,8 @@ from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.store.records import Case
 from tuitune.engine.workers.messages import Baseline, Order
 from tuitune.engine.workers.timing import SHORT_CALL, race, time_one
-from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.variant import Variant
 
 
 @cache

@@ -24,9 +24,10 @@ from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Case, Note
 from tuitune.engine.workers.messages import Limits
 from tuitune.kernels.catalog import Catalog
-from tuitune.kernels.model.family import Family, Variant
-from tuitune.kernels.model.launch import Launch, Program
+from tuitune.kernels.model.family import Family
+from tuitune.kernels.model.launch import Buffers, Launch, Program, places
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.variant import Variant
 
 KERNEL_FAULTS = ("misspelt", "compiler_crash", "wrong", "endless", "wild", "stray")
 SLOW_SPINS = 60_000_000  # some tens of milliseconds, which no noise outweighs
@@ -57,6 +58,7 @@ def traits(number):
 
 class PlantedFamily(Family):
     name = "planted"
+    routines = ("gemv",)
     files = (str(Path(__file__).with_suffix(".cl")),)
 
     def runs_on(self, target):
@@ -75,10 +77,10 @@ class PlantedFamily(Family):
         a, x, y, own = call.a, call.b, call.c, traits(v.number)
         macros = {fault: fault in own for fault in KERNEL_FAULTS}
         spins = SLOW_SPINS if "slow" in own and a.rows == a.columns > 1 else 0  # not on edge shapes
-        integers = a.rows, a.columns, spins, a.offset, a.ld, x.offset, x.ld, y.offset, y.ld
+        arguments = {"m": a.rows, "n": a.columns, "spins": spins} | places(a=a, x=x, y=y)
         program = Program.of("gemv", self.files, *target, macros)
         group = 2 if "misshapen" in own else 1
-        return [Launch(program, (a.rows, 1), group, integers, (a.slot, x.slot, y.slot))]
+        return [Launch(program, (a.rows, 1), group, arguments, Buffers(a.slot, x.slot, y.slot))]
 
 
 class PlantedCatalog(Catalog):
@@ -86,6 +88,12 @@ class PlantedCatalog(Catalog):
 
     def families(self, problem):
         return [self._family] if problem.routine == "gemv" else super().families(problem)
+
+    def source_stamp(self, problem):
+        return "planted"
+
+    def is_current(self, problem, family_name, stamp):
+        return stamp == "planted"
 
     def one_launch_per_program(self, problem, variant):
         launches = super().one_launch_per_program(problem, variant)

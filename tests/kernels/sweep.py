@@ -1,4 +1,4 @@
-"""Builds seeded variants of every family, and checks them on edge shapes.
+"""Builds seeded variants of every family, and checks them on edge cases.
 
     python tests/kernels/sweep.py --count 200                  the device's own families
     python tests/kernels/sweep.py --count 200 --like cypress   the GPU families, on any device
@@ -19,31 +19,31 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.kernels.known_devices import CYPRESS, H100, PHENOM, WIDE_CPU
 from tuitune.engine.checking.edge_cases import edge_call, edge_calls
-from tuitune.engine.checking.reference import Expectation
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.tunable import Failure, family_space
 from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
 from tuitune.engine.opencl.bench.failures import as_failures
-from tuitune.kernels.model import launch
-from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model import sources
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, Problem
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.variant import Variant
 
 LIKE = {"cypress": CYPRESS, "h100": H100, "phenom": PHENOM, "avx512": WIDE_CPU}
 
 
 def rewrite_source(name, *replacements):
-    read = launch.read_source
+    read = sources.read_source
     text = read(name)
     for old, new in replacements:
         assert old in text, old
         text = text.replace(old, new)
-    launch.read_source = lambda asked: text if asked == name else read(asked)
+    sources.read_source = lambda asked: text if asked == name else read(asked)
 
 
 def emulate_matrix_instructions():
     emulation = Path(__file__).with_name("emulated_ptx.cl").read_text()
-    rewrite_source("level3/ptx.cl", (launch.read_source("level3/ptx.cl"), emulation))
+    rewrite_source("level3/ptx.cl", (sources.read_source("level3/ptx.cl"), emulation))
     rewrite_source(
         "level3/mma.cl",
         ("multiply_row(double", "multiply_row(__local double *lanes, double"),
@@ -124,7 +124,7 @@ def main():
                         if arguments.small
                         else edge_calls(problem)
                     ):
-                        bench.check_edge_call(one, Expectation(*one), variant)
+                        bench.check_edge_call(one, one.expectation(), variant)
             except Failure as failure:
                 verdict, failures = f"{failure.outcome}: {failure.cause}\n{failure.log}", failures + 1
             print(f"{problem.precision}{problem.routine} {problem.form} {variant}: {verdict}", flush=True)

@@ -10,9 +10,10 @@ from tuitune.engine.opencl.describe import describe
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.measured_defaults import measured_path
 from tuitune.kernels.model.call import dense_call
-from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, Problem, default_shapes
+from tuitune.kernels.model.problem import Problem, default_shapes
+from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.variant import Variant
 
 every_device = pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.name)
 

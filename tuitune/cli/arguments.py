@@ -12,7 +12,7 @@ from tuitune.engine.libraries.tunable import LIBRARIES
 from tuitune.engine.planning.plan import EFFORTS, Selection
 from tuitune.engine.planning.shapes import COLUMNS, MOST_ROWS, read_shapes
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES
+from tuitune.kernels.model.routines import ROUTINES
 
 # Each command's module in this package, and what it does.
 _COMMANDS = {

@@ -11,7 +11,8 @@ from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, Problem
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import ROUTINES
 
 
 def run(arguments: Namespace) -> int:

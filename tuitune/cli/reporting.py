@@ -23,7 +23,7 @@ from tuitune.engine.service.client import Watch
 from tuitune.engine.service.starting import Beginning
 from tuitune.engine.store.database import Progress
 from tuitune.engine.store.records import Case, Closed, Disqualified, Note, Record, Resized, Trial, Winner
-from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.variant import Variant
 
 _DRAW_EVERY = 1.0
 _UNWRAPPED = 1000  # so that a path can be copied in one piece

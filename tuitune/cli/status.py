@@ -25,7 +25,7 @@ from tuitune.engine.sharing.clblas_kdb import KdbFile, is_kdb, read_kdb
 from tuitune.engine.store.database import Progress
 from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.records import OUTCOMES
-from tuitune.kernels.model.problem import ROUTINES
+from tuitune.kernels.model.routines import ROUTINES
 
 
 def run(arguments: Namespace) -> int:

@@ -19,7 +19,7 @@ from tuitune.engine.store.database import CaseState, Progress
 from tuitune.engine.store.records import Stamp
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES
+from tuitune.kernels.model.routines import ROUTINES
 
 Standing = Literal["done", "partial", "waiting", "not asked", "unsupported", "failed", "stale"]
 Place = tuple[str, str]  # routine and precision

@@ -5,19 +5,18 @@ import re
 from argparse import ArgumentTypeError
 from pathlib import Path
 
-from tuitune.kernels.model.problem import MAX_SIZE, Shape
+from tuitune.kernels.model.problem import parse_size
+from tuitune.kernels.model.routines import Shape
 
 _MOST_VARIANTS = 1_000_000
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 
 
 def size(text: str) -> Shape:
-    if not re.fullmatch(r"[0-9]{1,18}([xX][0-9]{1,18}){0,2}", text.strip()):
-        raise ArgumentTypeError(f"{text!r} is not a size; write N, MxN or MxNxK, as in 1024 or 512x256x64")
-    shape = tuple(map(int, text.lower().split("x")))
-    if not all(0 < number <= MAX_SIZE for number in shape):
-        raise ArgumentTypeError(f"{text!r} is out of range; use sizes from 1 to {MAX_SIZE}")
-    return shape
+    try:
+        return parse_size(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def variants(text: str) -> int:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tuitune.engine.checking.reference import Array
+from tuitune.engine.checking.definitions import Array
+from tuitune.kernels.model.routines import Operation
 from tuitune.library.signature import Options
 
 _ALL = slice(None)
@@ -29,11 +30,7 @@ class HostCall(NamedTuple):
 
 def split(call: HostCall) -> Iterator[HostCall]:
     """Calls that, made in order, do the same. TRMM and TRSM must be in place."""
-    if call.options.is_triangular:
-        return _split_triangular(call)
-    if call.options.is_rank_update:
-        return _split_rank_update(call)
-    return {"gemm": _split_gemm, "gemv": _split_gemv, "symv": _split_symv}[call.options.routine](call)
+    return _SPLITTERS[call.options.routine](call)
 
 
 def _halves(length: int) -> tuple[slice, slice]:
@@ -86,7 +83,7 @@ def _split_rank_update(call: HostCall) -> Iterator[HostCall]:
     rows, columns = halves[::-1] if options.lower else halves
     gemm, block = Options("gemm", *("NT" if options.trans_a == "N" else "TN")), call.c[rows, columns]
     yield HostCall(gemm, call.op_a(rows, _ALL), call.op_b(columns, _ALL), block, call.alpha, call.beta)
-    if options.routine == "syr2k":
+    if not options.definition.has_one_input:
         yield HostCall(gemm, call.op_b(rows, _ALL), call.op_a(columns, _ALL), block, call.alpha, 1)
 
 
@@ -112,7 +109,7 @@ def _split_triangular(call: HostCall) -> Iterator[HostCall]:
         coupling = Options("gemm", options.trans_a, "N"), call.op_a(second, first), unknowns(first)
     else:
         coupling = Options("gemm", "N", options.trans_a), unknowns(first), call.op_a(first, second)
-    if options.routine == "trsm":
+    if options.definition.operation is Operation.SOLVE:
         yield on_diagonal(first, call.alpha)
         yield HostCall(*coupling, unknowns(second), -1, call.alpha)
         yield on_diagonal(second, 1)
@@ -120,3 +117,14 @@ def _split_triangular(call: HostCall) -> Iterator[HostCall]:
         yield on_diagonal(second, call.alpha)
         yield HostCall(*coupling, unknowns(second), call.alpha, 1)
         yield on_diagonal(first, call.alpha)
+
+
+_SPLITTERS = {
+    "gemv": _split_gemv,
+    "symv": _split_symv,
+    "gemm": _split_gemm,
+    "trmm": _split_triangular,
+    "trsm": _split_triangular,
+    "syrk": _split_rank_update,
+    "syr2k": _split_rank_update,
+}

@@ -137,9 +137,11 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
 def _new_output(options: Options, a: Any, b: Any, alpha: Any, beta: Any, queue: Any) -> Any:
     signature = check_signature(options, a, b, None)
     check_scalars(options, signature.precision, alpha, beta, has_output=False)
-    order = "F" if options.is_triangular and b.flags.f_contiguous and not b.flags.c_contiguous else "C"
+    order = (
+        "F" if options.definition.is_triangular and b.flags.f_contiguous and not b.flags.c_contiguous else "C"
+    )
     c = arrays.empty(queue, signature.result_shape, a.dtype, order, a.allocator)
-    if options.is_rank_update:
+    if options.definition.is_rank_update:
         other_triangle = options._replace(lower=not options.lower)
         run_on_device(other_triangle, a, b, c, 0, 0, queue)
     return c
@@ -157,7 +159,7 @@ def _prepare(
     signature = check_signature(options, a, b, c)
     require_precision(kernels, signature)
     same_view = distances[1] == b.offset - c.offset and (b.shape, b.strides) == (c.shape, c.strides)
-    in_place = options.is_triangular and same_view
+    in_place = options.definition.is_triangular and same_view
     call = device_call(signature, a, b, c, in_place, known_alpha)
     for index, (operand, distance) in enumerate(zip((a,) if in_place else (a, b), distances, strict=False)):
         if distance is not None and overlap(operand, c, distance):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tuitune.engine.checking.reference import Array
+from tuitune.engine.checking.definitions import Array
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.host.devices import Inventory
 from tuitune.engine.opencl import arrays, describe
@@ -40,11 +40,13 @@ def run_on_host_arrays(
     kernels, _ = kernels_for(queue)
     require_precision(kernels, signature)
 
-    in_place = options.is_triangular and c is not None and c.__array_interface__ == b.__array_interface__
+    in_place = (
+        options.definition.is_triangular and c is not None and c.__array_interface__ == b.__array_interface__
+    )
     if c is None:
         c = (
             np.zeros_like(b, subok=False)
-            if options.is_triangular
+            if options.definition.is_triangular
             else np.zeros(signature.result_shape, a.dtype)
         )
     elif not c.flags.writeable:
@@ -53,7 +55,7 @@ def run_on_host_arrays(
         if np.shares_memory(operand, c):
             raise overlap_error(options, index)
     a, b, output = map(np.asarray, (a, b, c))  # a subclass, such as matrix, may slice otherwise
-    if options.is_triangular:
+    if options.definition.is_triangular:
         if not in_place:
             output[...] = b
         b = output
@@ -70,10 +72,10 @@ def _run(call: HostCall, queue: Any, device: Device) -> None:
             _run(smaller, queue, device)
         return
     device_a = arrays.upload(queue, a)
-    device_b = device_a if options.routine == "syrk" else arrays.upload(queue, b)
-    if options.is_triangular:
+    device_b = device_a if options.definition.has_one_input else arrays.upload(queue, b)
+    if options.definition.is_triangular:
         device_c = device_b
-    elif beta != 0 or options.is_rank_update:
+    elif beta != 0 or options.definition.is_rank_update:
         device_c = arrays.upload(queue, c)
     else:
         device_c = arrays.empty(queue, c.shape, c.dtype, arrays.order_of(c))

@@ -7,7 +7,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from tuitune.kernels.model.call import Call, Matrix, Slot
 from tuitune.kernels.model.precision import PRECISIONS, Precision
-from tuitune.kernels.model.problem import MAX_SIZE, Shape
+from tuitune.kernels.model.problem import MAX_SIZE
+from tuitune.kernels.model.routines import ROUTINES, Option, Routine, Shape
 
 _BY_DTYPE = {np.dtype(precision.dtype): precision for precision in PRECISIONS.values()}
 
@@ -21,23 +22,14 @@ class Options(NamedTuple):
     unit_diag: bool = False
 
     @property
+    def definition(self) -> Routine:
+        return ROUTINES[self.routine]
+
+    @property
     def names(self) -> tuple[str, str, str]:
         """Of the three operands, as the caller knows them."""
-        if self.is_triangular:
-            return "a", "b", "out"
-        return ("a", "x", "y") if self.takes_vectors else ("a", "a" if self.routine == "syrk" else "b", "c")
-
-    @property
-    def takes_vectors(self) -> bool:
-        return self.routine in ("gemv", "symv")
-
-    @property
-    def is_triangular(self) -> bool:
-        return self.routine in ("trmm", "trsm")
-
-    @property
-    def is_rank_update(self) -> bool:
-        return self.routine in ("syrk", "syr2k")
+        routine = self.definition
+        return routine.a.name, routine.b.name, routine.c.name
 
 
 class Signature(NamedTuple):
@@ -50,12 +42,11 @@ def check_signature(options: Options, a: Any, b: Any, c: Any) -> Signature:
     """Checks all that does not depend on where the operands lie. `c` may be None."""
     precision = _precision(options, a, b, c)
     options = _checked_options(options, precision)
-    for name, operand, is_vector in zip(
-        options.names, (a, b, c), (0, *[options.takes_vectors] * 2), strict=True
-    ):
-        if operand is not None and len(operand.shape) != 2 - is_vector:
-            kind = "a vector" if is_vector else "a matrix"
-            raise ValueError(f"{name} has shape {operand.shape}; reshape it, since it must be {kind}")
+    routine = options.definition
+    for wanted, operand in zip((routine.a, routine.b, routine.c), (a, b, c), strict=True):
+        if operand is not None and len(operand.shape) != 2 - wanted.is_vector:
+            kind = "a vector" if wanted.is_vector else "a matrix"
+            raise ValueError(f"{wanted.name} has shape {operand.shape}; reshape it, since it must be {kind}")
     shape = _result_shape(options, tuple(a.shape), tuple(b.shape))
     if c is not None and tuple(c.shape) != shape:
         raise ValueError(f"{options.names[2]} has shape {c.shape}; pass one of shape {shape}, or none")
@@ -83,9 +74,9 @@ def device_call(
     options, precision = signature.options, signature.precision
     x, y, z = (_view(*named) for named in zip(options.names, Slot, (a, b, c), strict=False))
     triangle = "L" if options.lower else "U"
-    if options.is_rank_update:
+    if options.definition.c.has_triangle:
         z = z._replace(triangle=triangle)
-    elif options.is_triangular or options.routine == "symv":
+    if options.definition.a.has_triangle:
         x = x._replace(triangle=triangle, unit_diagonal=options.unit_diag)
     x, y = _apply(options.trans_a, x, precision), z if in_place else _apply(options.trans_b, y, precision)
     if options.side == "R":
@@ -110,7 +101,7 @@ def overlap(first: Any, second: Any, distance: int) -> bool:
 
 def overlap_error(options: Options, index: int) -> ValueError:
     name = options.names[index]
-    output = "the result" if options.is_triangular else options.names[2]
+    output = "the result" if options.definition.is_triangular else options.names[2]
     return ValueError(f"{output} overlaps {name}, which would change while it is read; pass a copy of {name}")
 
 
@@ -138,9 +129,9 @@ def _checked_options(options: Options, precision: Precision) -> Options:
             raise ValueError(f"{name} is {value!r}; pass True or False")
         return bool(value)
 
-    # A complex update with a conjugate is HERK, another routine.
-    transposes = "NT" if options.is_rank_update and precision.is_complex else "NTC"
-    names = ("trans_a", "trans_b") if options.routine == "gemm" else ("trans", "trans")
+    routine = options.definition
+    transposes = "NTC" if routine.may_conjugate or not precision.is_complex else "NT"
+    names = ("trans_a", "trans_b") if Option.TRANS_B in routine.options else ("trans", "trans")
     return Options(
         options.routine,
         letter(names[0], options.trans_a, transposes),
@@ -154,22 +145,22 @@ def _checked_options(options: Options, precision: Precision) -> Options:
 def _result_shape(options: Options, a: Shape, b: Shape) -> Shape:
     m, k = a if options.trans_a == "N" else a[::-1]
     op_b = b if options.trans_b == "N" else b[::-1]
-    if m != k and (options.is_triangular or options.routine == "symv"):
+    if m != k and options.definition.a.has_triangle:
         raise ValueError(f"a has shape {a}; pass a square matrix")
-    if options.is_rank_update:
+    if options.definition.is_rank_update:
         if a != b:
             raise ValueError(f"b has shape {b}; pass one of a's shape, {a}")
         return m, m
-    if options.takes_vectors:
+    if options.definition.b.is_vector:
         if b != (k,):
             raise ValueError(f"x has {b[0]} elements; pass one with {k} for a of shape {a}, or change trans")
         return (m,)
     axis = 1 if options.side == "R" else 0
     if op_b[axis] != k:
         needed = f"{k} {'columns' if axis ^ (options.trans_b != 'N') else 'rows'}"
-        other = "side" if options.is_triangular else "trans_a or trans_b"
+        other = "side" if options.definition.is_triangular else "trans_a or trans_b"
         raise ValueError(f"b has shape {b}; pass one with {needed} for a of shape {a}, or change {other}")
-    return b if options.is_triangular else (m, op_b[1])
+    return b if options.definition.is_triangular else (m, op_b[1])
 
 
 def _view(name: str, slot: Slot, array: Any) -> Matrix:

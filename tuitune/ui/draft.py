@@ -12,7 +12,8 @@ from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, format_shape
+from tuitune.kernels.model.problem import format_shape
+from tuitune.kernels.model.routines import ROUTINES
 
 
 class Field(NamedTuple):

@@ -11,7 +11,8 @@ from itertools import pairwise
 from tuitune.engine.store.records import Case, MixedCall
 from tuitune.kernels.clblast import FAST_MULTIPLE, GEMM_KERNELS, SERVES
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.problem import ROUTINES, Problem
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import ROUTINES
 
 LIBRARY = "clblast"
 

@@ -8,8 +8,9 @@ from tuitune.engine.store.records import Case
 from tuitune.kernels import clblast
 from tuitune.kernels.clblast import SWITCH
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.family import Parameterised, Target, Variant, settings
+from tuitune.kernels.model.family import Parameterised, Target, settings
 from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.variant import Variant
 
 STOCK = "stock"  # the default: whatever the library has for the device
 Overrides = dict[str, dict[str, int]]  # by kernel

@@ -12,7 +12,8 @@ from tuitune.engine.store.records import Case, MixedCall, Stamp
 from tuitune.kernels.clblast import SERVES
 from tuitune.kernels.model.family import Parameterised, Target
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, Problem
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import ROUTINES
 
 if TYPE_CHECKING:
     from tuitune.engine.search.space import Space

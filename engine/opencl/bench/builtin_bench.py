@@ -19,10 +19,10 @@ from tuitune.engine.opencl.executor import Executable
 from tuitune.engine.store.records import Case
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.call import Call, dense_call
-from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.launch import Launch, Program
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.variant import Variant
 
 _KEPT_PROGRAMS = 200
 _KEPT_LAUNCH_LISTS = 100  # enough for the default of every case under way
@@ -64,7 +64,7 @@ class BuiltinBench(Bench):
         problem = case.problem
         for edge_call, expectation in with_expectations(problem._replace(shape=())):
             self.check_edge_call(edge_call, expectation, Variant.parse(variant))
-        return self._harness.check(problem, _guarded_call(problem).c, lambda: self.time(case, variant))
+        return self._harness.check(problem, lambda: self.time(case, variant), offset=GUARD)
 
     def check_edge_call(self, edge_call: EdgeCall, expectation: Expectation, variant: Variant) -> None:
         def run(buffers: list[Any]) -> None:
@@ -93,8 +93,7 @@ class BuiltinBench(Bench):
 
     def _make_idle_launches(self, problem: Problem, variant: str) -> list[Launch]:
         return [
-            launch._replace(groups=(1, 1), integers=(0,) * len(launch.integers), workspace=0)
-            for launch in self.catalog.one_launch_per_program(problem, Variant.parse(variant))
+            launch.idle for launch in self.catalog.one_launch_per_program(problem, Variant.parse(variant))
         ]
 
     def _make_executable(self, problem: Problem, variant: str) -> Executable:

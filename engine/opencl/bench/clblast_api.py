@@ -67,7 +67,7 @@ class Library:
         self, call: Call, buffers: Sequence[Any], alpha: complex, beta: complex, column_major: bool
     ) -> list[Any]:
         """Read as column-major, the same bytes are the transposes, so that call is the transposed one."""
-        form, shape = call.problem[2:]
+        form, shape = call.problem.form, call.problem.shape
         a, b, c = (
             [ctypes.c_void_p(buffers[one.slot].int_ptr), ctypes.c_size_t(one.offset), ctypes.c_size_t(one.ld)]
             for one in (call.a, call.b, call.c)
@@ -92,10 +92,12 @@ class Library:
             case "syrk" | "syr2k":
                 options, sizes = [turned(_TRIANGLES, form[0]), turned(_TRANSPOSES, form[1])], shape
                 operands = [*a, *(b if call.routine == "syr2k" else ()), *last]
-            case _:
+            case "trmm" | "trsm":
                 options = [turned(_SIDES, form[0]), turned(_TRIANGLES, form[1]), _TRANSPOSES[form[2]]]
                 options.append(_UNIT if call.a.unit_diagonal else _NON_UNIT)
                 operands = [*a, *c]
+            case _:
+                raise NotImplementedError(f"CLBlast's arguments for {call.routine} are not known")
         head = _COLUMN_MAJOR if column_major else _ROW_MAJOR, *options, *map(ctypes.c_size_t, sizes)
         return [*head, _scalar(call.precision, alpha), *operands, self._queue, None]
 

@@ -21,9 +21,9 @@ from tuitune.engine.opencl.bench.harness import Harness
 from tuitune.engine.store.records import Case
 from tuitune.engine.workers.child_bench import ChildBench
 from tuitune.kernels.model.call import dense_call
-from tuitune.kernels.model.family import Variant
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, Problem
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.variant import Variant
 
 _MOST_CHILDREN = 2  # a rematch needs no more: the stock library, and the switch with one stock kernel
 _KEPT_VARIANTS = 100
@@ -119,8 +119,7 @@ class OneProcess(Bench):
         for problem in case.problems:
             for column_major in _layouts(problem):
                 run_whole = partial(self._run, problem, column_major, cleared=True)
-                # The triangle that SYRK must leave alone is cleared too, so it can be summed with the rest.
-                self._harness.check(problem, dense_call(problem).c._replace(triangle=""), run_whole)
+                self._harness.check(problem, run_whole, cleared=True)
         return self.time(case, variant)
 
     def time(self, case: Case, variant: str) -> float:
@@ -159,7 +158,7 @@ class OneProcess(Bench):
                 dense_call(problem),
             )
             size = math.prod(problem.extents[:2]) * PRECISIONS[problem.precision].bytes
-            if problem.routine in ("trmm", "trsm"):
+            if problem.definition.is_triangular:
                 cl.enqueue_copy(queue, operands.c, operands.b, byte_count=size).wait()
             elif cleared:  # some of its routines read the output even with beta = 0
                 cl.enqueue_fill_buffer(queue, operands.c, bytes(4), 0, size).wait()
@@ -183,12 +182,12 @@ class OneProcess(Bench):
 
 
 def _layouts(problem: Problem) -> tuple[bool, ...]:
-    return (False, True) if ROUTINES[problem.routine].level == 3 else (False,)
+    return (False, True) if problem.definition.level == 3 else (False,)
 
 
 @lru_cache(maxsize=8)
 def _least_fast_calls(form: Problem, group: int, each: int) -> list[tuple[edge_cases.EdgeCall, Expectation]]:
-    """The edge shapes for a fast GEMV kernel are those that it only just takes."""
+    """The edge cases for a fast GEMV kernel are those that it only just takes."""
     shapes = (group * each, group), (group, group * each), (3 * group * each, 5 * group * each)
     edge_calls = (edge_cases.edge_call(form._replace(shape=shape), odd=False, plain=True) for shape in shapes)
-    return [(edge_call, Expectation(*edge_call)) for edge_call in edge_calls]
+    return [(edge_call, edge_call.expectation()) for edge_call in edge_calls]

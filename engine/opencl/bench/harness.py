@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from tuitune.engine.checking.definitions import Array, Storage, equation
 from tuitune.engine.checking.edge_cases import EdgeCall
 from tuitune.engine.checking.projection import Projection
-from tuitune.engine.checking.reference import TOLERANCE, Array, Expectation, random_values
+from tuitune.engine.checking.reference import TOLERANCE, Expectation, random_values
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.opencl import describe
 from tuitune.engine.opencl.bench.failures import as_failures
 from tuitune.engine.opencl.bench.operands import GUARD, OperandStore
 from tuitune.engine.opencl.executor import Compiler, Executable, scalar_packer
-from tuitune.kernels.model.call import Matrix, Slot, dense_call
+from tuitune.kernels.model.call import Matrix, Slot
 from tuitune.kernels.model.family import Target
 from tuitune.kernels.model.launch import Launch
 from tuitune.kernels.model.precision import PRECISIONS, Precision
@@ -51,11 +52,18 @@ class Harness:
             self._projection(problem)
             self.operands.get(problem)
 
-    def check(self, problem: Problem, result: Matrix, run: Callable[[], float]) -> float:
-        """`run` makes the call on the problem's operands. What it returns, this does."""
-        precision, count = PRECISIONS[problem.precision], result.rows * result.columns
+    def check(
+        self, problem: Problem, run: Callable[[], float], offset: int = 0, cleared: bool = False
+    ) -> float:
+        """`run` makes the call on the problem's operands, with the output at `offset` in its buffer.
+
+        What it returns, this does. `cleared` says that it sets to zero what the call must leave alone.
+        """
+        precision = PRECISIONS[problem.precision]
         with as_failures(full_size=True):
             output, (projection, *vectors) = self.operands.get(problem).c, self._projection(problem)
+            (rows, columns), triangle = projection.shape, "" if cleared else projection.triangle
+            result, count = Matrix(Slot.C, rows, columns, columns, offset, triangle=triangle), rows * columns
             poison = verify.poison(Target(self._device, precision), count + 2 * GUARD)
             self.launch([poison], precision, [output] * 3)
             seconds = run()
@@ -80,7 +88,7 @@ class Harness:
             after = self._read(buffers[Slot.C], PRECISIONS[call.precision], len(edge_call.buffers[Slot.C]))
         if (ratio := expectation.error_ratio(after)) >= TOLERANCE:
             log = f"the error is {ratio:.3g} units of rounding (inf: a NaN, or a stray write) in\n{call}"
-            raise Failure("wrong", f"wrong result at {format_shape(call.problem.shape)}", log)
+            raise Failure("wrong", f"wrong result at {format_shape(edge_call.problem.shape)}", log)
 
     def launch(
         self,
@@ -125,7 +133,9 @@ class Harness:
     def _make_projection(self, problem: Problem) -> tuple[Projection, Any, Any]:
         """With buffers for its vector and for the device's product."""
         operands = self.operands.get(problem)
-        projection = Projection(dense_call(problem), operands.host_a, operands.host_b)
+        a, b = Storage(operands.host_a), Storage(operands.host_b)
+        # The output's elements are never read.
+        projection = Projection(equation(problem, a, b, a), PRECISIONS[problem.precision])
         product = np.zeros(len(projection.expected), projection.vector.dtype)
         return projection, self.upload(projection.vector), self.upload(product)
 

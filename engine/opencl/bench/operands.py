@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from tuitune.engine.checking.definitions import Array
 from tuitune.engine.checking.projection import heavy_diagonal
-from tuitune.engine.checking.reference import Array, random_values
+from tuitune.engine.checking.reference import random_values
 from tuitune.engine.host.resources import free_memory
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem, format_bytes
+from tuitune.kernels.model.routines import Operation
 
 GUARD = 1024  # elements before and after the output that must stay as they are
 _SHIFT = 4098  # reals by which B is ahead of A in the pool, so that they differ
@@ -45,10 +47,8 @@ class OperandStore:
 
     def _arrange(self, problem: Problem) -> Operands:
         precision = PRECISIONS[problem.precision]
-        m, n, k = problem.extents
-        double, triangular = precision.is_double, problem.routine in ("trmm", "trsm")
-        count_a, count_b, count_c = (k * k, m * n, m * n) if triangular else (m * k, k * n, m * n)
-        is_solve = problem.routine == "trsm"
+        (count_a, count_b, count_c), k = problem.operand_elements, problem.extents[2]
+        double, is_solve = precision.is_double, problem.definition.operation is Operation.SOLVE
         sizes = {
             # The diagonal is written as k rows of k + 1, and NVIDIA's driver wants room for all of the last.
             **({"t": (count_a + k) * precision.bytes} if is_solve else {"a": count_a * precision.bytes}),

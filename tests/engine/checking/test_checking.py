@@ -5,16 +5,20 @@ import pyopencl as cl
 import pytest
 
 from tests.kernels.known_devices import H100
+from tuitune.engine.checking import edge_cases
+from tuitune.engine.checking.definitions import Storage, equation
 from tuitune.engine.checking.edge_cases import edge_calls
 from tuitune.engine.checking.projection import Projection, heavy_diagonal
-from tuitune.engine.checking.reference import TOLERANCE, Expectation, meaning, random_values, window
+from tuitune.engine.checking.reference import TOLERANCE, meaning, random_values
 from tuitune.engine.libraries.tunable import Failure
+from tuitune.engine.opencl.bench import builtin_bench
 from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
 from tuitune.engine.opencl.bench.harness import Harness
 from tuitune.engine.store.records import Case
 from tuitune.kernels.model.call import Slot, dense_call
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import ROUTINES, Problem, default_shapes
+from tuitune.kernels.model.problem import Problem, default_shapes
+from tuitune.kernels.model.routines import ROUTINES
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +27,8 @@ def largest():
     (shape,) = default_shapes(H100, "gemm", "s", 1)
     n = shape[0]
     a, b = random_values(np.random.default_rng(0), 2 * n * n, PRECISIONS["s"]).reshape(2, n, n)
-    return Projection(dense_call(Problem("gemm", "s", "NN", shape)), a.ravel(), b.ravel()), a, b, a @ b
+    stated = equation(Problem("gemm", "s", "NN", shape), *(Storage(one.ravel()) for one in (a, b, a)))
+    return Projection(stated, PRECISIONS["s"]), a, b, a @ b
 
 
 def test_a_right_result_passes_at_the_largest_shape(largest):
@@ -39,35 +44,34 @@ def test_one_small_tile_that_is_skipped_or_drops_a_step_fails_at_the_largest_sha
     assert projection.first_bad_row(c @ projection.vector) in range(4000, 4016)
 
 
+def whole(factor):
+    matrix = meaning(factor)
+    if not factor.inverted:
+        return matrix
+    np.fill_diagonal(matrix, heavy_diagonal(len(matrix)))
+    return np.linalg.inv(matrix)
+
+
 @pytest.mark.parametrize("routine", ROUTINES.values(), ids=list(ROUTINES))
 def test_the_projection_expects_what_plain_matrix_arithmetic_gives(routine):
     for form in routine.forms:
-        call = dense_call(Problem(routine.name, "z", form, routine.shape_from((390, 530, 70))))
+        problem = Problem(routine.name, "z", form, routine.shape_from((390, 530, 70)))
         buffers = random_values(np.random.default_rng(0), 2 * 530**2, PRECISIONS["z"]).reshape(2, -1)
         buffers.flags.writeable = False  # every case shares them
-        a, b = meaning(buffers[0], call.a), meaning(buffers[call.b.slot], call.b)
-        match routine.name:
-            case "syrk" | "syr2k":
-                c = a @ b.T + (b @ a.T if routine.name == "syr2k" else 0)
-                c = np.tril(c) if form[0] == "L" else np.triu(c)
-            case "symv":
-                c = (a + a.T - np.diag(a.diagonal())) @ b
-            case "trsm":
-                np.fill_diagonal(a, heavy_diagonal(len(a)))
-                c = np.linalg.solve(a, b)
-            case _:
-                c = a @ b
-        projection = Projection(call, *buffers)
+        stated = equation(problem, Storage(buffers[0]), Storage(buffers[1]), Storage(buffers[1]))
+        c = sum(whole(left) @ whole(right) for left, right in stated.products) * stated.output.touched
+        projection = Projection(stated, PRECISIONS["z"])
         assert projection.first_bad_row(c @ projection.vector) is None
         assert projection.first_bad_row(c @ projection.vector * (1 + 1e-9)) is not None
 
 
 def test_an_edge_call_fails_for_one_wrong_element_a_nan_or_a_stray_write():
-    call, buffers, alpha, beta = one = edge_calls(Problem("syrk", "d", "LN", ()))[0]
-    a, right = meaning(buffers[Slot.A], call.a), buffers[Slot.C].copy()
-    window(right, call.c)[...] = alpha * a @ a.T + beta * window(right, call.c)
+    _, call, buffers, alpha, beta = one = edge_calls(Problem("syrk", "d", "LN", ()))[0]
+    right = buffers[Slot.C].copy()
+    c, [(a, _)] = one.equation([*buffers[:2], right])
+    c.stored[...] = alpha * a.stored @ a.stored.T + beta * c.stored
     right[np.isnan(right)] = np.nan
-    expectation = Expectation(*one)
+    expectation = one.expectation()
     assert expectation.error_ratio(right) < TOLERANCE
     corner = call.c.offset
     for index, value in [
@@ -102,6 +106,22 @@ def test_a_fault_that_shows_only_at_full_size_is_caught_on_the_device(listing, t
         faulty.check(case, variant)
 
 
+@pytest.mark.parametrize(
+    ("asked", "misread"), [("strmm LLN", "LUT"), ("strmm RLN", "LLN"), ("ssyrk LN", "UN"), ("ssymv L", "U")]
+)
+def test_a_form_that_the_planning_misreads_fails_both_checks(listing, tmp_path, monkeypatch, asked, misread):
+    problem = Problem.parse(f"{asked} {'40' if 'symv' in asked else '40x40'}")
+    for module in (edge_cases, builtin_bench):
+        monkeypatch.setattr(module, "dense_call", lambda one: dense_call(one._replace(form=misread)))
+    bench, one = BuiltinBench(listing, tmp_path), edge_cases.edge_call(problem, odd=False)
+    variant = bench.catalog.default(problem)
+    with pytest.raises(Failure, match="wrong result"):
+        bench.check_edge_call(one, one.expectation(), variant)
+    monkeypatch.setattr(builtin_bench, "with_expectations", lambda problem: [])
+    with pytest.raises(Failure, match="wrong result"):
+        bench.check(Case.of(problem), str(variant))
+
+
 def test_what_one_variant_writes_into_its_inputs_is_gone_for_the_next(listing):
     harness, one = Harness(listing), edge_calls(Problem("gemm", "s", "NN", ()))[0]
     found = []
@@ -114,5 +134,5 @@ def test_what_one_variant_writes_into_its_inputs_is_gone_for_the_next(listing):
 
     for _ in range(2):
         with pytest.raises(Failure, match="wrong result"):
-            harness.check_edge_call(one, Expectation(*one), vandal)
+            harness.check_edge_call(one, one.expectation(), vandal)
     assert found == [values.tobytes() for values in one.buffers] * 2

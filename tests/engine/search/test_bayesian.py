@@ -6,7 +6,7 @@ import pytest
 
 from tuitune.engine.search.bayesian import propose
 from tuitune.engine.search.space import Space
-from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.variant import Variant
 
 SIZES = (1, 2, 4, 8, 16, 32, 64)
 

@@ -12,7 +12,7 @@ from pyopencl.array import Array, to_device
 from tests.tuitune.library.oracle import TRIANGULAR, Example, all_options, random
 from tuitune import blas
 from tuitune.engine.opencl import arrays
-from tuitune.kernels.model.problem import ROUTINES
+from tuitune.kernels.model.routines import ROUTINES
 from tuitune.library.device_calls import kernels_for
 
 

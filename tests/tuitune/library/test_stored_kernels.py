@@ -10,7 +10,7 @@ from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import databases_in
 from tuitune.engine.store.records import Binary
 from tuitune.engine.store.writer import DatabaseWriter
-from tuitune.kernels.model import launch
+from tuitune.kernels.model import sources
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +52,8 @@ def test_a_first_call_compiles_nothing(compiled):
 
 
 def test_a_binary_of_another_source_is_not_used(compiled, monkeypatch):
-    read = launch.read_source
-    monkeypatch.setattr(launch, "read_source", lambda name: read(name) + "\n" * (name == "level2/symv.cl"))
+    read = sources.read_source
+    monkeypatch.setattr(sources, "read_source", lambda name: read(name) + "\n" * (name == "level2/symv.cl"))
     assert compiled() == 1
 
 

@@ -19,7 +19,8 @@ from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Case, Winner
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.catalog import Catalog
-from tuitune.kernels.model.problem import ROUTINES, Problem
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import ROUTINES
 
 SMALL = (0, 1, 2, 3, 5, 9)
 TILE_EDGES = (15, 16, 17, 31, 33, 64, 65, 97, 127, 128, 129, 136, 257, 400)

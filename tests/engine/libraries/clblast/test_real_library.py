@@ -21,7 +21,7 @@ from tuitune.engine.planning.plan import Selection
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Trial
 from tuitune.engine.workers.child_bench import ChildBench
-from tuitune.kernels.model.family import Variant
+from tuitune.kernels.model.variant import Variant
 
 pytestmark = pytest.mark.usefixtures("real_clblast")
 

@@ -1,0 +1,62 @@
+"""The changes to families that users' stored results outlive. docs/extending.md says when to add to it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tuitune.kernels.model.variant import Variant, family_of
+
+
+class Added(NamedTuple):
+    family: str
+    parameter: str
+    value: int  # with which the family does what it did without the parameter
+    beside: str = ""  # only variants with this parameter gain it: a solver has its core's name
+
+
+class Renamed(NamedTuple):
+    family: str
+    old: str
+    new: str
+
+
+# Oldest first.
+PARAMETER_CHANGES: list[Added | Renamed] = []
+
+# For a stamp of today, the earlier ones whose winners, trials and bans still hold.
+SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
+    "d29431a0a098": ("94c93bcac53d",),  # mma, gemm
+    "e7b2b8a4ed1e": ("94c93bcac53d",),  # mma, trmm
+    "64ec355b3fca": ("94c93bcac53d",),  # mma, syrk
+    "dec2d15a7fe4": ("94c93bcac53d",),  # mma, syr2k
+    "4cf8a8caa375": ("94c93bcac53d", "9df040d25965"),  # tiled, gemm
+    "8537012a58c4": ("94c93bcac53d", "9df040d25965"),  # tiled, trmm
+    "abdf70a04223": ("94c93bcac53d", "9df040d25965"),  # tiled, syrk
+    "7d46ffb514ad": ("94c93bcac53d", "9df040d25965"),  # tiled, syr2k
+    "01069477348e": ("654d98aeace9",),  # packed, gemm
+    "788cfdf34861": ("654d98aeace9",),  # packed, trmm
+    "5ae72a79e261": ("654d98aeace9",),  # packed, syrk
+    "c33d9baf361f": ("654d98aeace9",),  # packed, syr2k
+    "18265187cee0": ("0c0c98129d9a",),  # mma, trsm
+    "b62d9a28520c": ("0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
+    "bb148731ffa9": ("742198619732",),  # packed, trsm
+    "99ce6f481108": ("180115736203",),  # rows, gemv
+    "c57d8bf7f742": ("80a0e5208e0a",),  # columns, gemv
+    "9848eb31e319": ("2bb3e480210f",),  # bands, symv
+}
+
+
+def upgraded(text: str) -> str:
+    """A stored variant in today's parameters. Text that is no variant is left for its family to refuse."""
+    if not (changes := [change for change in PARAMETER_CHANGES if change.family == family_of(text)]):
+        return text
+    try:
+        parameters = Variant.parse(text).parameters
+    except ValueError:
+        return text
+    for change in changes:
+        if isinstance(change, Renamed):
+            if change.old in parameters and change.new not in parameters:
+                parameters[change.new] = parameters.pop(change.old)
+        elif not change.beside or change.beside in parameters:
+            parameters.setdefault(change.parameter, change.value)
+    return str(Variant.of(family_of(text), parameters))
