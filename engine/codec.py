@@ -5,12 +5,11 @@ default can be added without a new format.
 """
 
 import math
-import struct
 import types
 import typing
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Mapping, Sized
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgpack
 
@@ -22,30 +21,53 @@ MAX_BYTES = 2**25  # of one record or message
 MAX_ITEMS = 2**19  # in all its lists and maps together
 _SMALL_BYTES = 2**10
 _REQUIRED = object()
-LENGTH = struct.Struct("<I")  # precedes each message on a pipe or socket
 
 
 class Malformed(ValueError):
     """The bytes are not what they should be."""
 
 
+class StoredAs(NamedTuple):
+    """In an `Annotated` field: its key in the map, where that is not its name."""
+
+    key: str
+
+
+class Then(NamedTuple):
+    """In an `Annotated` field: what its value goes through on being read."""
+
+    convert: Callable[[Any], Any]
+
+
+_OTHER_KEYS = StoredAs("")
+# A field that keeps, packed, all keys of the map that no other field has.
+OtherKeys = Annotated[bytes, _OTHER_KEYS]
+
+
+class _Field(NamedTuple):
+    key: str
+    hint: Any
+    default: Any
+
+
 def to_plain(value: Any) -> Any:
-    if hasattr(value, "_fields"):
-        defaults = value._field_defaults
-        fields = value._asdict().items()
-        return {
-            name: to_plain(item) for name, item in fields if name not in defaults or item != defaults[name]
-        }
-    return [to_plain(item) for item in value] if isinstance(value, tuple | list) else value
+    if not hasattr(value, "_fields"):
+        return [to_plain(item) for item in value] if isinstance(value, tuple | list) else value
+    plain: dict[str, Any] = {}
+    for (key, _, default), item in zip(_fields(value.__class__), value, strict=True):
+        if item != default:
+            plain |= {key: to_plain(item)} if key else unpack(item)
+    return plain
+
+
+def other_keys(plain: Mapping[str, Any]) -> bytes:
+    """The value of an `OtherKeys` field. Equal maps give equal bytes."""
+    return pack(dict(sorted(plain.items()))) if plain else b""
 
 
 def from_plain(kind: type[T], plain: Any) -> T:
-    return reader(kind)(plain)
-
-
-def reader(kind: type[T]) -> Callable[[Any], T]:
-    """`from_plain` for one kind."""
-    return _reader(kind)  # type: ignore[arg-type]
+    value: T = reader(kind)(plain)
+    return value
 
 
 def pack(plain: Any) -> bytes:
@@ -80,23 +102,18 @@ def _unpack_large(payload: bytes) -> Any:
     )
 
 
-def message(value: Any) -> bytes:
-    """A named tuple, framed for a pipe or socket."""
-    payload = pack(to_plain(value))
-    return LENGTH.pack(len(payload)) + payload
+@cache
+def _fields(kind: Any) -> list[_Field]:
+    fields = []
+    for name, hint in typing.get_type_hints(kind, include_extras=True).items():
+        keys = (mark.key for mark in getattr(hint, "__metadata__", ()) if isinstance(mark, StoredAs))
+        fields.append(_Field(next(keys, name), hint, kind._field_defaults.get(name, _REQUIRED)))
+    return fields
 
 
-def message_length(prefix: bytes, limit: int = MAX_BYTES) -> int:
-    if len(prefix) < LENGTH.size:
-        raise EOFError
-    length: int = LENGTH.unpack_from(prefix)[0]
-    if length > limit:
-        raise Malformed(f"a message of {length} bytes is over the limit of {limit}")
-    return length
-
-
-def read_message(kind: type[T], stream: typing.IO[bytes]) -> T:
-    return from_plain(kind, unpack(stream.read(message_length(stream.read(LENGTH.size)))))
+def reader(kind: Any) -> Callable[[Any], Any]:
+    """`from_plain` for one kind."""
+    return _reader(kind)
 
 
 @cache
@@ -104,32 +121,35 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if hasattr(kind, "_fields"):
         return _tuple_reader(kind)
+    if origin is Annotated:
+        read, mark = reader(arguments[0]), arguments[1]
+        return (lambda plain: mark.convert(read(plain))) if isinstance(mark, Then) else read
     if origin is tuple:
-        item = _reader(arguments[0])
+        item = reader(arguments[0])
         return lambda plain: tuple(map(item, _exactly(list, plain)))
     if origin is dict:
-        key, value = map(_reader, arguments)
+        key, value = map(reader, arguments)
         return lambda plain: {key(k): value(v) for k, v in _exactly(dict, plain).items()}
     if origin is Literal:
         return lambda plain: arguments[arguments.index(plain)] if plain in arguments else _refuse(plain, kind)
     if origin in (types.UnionType, typing.Union):
-        readers = {member: _reader(member) for member in arguments}
+        readers = {member: reader(member) for member in arguments}
         return lambda plain: readers.get(type(plain), readers[arguments[0]])(plain)
     return {float: _number, str: _text}.get(kind) or (lambda plain: _exactly(kind, plain))
 
 
 def _tuple_reader(kind: Any) -> Callable[[Any], Any]:
-    hints = typing.get_type_hints(kind)
-    fields = [
-        (name, _reader(hint), kind._field_defaults.get(name, _REQUIRED)) for name, hint in hints.items()
-    ]
+    fields = [(key, reader(hint), default) for key, hint, default in _fields(kind)]
+    known = {key for key, _, _ in fields}
 
     def read(plain: Any) -> Any:
         if type(plain) is not dict:
             _refuse(plain, kind)
         values = []
         for name, read_field, default in fields:
-            if name in plain:
+            if not name:
+                values.append(other_keys({_text(key): plain[key] for key in plain.keys() - known}))
+            elif name in plain:
                 values.append(read_field(plain[name]))
             elif default is _REQUIRED:
                 raise Malformed(f"a {kind.__name__} lacks its {name}")

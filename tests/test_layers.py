@@ -1,18 +1,51 @@
 import ast
+import graphlib
+import re
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
-import pytest
-
 from tuitune.engine.host import children
+from tuitune.engine.store import records
 
 ROOT = Path(__file__).parent.parent
 
 
 def sources(folder):
     return [path for path in (ROOT / folder).rglob("*.py") if path.resolve().is_relative_to(ROOT / folder)]
+
+
+PATHS = [path for folder in ("kernels", "engine", "tuitune") for path in sources(folder)]
+# From the bottom up. A package may import those on earlier lines, and no other.
+LAYERS = """
+    kernels.model
+    kernels.steps
+    kernels.level2 kernels.level3
+    kernels
+    engine
+    engine.search engine.checking engine.store engine.host
+    engine.libraries
+    engine.planning engine.workers engine.sharing engine.opencl
+    engine.tuning engine.opencl.bench
+    engine.service
+    display
+    library ui
+    cli blas clblast reproduce
+    __main__
+"""
+HEIGHTS = {
+    f"tuitune.{name}": height for height, line in enumerate(LAYERS.splitlines()) for name in line.split()
+}
+HEIGHTS["tuitune"] = -1
+
+
+def module_of(path):
+    parts = path.relative_to(ROOT).with_suffix("").parts
+    return ".".join(("tuitune",) * (parts[0] != "tuitune") + parts).removesuffix(".__init__")
+
+
+MODULES = {module_of(path): path for path in PATHS}
 
 
 def imports(path):
@@ -23,25 +56,72 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize(
-    ("folder", "allowed"),
-    [
-        ("kernels", ("tuitune.kernels",)),
-        ("engine", ("tuitune.kernels", "tuitune.engine", "tuitune.__version__")),
-    ],
-)
-def test_imports_point_one_way(folder, allowed):
-    names = {name for path in sources(folder) for name in imports(path)}
-    assert names
-    assert [
-        name for name in names if name.startswith(("tuitune.", "textual")) and not name.startswith(allowed)
-    ] == []
+def innermost(name, among):
+    return max((one for one in among if f"{name}.".startswith(f"{one}.")), key=len, default=None)
 
 
-def test_only_one_folder_imports_pyopencl():
-    paths = [path for folder in ("tuitune", "engine", "kernels") for path in sources(folder)]
-    importers = {path.parent for path in paths if any(name.startswith("pyopencl") for name in imports(path))}
-    assert importers == {ROOT / "engine" / "opencl"}
+GRAPH = {name: {innermost(one, MODULES) for one in imports(path)} - {None} for name, path in MODULES.items()}
+
+
+def test_imports_point_down_the_layers():
+    layers = {module: innermost(module, HEIGHTS) for module in MODULES}
+    assert [module for module, layer in layers.items() if layer == "tuitune"] == ["tuitune"]
+    assert not [
+        f"{module} imports {other}"
+        for module, others in GRAPH.items()
+        for other in others
+        if layers[other] != layers[module] and HEIGHTS[layers[other]] >= HEIGHTS[layers[module]]
+    ]
+
+
+def test_no_imports_form_a_circle_but_the_widgets_way_back_to_the_app():
+    graph = {
+        name: others - {"tuitune.ui.app"} if name.startswith("tuitune.ui") else others
+        for name, others in GRAPH.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_the_engine_and_the_screens_know_a_library_only_through_its_tunable():
+    generic = "search store host planning.plan planning.workload workers tuning service"
+    packages = [*generic.split(), "sharing.imports", "sharing.merging"]
+    prefixes = (*(f"tuitune.engine.{name}" for name in packages), "tuitune.ui", "tuitune.display")
+    particular = re.compile(
+        r"libraries\.(blas|builtin|clblast|lookup)|kernels\.(catalog|clblast|level|model\.(call|routines))"
+    )
+    assert not [
+        f"{module} imports {other}"
+        for module, others in GRAPH.items()
+        for other in others
+        if module.startswith(prefixes) and particular.search(other)
+    ]
+
+
+def test_the_hosts_definitions_owe_nothing_to_the_kernels_planning():
+    for name in ("definitions", "reference", "projection"):
+        assert not GRAPH[f"tuitune.engine.checking.{name}"] & {
+            "tuitune.kernels.model.call",
+            "tuitune.kernels.model.routines",
+        }
+
+
+def test_records_and_launches_are_built_by_keyword():
+    kinds = {kind.__name__ for kind in records.KINDS.values()} | {"Case", "Stamp", "Launch", "Buffers"}
+    assert not [
+        f"{path}:{node.lineno}"
+        for path in PATHS
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in kinds and node.args
+    ]
+
+
+def test_every_package_says_what_it_is_for():
+    assert all(ast.get_docstring(ast.parse(path.read_text())) for path in PATHS if path.name == "__init__.py")
+
+
+def test_only_one_package_imports_pyopencl():
+    importers = {path.parent for path in PATHS if any(name.startswith("pyopencl") for name in imports(path))}
+    assert importers == {ROOT / "engine" / "opencl", ROOT / "engine" / "opencl" / "bench"}
 
 
 def test_the_screens_the_commands_and_the_engine_never_load_pyopencl():

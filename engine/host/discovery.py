@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tuitune.engine import codec
+from tuitune.engine import codec, framing
 from tuitune.engine.host import children
 from tuitune.engine.host.devices import Inventory, Listing
 
@@ -49,7 +49,7 @@ class _Probe:
             self._output = self._output or self._process.communicate(
                 timeout=max(0.05, deadline - time.monotonic())
             )
-            return codec.read_message(Inventory, io.BytesIO(self._output[0]))
+            return framing.Reader(Inventory).read(io.BytesIO(self._output[0]))
         except subprocess.TimeoutExpired:
             return "hangs"
         except (EOFError, codec.Malformed):

@@ -1,60 +1,89 @@
 """Our own kernel families, as the engine tunes them."""
 
 from collections.abc import Sequence
+from operator import gt
 from typing import TYPE_CHECKING, ClassVar
 
-from tuitune.engine.libraries.tunable import Tunable, family_space
+from tuitune.engine.libraries.blas.cases import case_of, problem_of
+from tuitune.engine.libraries.blas.tunable import BlasTunable
+from tuitune.engine.libraries.tunable import family_space
 from tuitune.engine.store.records import Case, Stamp
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.routines import ROUTINES
-from tuitune.kernels.model.variant import Variant
+from tuitune.kernels.model.problem import MAX_SIZE, Problem, format_shape
+from tuitune.kernels.model.routines import ROUTINES, Operation, Routine
+from tuitune.kernels.model.variant import Variant, family_of
 
 if TYPE_CHECKING:
     from tuitune.engine.search.space import Space
 
-_CALLS = {
-    "gemm": "c = blas.gemm(a, b)",
-    "gemv": "y = blas.gemv(a, x)",
-    "symv": "y = blas.symv(a, x)",
-    "trmm": "c = blas.trmm(a, b)",
-    "trsm": "x = blas.trsm(a, b)",
-    "syrk": "c = blas.syrk(a)",
-    "syr2k": "c = blas.syr2k(a, b)",
-}
 
-
-class BuiltinKernels(Tunable):
+class BuiltinKernels(BlasTunable):
     bench = "tuitune.engine.opencl.bench.builtin_bench:BuiltinBench"
     title = "tuitune"
-    groups: ClassVar = {name: (name,) for name in ROUTINES}
+    rows: ClassVar = {name: (name,) for name in ROUTINES}
+    first_cell = "gemm", "s"
+    is_shareable = True
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
         self.catalog = Catalog(device)
 
     @classmethod
-    def usage(cls, routines: Sequence[str], folder: str | None) -> list[str]:
-        calls = [f"{call}  # NumPy or pyopencl arrays" for name, call in _CALLS.items() if name in routines]
+    def usage(cls, rows: Sequence[str], folder: str | None) -> list[str]:
+        routines = [ROUTINES[name] for name in (cls.first_cell[0], *ROUTINES) if name in rows]
         setting = [f"import os; os.environ['TUITUNE_DB'] = {folder!r}"] if folder else []
-        return [*setting, "from tuitune import blas", *calls[:1]]
+        return [*setting, "from tuitune import blas", *map(_example, routines[:1])]
 
-    def stamp(self, case: Case) -> Stamp:
-        return Stamp(self.device.driver, self.catalog.source_stamp(case.problem))
+    @classmethod
+    def knows(cls, case: Case) -> bool:
+        return problem_of(case).is_real
+
+    @classmethod
+    def case_with_key(cls, key: str) -> Case | None:
+        try:
+            return case_of(Problem.parse(key))
+        except ValueError:
+            return None
+
+    @classmethod
+    def validated(cls, case: Case) -> Case:
+        problem = problem_of(case)
+        if problem.routine not in ROUTINES:
+            raise ValueError(f"there is no routine {problem.routine!r:.40}")
+        if not all(0 < size <= MAX_SIZE for size in problem.shape):
+            raise ValueError(f"the size {format_shape(problem.shape):.80} is outside 1 to {MAX_SIZE}")
+        if not problem.is_real:
+            raise ValueError(f"{str(problem)!r:.80} is not a precision, a routine, a form and a shape")
+        if not (planned := cls.case_with_key(case.key)):
+            raise ValueError("the case's name is not a routine, a form and a possible size")
+        # A case keeps its key when its shape shrinks.
+        whole = problem_of(planned)
+        if (
+            planned.key != case.key
+            or whole.series != problem.series
+            or any(map(gt, problem.shape, whole.shape))
+        ):
+            raise ValueError(f"the case's name does not fit its routine, form and size, {problem}")
+        return case_of(problem, case.named, max(0, case.calls))._replace(key=case.key)
+
+    def shrunk(self, case: Case, factor: int) -> Case:
+        smaller = case_of(problem_of(case).divided(factor))
+        return case._replace(details=smaller.details, flops=smaller.flops)
 
     def why_unsupported(self, case: Case) -> str | None:
         if cause := super().why_unsupported(case):
             return cause
-        if not any(self.catalog.first_variants(case.problem)):
+        if not any(self.catalog.first_variants(problem_of(case))):
             return "no variant fits the device's work-group size and local memory"
         return None
 
     def first_variants(self, case: Case) -> list[str]:
-        return list(dict.fromkeys(map(str, self.catalog.first_variants(case.problem))))
+        return list(dict.fromkeys(map(str, self.catalog.first_variants(problem_of(case)))))
 
     def spaces(self, case: Case) -> list["Space"]:
-        problem, target = case.problem, self.catalog.target(case.precision)
-        spaces = []
+        problem = problem_of(case)
+        target, spaces = self.catalog.target(problem.precision), []
         for family in self.catalog.families(problem):
             if default := next(family.first_variants(target, problem), None):
                 pinned = tuple(
@@ -63,16 +92,25 @@ class BuiltinKernels(Tunable):
                 spaces.append(family_space(family, target, pinned))
         return spaces
 
-    def accepts(self, case: Case, variant: str) -> bool:
-        try:
-            return bool(self.catalog.family(case.problem, Variant.parse(variant)))
-        except ValueError:
-            return False
-
-    def shrunk(self, case: Case, factor: int) -> Case:
-        problem = case.problem.divided(factor)
-        return case._replace(shape=problem.shape, flops=float(problem.flops))
+    def validate(self, case: Case, variant: str) -> None:
+        self.catalog.family(problem_of(case), Variant.parse(variant))
 
     def sources(self, case: Case, variant: str) -> list[tuple[list[str], str]]:
-        programs = self.catalog.programs(case.problem, Variant.parse(variant))
+        programs = self.catalog.programs(problem_of(case), Variant.parse(variant))
         return [(program.options, program.source) for program in programs]
+
+    def fingerprints(self, case: Case, variant: str) -> list[str]:
+        programs = self.catalog.programs(problem_of(case), Variant.parse(variant))
+        return [program.fingerprint(self.device) for program in programs]
+
+    def stamp(self, case: Case) -> Stamp:
+        return Stamp(driver=self.device.driver, source=self.catalog.source_stamp(problem_of(case)))
+
+    def has_same_source(self, case: Case, variant: str, stamp: Stamp) -> bool:
+        return self.catalog.is_current(problem_of(case), family_of(variant), stamp.source)
+
+
+def _example(routine: Routine) -> str:
+    result = "x" if routine.operation is Operation.SOLVE else "y" if routine.c.is_vector else "c"
+    inputs = ", ".join(dict.fromkeys([routine.a.name, routine.b.name]))
+    return f"{result} = blas.{routine.name}({inputs})  # NumPy or pyopencl arrays"

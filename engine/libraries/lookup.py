@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tuitune.engine.libraries.blas.cases import problem_of
+from tuitune.engine.libraries.builtin import BuiltinKernels
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.engine.store.records import Binary, Winner
 from tuitune.engine.store.summary import read_summary
-from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem, format_shape
 from tuitune.kernels.model.variant import Variant
@@ -31,11 +33,12 @@ class Lookup:
     """One device's winners, as they were when this was made. Making it never fails."""
 
     def __init__(self, folder: Path, device: Device) -> None:
-        self.path, self.catalog = database_path(folder, device), Catalog(device)
+        self._kernels = BuiltinKernels(device)
+        self.path, self.catalog = database_path(folder, device), self._kernels.catalog
         self.faults: list[str] = []  # worth a warning
-        # Cases with a winner or a demoted one, by routine, precision and form.
-        self._judged: dict[tuple[str, ...], dict[Problem, CaseState]] = {}
-        self._excuses: dict[tuple[str, ...], str] = {}  # for forms that are known to lack a winner
+        # Cases with a winner or a demoted one, by series.
+        self._judged: dict[str, dict[Problem, CaseState]] = {}
+        self._excuses: dict[str, str] = {}  # for forms that are known to lack a winner
         self._binaries: dict[str, int] = {}
         self._why_empty = ""
         try:
@@ -47,7 +50,7 @@ class Lookup:
 
     def choose(self, problem: Problem) -> Choice:
         """Raises ValueError if the device has no kernel at all for the problem."""
-        default, name = self.catalog.default(problem), f"{problem.precision}{problem.routine} {problem.form}"
+        default, name = self.catalog.default(problem), problem.series
         refusals = []
         for tuned, state in self._nearest_first(problem):
             winner, shape = state.winner, format_shape(tuned.shape)
@@ -66,15 +69,15 @@ class Lookup:
                     f"the winner for {name} is at {shape}, which needs other tiles than this shape"
                 )
                 continue
-            stale = winner.stamp.driver != self.catalog.device.driver or not self.catalog.is_current(
-                problem, variant.family, winner.stamp.source
-            )
+            stale = not self._kernels.is_current(winner.case, winner.variant, winner.stamp)
             reason = "tuned for this shape" if tuned == problem else f"tuned for {shape}, the nearest shape"
             reason += ", with another driver or kernel source" * stale
             reason += ", imported and checked here" * winner.imported
             reason += "; nothing tried was faster than the default" * (variant == default)
             return Choice(variant, "tuned", reason, winner, stale)
-        excuse = self._why_empty or self._excuses.get(problem[:3]) or f"{self.path} has no winner for {name}"
+        excuse = (
+            self._why_empty or self._excuses.get(problem.series) or f"{self.path} has no winner for {name}"
+        )
         return Choice(default, "default", refusals[0] if refusals else excuse)
 
     def binary(self, fingerprint: str) -> bytes | None:
@@ -88,7 +91,7 @@ class Lookup:
 
     def _nearest_first(self, problem: Problem) -> Iterator[tuple[Problem, CaseState]]:
         """The larger shape on a tie."""
-        judged = self._judged.get(problem[:3], {})
+        judged = self._judged.get(problem.series, {})
         if problem in judged:
             yield problem, judged[problem]
         for tuned in heapq.nsmallest(
@@ -104,18 +107,22 @@ class Lookup:
             if any(self.path.parent.glob(f"{self.path.stem}.shard-*{self.path.suffix}")):
                 self._why_empty += ", only shards; join them with `tuitune import`"
             return
-        database, self.faults = read_summary(self.path)
+        database, self.faults = read_summary(self.path, BuiltinKernels.case_with_key)
         if database.device and database.device.identity != device.identity:
             self._why_empty = f"{self.path} belongs to another device, {database.device.name}"
             return
         self._binaries = database.binaries
         for state in database.cases.values():
             case = state.winner.case if state.winner else state.case
-            if case.library != "tuitune" or not (problem := case.problem).is_real:
+            if case.library != DEFAULT_LIBRARY or not (problem := problem_of(case)).is_real:
                 continue
             if state.winner or state.demoted:
-                self._judged.setdefault(problem[:3], {})[problem] = state
+                self._judged.setdefault(problem.series, {})[problem] = state
             elif state.standing_offers():
-                self._excuses[problem[:3]] = f"the winner imported for {case.key} waits for `tuitune check`"
+                self._excuses[problem.series] = (
+                    f"the winner imported for {case.key} waits for `tuitune check`"
+                )
             elif closed := state.closed:
-                self._excuses[problem[:3]] = f"{case.key} has no winner ({closed.verdict}): {closed.reason}"
+                self._excuses[problem.series] = (
+                    f"{case.key} has no winner ({closed.verdict}): {closed.reason}"
+                )

@@ -3,26 +3,20 @@
 A `Tunable` lives in the engine and touches no driver. Its `Bench` lives in the workers.
 """
 
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, reduce
 from operator import and_
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from tuitune.engine.store.records import Case, Outcome, Stamp
+from tuitune.engine.libraries.scope import Scope
+from tuitune.engine.store.database import CaseState
+from tuitune.engine.store.records import Case, Outcome, Planned, Stamp
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.family import Parameterised, Target, Values
-from tuitune.kernels.model.precision import PRECISIONS
 
 if TYPE_CHECKING:  # a Space brings NumPy, which only a search needs
     from tuitune.engine.search.space import Space
-
-# By the name that `--library` takes. A path is never read from a database.
-LIBRARIES = {
-    "tuitune": "tuitune.engine.libraries.builtin:BuiltinKernels",
-    "clblast": "tuitune.engine.libraries.clblast.tunable:CLBlast",
-}
 
 
 class Failure(Exception):
@@ -33,11 +27,26 @@ class Failure(Exception):
         self.outcome, self.cause, self.log, self.too_large = outcome, cause, log, too_large
 
 
+class Description(NamedTuple):
+    """A case as people and JSON get it."""
+
+    title: str  # with its present size, which its key need not have
+    series: str  # the same for cases that differ only in size
+    size: str
+    short_size: str  # for an axis
+    facts: Mapping[str, Any]
+    calls: tuple[str, ...] = ()  # that are timed for it, where its title does not say
+
+
 class Tunable(ABC):
     bench: ClassVar[str]  # where the workers find the Bench, as module:class
     title: ClassVar[str]
-    groups: ClassVar[Mapping[str, Sequence[str]]]  # that its cases are shown under, and the routines served
+    rows: ClassVar[Mapping[str, Sequence[str]]]  # of its grid, each with the routines that it serves
+    columns: ClassVar[Mapping[str, str]]  # each with its heading
+    first_cell: ClassVar[tuple[str, str]]  # the one that most people want to see
+    whole_scope: ClassVar[Scope]  # what is selected if the user names nothing
     unfit_flags: ClassVar[Sequence[tuple[str, str]]] = ()  # fields of a Selection, each with the reason
+    is_shareable: ClassVar[bool] = False  # through `export` and `import`
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -49,36 +58,77 @@ class Tunable(ABC):
 
     @classmethod
     @abstractmethod
-    def usage(cls, routines: Sequence[str], folder: str | None) -> list[str]:
+    def usage(cls, rows: Sequence[str], folder: str | None) -> list[str]:
         """Lines that show how a program gets the winners, from a folder that is not the usual one."""
 
-    def knows(self, case: Case) -> bool:
-        """Whether a case from a database makes sense. The other methods take only those."""
-        return case.problem.is_real
+    # From a selection to cases, and back.
 
-    def cases(self, asked: Sequence[Case]) -> list[Case]:
-        """From one for each call that the user selected, those that get a winner."""
-        return list(asked)
+    @abstractmethod
+    def cases(self, scope: Any, sizes: int, shard: tuple[int, int] | None) -> list[Case]:
+        """For a scope of its own kind, in `sizes` sizes unless that names some. Raises TuituneError."""
+
+    @classmethod
+    @abstractmethod
+    def scope_of(cls, cases: Sequence[Case]) -> Scope:
+        """The nearest to those cases, for showing them and as a start for editing."""
+
+    @classmethod
+    @abstractmethod
+    def scope_of_cell(cls, scope: Scope, row: str, column: str) -> Scope:
+        """That cell of its grid, at the sizes of the scope if it has any."""
+
+    # What a case is.
+
+    @classmethod
+    @abstractmethod
+    def knows(cls, case: Case) -> bool:
+        """Whether a case from a database makes sense. The other methods take only those."""
+
+    @classmethod
+    def case_with_key(cls, key: str) -> Case | None:
+        """The case as it was planned, if the key says enough."""
+        return None
+
+    @classmethod
+    def validated(cls, case: Case) -> Case:
+        """An imported case, with what it only claims worked out anew. Raises ValueError with the cause."""
+        raise ValueError(f"the results for {cls.title} cannot be imported")
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, case: Case) -> Description: ...
+
+    @abstractmethod
+    def distance(self, case: Case, other: Case) -> float:
+        """How unlike two cases are. Infinite if the winner of one says nothing of the other."""
+
+    @abstractmethod
+    def shrunk(self, case: Case, factor: int) -> Case:
+        """The case with every size divided by the factor, and the same key."""
 
     def joined(self, planned: Case, asked: Case) -> Case:
         """What a case of the plan becomes when its key is asked for again."""
         return asked
 
-    def parts(self, case: Case) -> list[Case]:
-        """Cases of the same key, on none of which a winner may be slower than the default."""
-        return []
+    def is_other_work(self, planned: Case, asked: Case) -> bool:
+        """Whether the trials of a planned case say nothing of what is asked under its key."""
+        return asked.named and asked.details != planned.details  # it had shrunk, and the user insists
 
-    def admission_checks(self, case: Case) -> list[Case]:
-        """Cases of the same key that a winner must get right, but that cost too much for every trial."""
-        return []
+    def covers(self, planned: Case, asked: Case) -> bool:
+        """Whether a run on the planned case does all that is asked under its key."""
+        return True
+
+    def why_column_unsupported(self, column: str) -> str | None:
+        return None
 
     def why_unsupported(self, case: Case) -> str | None:
-        return (
-            None if self.device.supports(PRECISIONS[case.precision]) else "the device has no double precision"
-        )
+        return self.why_column_unsupported(case.column)
 
     @abstractmethod
-    def stamp(self, case: Case) -> Stamp: ...
+    def why_too_large(self, case: Case) -> str | None:
+        """By the limits that the device reports."""
+
+    # Its variants.
 
     @abstractmethod
     def first_variants(self, case: Case) -> list[str]:
@@ -89,15 +139,59 @@ class Tunable(ABC):
         """One for each family."""
 
     @abstractmethod
-    def accepts(self, case: Case, variant: str) -> bool: ...
+    def validate(self, case: Case, variant: str) -> None:
+        """Raises ValueError, with the cause, for a variant that must not be built."""
 
-    @abstractmethod
-    def shrunk(self, case: Case, factor: int) -> Case:
-        """The case with every size divided by the factor, and the same key."""
+    def accepts(self, case: Case, variant: str) -> bool:
+        try:
+            self.validate(case, variant)
+        except ValueError:
+            return False
+        return True
 
     @abstractmethod
     def sources(self, case: Case, variant: str) -> list[tuple[list[str], str]]:
         """The options and the exact source of each program that a variant builds."""
+
+    def fingerprints(self, case: Case, variant: str) -> list[str]:
+        """Of the binaries that its Bench gives for the variant."""
+        return []
+
+    def admission_races(self, case: Case) -> Mapping[str, Case]:
+        """Cases of the same key, by name, on none of which a winner may be slower than the default."""
+        return {}
+
+    def admission_checks(self, case: Case) -> Mapping[str, Case]:
+        """Cases of the same key, by name, that a winner must get right, and that are too dear for trials."""
+        return {}
+
+    # Whether results still hold.
+
+    @abstractmethod
+    def stamp(self, case: Case) -> Stamp:
+        """What a result that is found now gets."""
+
+    def has_same_source(self, case: Case, variant: str, stamp: Stamp) -> bool:
+        """Whether the variant, or the family of that name, is built and run as when it got the stamp."""
+        return stamp.source == self.stamp(case).source
+
+    def is_current(self, case: Case, variant: str, stamp: Stamp) -> bool:
+        return stamp.driver == self.device.driver and self.has_same_source(case, variant, stamp)
+
+    def current_families(self, state: CaseState) -> list[str]:
+        """Those of a case's families whose trials and bans still hold."""
+        stamp = state.stamp
+        families = state.families if self.knows(state.case) else []
+        return [one for one in families if not stamp or self.is_current(state.case, one, stamp)]
+
+    def is_outdated(self, state: CaseState) -> bool:
+        return bool(state.stamp) and self.current_families(state) != state.families
+
+    def plan(self, case: Case, state: CaseState | None, variants: int, afresh: bool = False) -> Planned:
+        """The record that puts a case under today's stamp, and keeps all of its state that still holds."""
+        stamp = self.stamp(case)
+        kept = self.current_families(state) if state and state.stamp not in (None, stamp) else ()
+        return Planned(case=case, variants=variants, stamp=stamp, afresh=afresh, kept=tuple(kept))
 
 
 class Bench(ABC):
@@ -126,25 +220,6 @@ class Bench(ABC):
     def binaries(self, case: Case, variant: str) -> dict[str, bytes]:
         """What a program would need, by fingerprint, to run the variant without compiling."""
         return {}
-
-
-def library(name: str) -> type[Tunable]:
-    kind: type[Tunable] = pkgutil.resolve_name(LIBRARIES[name])
-    return kind
-
-
-def load_tunable(path: str, device: Device) -> Tunable:
-    tunable: Tunable = pkgutil.resolve_name(path)(device)
-    return tunable
-
-
-def tunable_for(case: Case, device: Device) -> Tunable | None:
-    """None for a case that this release does not know."""
-    tunable = _tunable(LIBRARIES[case.library], device) if case.library in LIBRARIES else None
-    return tunable if tunable and tunable.knows(case) else None
-
-
-_tunable = lru_cache(maxsize=32)(load_tunable)
 
 
 @lru_cache(maxsize=64)

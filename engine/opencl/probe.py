@@ -9,7 +9,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from tuitune.engine import codec
+from tuitune.engine import framing
 from tuitune.engine.host import children
 from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.host.discovery import driver_files
@@ -66,5 +66,5 @@ def _with_compiler_tried(listing: Listing, device: Any) -> Listing:
 if __name__ == "__main__":
     children.die_with_parent()
     with os.fdopen(children.take_stdout(), "wb") as output:
-        output.write(codec.message(look()))
+        output.write(framing.message(look()))
     os._exit(0)  # some drivers hang or crash while they unload

@@ -1,19 +1,16 @@
 """From what the user selected to the cases of a run, and from those to records."""
 
 import time
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.libraries.tunable import Tunable, library, tunable_for
-from tuitune.engine.planning.shapes import Calls, Workload
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, library, tunable_for
+from tuitune.engine.libraries.scope import Scope
+from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.store.database import CaseState, Database
-from tuitune.engine.store.records import Case, Closed, Planned, Record, Stamp
+from tuitune.engine.store.records import Case, Closed, Record
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import Problem, default_shapes
-from tuitune.kernels.model.routines import ROUTINES, Shape
 
 
 class Effort(NamedTuple):
@@ -22,6 +19,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {"quick": Effort(1, 6), "standard": Effort(3, 40), "thorough": Effort(5, 200)}
+_WHOLE_SCOPE = library(DEFAULT_LIBRARY).whole_scope
 
 
 class Request(NamedTuple):
@@ -35,32 +33,32 @@ class Request(NamedTuple):
 
     @property
     def library(self) -> str:
-        return self.cases[0].library if self.cases else "tuitune"
+        return self.cases[0].library if self.cases else DEFAULT_LIBRARY
 
 
 class Selection(NamedTuple):
-    """What the user asks for. An empty tuple selects everything."""
+    """What the user asks for: which cases of which library, and how much work on each."""
 
-    routines: tuple[str, ...] = ()
-    precisions: tuple[str, ...] = ()
-    forms: tuple[str, ...] = ()
-    sizes: tuple[Shape, ...] = ()
+    scope: Scope = _WHOLE_SCOPE
+    library: str = DEFAULT_LIBRARY
     effort: str = "standard"
     variants: int | None = None
     budget: float | None = None
     rebuild: bool = False
     store_kernels: bool = False
     shard: tuple[int, int] | None = None
-    workload: Workload | None = None  # its calls are the cases, and the rest only filters them
-    library: str = "tuitune"
 
     def request(self, device: Device) -> Request:
         self.check_library()
-        selected = self._workload_cases(self.workload, device) if self.workload else self._cases(device)
-        calls = {case.key: case for case in selected if self._in_shard(case)}
-        cases = library(self.library)(device).cases(list(calls.values()))
+        cases = library(self.library)(device).cases(self.scope, EFFORTS[self.effort].sizes, self.shard)
         variants = self.variants or EFFORTS[self.effort].variants
-        return Request(tuple(cases), variants, self.budget, self.rebuild, self.store_kernels)
+        return Request(
+            cases=tuple(cases),
+            variants=variants,
+            budget=self.budget,
+            rebuild=self.rebuild,
+            store_kernels=self.store_kernels,
+        )
 
     def check_library(self) -> None:
         """Raises TuituneError if the library is missing, or UsageError if a flag is not for it."""
@@ -72,71 +70,6 @@ class Selection(NamedTuple):
                 )
         if cause := kind.why_missing():
             raise TuituneError(cause)
-
-    def groups(self) -> list[tuple[str, str]]:
-        """The routines and forms selected. Raises UsageError for a form that fits none of the routines."""
-        routines = [routine for routine in ROUTINES.values() if routine.name in (self.routines or ROUTINES)]
-        offered = dict.fromkeys(form for routine in routines for form in routine.forms)
-        for form in self.forms:
-            if form not in offered:
-                raise UsageError(f"--form {form} fits no selected routine; choose from {', '.join(offered)}")
-        return [(r.name, form) for r in routines for form in r.forms if form in (self.forms or offered)]
-
-    def calls(self, workload: Workload) -> list[Calls]:
-        """The workload's calls that are selected. Raises UsageError if there are none."""
-        groups = set(self.groups())
-
-        def is_selected(problem: Problem) -> bool:
-            shapes = [ROUTINES[problem.routine].shape_from(size) for size in self.sizes]
-            return (
-                (problem.routine, problem.form) in groups
-                and problem.precision in (self.precisions or PRECISIONS)
-                and (not shapes or problem.shape in shapes)
-            )
-
-        if selected := [calls for calls in workload.calls if is_selected(calls.problem)]:
-            return selected
-        raise UsageError(f"no row of {workload.path} fits the other flags; leave some of them out")
-
-    def _workload_cases(self, workload: Workload, device: Device) -> Iterator[Case]:
-        selected = self.calls(workload)
-        supported = [calls for calls in selected if device.supports(PRECISIONS[calls.problem.precision])]
-        if not supported:
-            raise TuituneError(f"{device.name} has no double precision; choose another --device")
-        for problem, _, line in supported:
-            if cause := problem.why_too_large(device):
-                raise TuituneError(
-                    f"{workload.path}, line {line}: {problem} is too large for {device.name}: {cause}; "
-                    "remove the row"
-                )
-        for problem, times, _ in selected:
-            yield Case.of(problem, named=True)._replace(calls=times)
-
-    def _cases(self, device: Device) -> Iterator[Case]:
-        """Every routine at its first size comes before any at its second."""
-        supported = [letter for letter, precision in PRECISIONS.items() if device.supports(precision)]
-        precisions = [letter for letter in PRECISIONS if letter in (self.precisions or supported)]
-        if not set(precisions) & set(supported):
-            raise TuituneError(f"{device.name} has no double precision; select --float or --complex")
-        count = len(self.sizes) or EFFORTS[self.effort].sizes
-        for index in range(count):
-            for precision in precisions:
-                for routine, form in self.groups():
-                    if self.sizes:
-                        shape = ROUTINES[routine].shape_from(self.sizes[index])
-                    else:
-                        shape = default_shapes(device, routine, precision, count)[index]
-                    problem = Problem(routine, precision, form, shape)
-                    if precision in supported and (cause := problem.why_too_large(device)):
-                        raise TuituneError(
-                            f"{problem} is too large for {device.name}: {cause}; choose a smaller --size"
-                        )
-                    yield Case.of(problem, named=bool(self.sizes))
-
-    def _in_shard(self, case: Case) -> bool:
-        """All sizes of a form go together, since they share builds and seed each other."""
-        index, count = self.shard or (0, 1)
-        return zlib.crc32(f"{case.routine} {case.precision} {case.form}".encode()) % count == index
 
 
 def unfinished(database: Database) -> Request | None:
@@ -180,19 +113,22 @@ def plan_records(database: Database, request: Request, tunable: Tunable) -> list
     records: list[Record] = []
     open_keys: set[str] = set()
     for case in request.cases:
-        state, stamp = database.cases.get(case.key), tunable.stamp(case)
-        afresh = state is not None and (request.rebuild or _must_start_afresh(state, stamp, case))
+        state = database.cases.get(case.key)
+        afresh = state is not None and (request.rebuild or _must_start_afresh(state, case, tunable))
         # So that progress does not go back when a winner that it builds on changes.
         afresh |= bool(state and state.case.given and open_keys.intersection(case.after))
-        if not state or afresh or not state.is_settled(request.variants):
+        renewed = state is None or afresh or tunable.is_outdated(state)
+        if not state or renewed or not state.is_settled(request.variants):
             open_keys.add(case.key)
         planned = state.variants if state else 0
         variants = max(1, request.variants or planned, 0 if request.rebuild else planned)
-        is_new = state is None or afresh or variants > planned or state.stamp is None
+        # New trials need today's stamp, even where the old ones hold under theirs.
+        is_new = not state or renewed or variants > planned or state.stamp is None
+        is_new |= bool(state and case.key in open_keys and state.stamp != tunable.stamp(case))
         if is_new or (state and case.calls not in (0, state.case.calls)):
-            records.append(Planned(case._replace(given=()), variants, stamp, afresh))
+            records.append(tunable.plan(case._replace(given=()), state, variants, afresh))
         if is_new and (reason := tunable.why_unsupported(case)):
-            records.append(Closed(time.time(), case.key, "unsupported", reason))
+            records.append(Closed(at=time.time(), case=case.key, verdict="unsupported", reason=reason))
     return records
 
 
@@ -204,20 +140,25 @@ def is_satisfied(database: Database, request: Request, tunable: Tunable) -> bool
     if plan_records(database, uncounted, tunable):
         return False
     return all(
-        state.is_settled(request.variants) and not (request.store_kernels and lacks_binaries(state))
+        state.is_settled(request.variants)
+        and not (request.store_kernels and lacks_binaries(database, state, tunable))
         for state in database.select(case.key for case in request.cases)
     )
 
 
-def lacks_binaries(state: CaseState) -> bool:
-    return bool(state.winner and not state.closed and state.stored != state.winner.variant)
+def lacks_binaries(database: Database, state: CaseState, tunable: Tunable) -> bool:
+    """A binary is for one text of the source, so even a new comment calls for another."""
+    if not (winner := state.winner) or state.closed or not tunable.accepts(state.case, winner.variant):
+        return False
+    needed = tunable.fingerprints(state.case, winner.variant)
+    return state.stored != winner.variant or not all(one in database.binaries for one in needed)
 
 
-def _must_start_afresh(state: CaseState, stamp: Stamp, asked: Case) -> bool:
-    if state.stamp not in (None, stamp) or asked.mix != state.case.mix:
+def _must_start_afresh(state: CaseState, asked: Case, tunable: Tunable) -> bool:
+    if tunable.is_other_work(state.case, asked) or (state.families and not tunable.current_families(state)):
         return True
-    if asked.named and asked.shape != state.case.shape:  # it had shrunk, and now the user insists
-        return True
+    if state.closed and state.closed.verdict == "unsupported":
+        return not tunable.why_unsupported(asked)
     # Where nothing has worked, the user may have mended the cause since.
     failed = bool(state.closed and state.closed.verdict == "failed")
     return failed or (bool(state.trials) and all(trial.outcome == "build" for trial in state.trials.values()))

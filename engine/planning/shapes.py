@@ -1,17 +1,19 @@
 """The shapes file: a table of calls, as TUITUNE_RECORD, a person or a spreadsheet writes it."""
 
-import codecs
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+
+import charset_normalizer
 
 from tuitune.engine.errors import TuituneError, cannot_read
+from tuitune.engine.libraries.blas.scope import Calls, Workload
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import MAX_SIZE, Problem
 from tuitune.kernels.model.routines import ROUTINES, Routine, Shape
@@ -20,9 +22,10 @@ COLUMNS = ("routine", "precision", "m", "n", "k", "form", "calls")
 MOST_ROWS = 10_000
 
 _MOST_BYTES = 2**24
+# All that matters is ASCII, or a space between digits, so one legacy code page stands for all.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "latin_1"]
 _MOST_TITLE_LINES = 100
 _MOST_CALLS = 10**15
-_FLOPS_PER_BYTE = 5  # a call that does fewer waits for memory
 _BLANKS = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "nan", "none", "null")
 _COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$)")  # not a row's number, nor a spreadsheet's error
 _GROUPED = re.compile(
@@ -35,24 +38,6 @@ _PRECISION_NAMES = {
     "z": "z doublecomplex complexdouble complex128",
 }
 _LETTERS = {name: letter for letter, names in _PRECISION_NAMES.items() for name in names.split()}
-
-
-class Calls(NamedTuple):
-    """All the calls of one problem."""
-
-    problem: Problem
-    times: int
-    line: int  # the first that names it
-
-    @property
-    def cost(self) -> int:
-        """An estimate that needs no device, so that every run and shard has the same order."""
-        return self.times * max(self.problem.flops, _FLOPS_PER_BYTE * sum(self.problem.operand_bytes))
-
-
-class Workload(NamedTuple):
-    path: Path
-    calls: tuple[Calls, ...]  # the most costly first
 
 
 def read_shapes(path: Path) -> Workload:
@@ -77,7 +62,9 @@ def read_shapes(path: Path) -> Workload:
 def row_start(problem: Problem) -> str:
     """The problem's row, up to its count of calls."""
     sizes = dict(zip(ROUTINES[problem.routine].dimensions, map(str, problem.shape), strict=True))
-    return ",".join([*problem[:2], *(sizes.get(letter, "") for letter in "mnk"), problem.form, ""])
+    return ",".join(
+        [problem.routine, problem.precision, *(sizes.get(letter, "") for letter in "mnk"), problem.form, ""]
+    )
 
 
 class _Row:
@@ -216,14 +203,6 @@ def _text(path: Path) -> str:
         )
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise TuituneError(f"{path} is a spreadsheet's own file; save it as CSV")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    else:
-        # All that matters is ASCII, so a legacy code page reads well enough as Latin-1.
-        try:
-            return data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            encoding = "latin-1"
-    return data.decode(encoding, errors="replace")
+    # A table of digits gives it little to go by, so no reading is ruled out for looking odd.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    return next((text for text in map(str, readings) if "routine" in text.lower()), "")

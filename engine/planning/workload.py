@@ -28,7 +28,7 @@ def _case_times(database: Database, request: Request) -> Iterator[tuple[float, f
         if not (state := database.cases.get(case.key)):
             continue
         winner, default = state.winner, next(iter(state.trials.values()), None)
-        if winner and winner.case.shape == case.shape:
+        if winner and winner.case.details == case.details:
             yield case.calls * (winner.default_seconds or winner.seconds), case.calls * winner.seconds
-        elif default and default.seconds and state.case.shape == case.shape:
+        elif default and default.seconds and state.case.details == case.details:
             yield case.calls * default.seconds, case.calls * default.seconds

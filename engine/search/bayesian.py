@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuitune.engine.search.space import Points, Space
+from tuitune.kernels.model.variant import family_of
 
 Floats = NDArray[np.floating[Any]]
 
@@ -62,8 +63,8 @@ def propose(
 
 def _family_handicap(space: Space, times: Mapping[str, float | None], pending: Collection[str]) -> float:
     """The family's best time, less the benefit of the doubt, which fades as it is tried."""
-    own = [time for variant, time in times.items() if variant.startswith(f"{space.family} ")]
-    count = len(own) + sum(variant.startswith(f"{space.family} ") for variant in pending)
+    own = [time for variant, time in times.items() if family_of(variant) == space.family]
+    count = len(own) + sum(family_of(variant) == space.family for variant in pending)
     worst = max(filter(None, times.values()), default=1.0)
     return min(filter(None, own), default=worst) / (1 + 1 / (1 + count))
 

@@ -13,10 +13,11 @@ from typing import Literal, Self
 
 import psutil
 
-from tuitune.engine import codec
+from tuitune.engine import codec, framing
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host import children
 from tuitune.engine.host.scratch import socket_path
+from tuitune.engine.libraries.registry import case_with_key
 from tuitune.engine.service.protocol import Command, Greeting, Job, Live
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
@@ -49,8 +50,8 @@ def start_engine(job: Job) -> None:
     with engine.stdout, engine.stderr:
         try:
             with engine.stdin:
-                engine.stdin.write(codec.message(job))
-            greeting = codec.read_message(Greeting, engine.stdout)
+                engine.stdin.write(framing.message(job))
+            greeting = framing.Reader(Greeting).read(engine.stdout)
         except (EOFError, OSError, codec.Malformed):
             last_words = printable(engine.stderr.read().decode(errors="replace")).strip().rpartition("\n")[2]
             raise TuituneError(f"the engine did not start: {last_words or 'it was killed'}") from None
@@ -87,11 +88,11 @@ class Watch:
     """
 
     def __init__(self, path: Path) -> None:
-        self.database = Database(path)
+        self.database = Database(path, case_with_key)
         self.live: Live | None = None
         self._locked = False
         self._socket: socket.socket | None = None
-        self._received = b""
+        self._reader = framing.Reader(Live, _MOST_LIVE_BYTES)
         self._inode: int | None = None
 
     def __enter__(self) -> Self:
@@ -154,7 +155,7 @@ class Watch:
         if self._socket or self._connect():
             with contextlib.suppress(OSError):
                 assert self._socket
-                return self._socket.sendall(codec.message(command))
+                return self._socket.sendall(framing.message(command))
         if logfile.is_locked(self.database.path):
             raise TuituneError(f"the run belongs to {self.owner}; give the command there, as its user")
         raise TuituneError("nothing is running on this database; start a run first")
@@ -162,7 +163,7 @@ class Watch:
     def close(self) -> None:
         if self._socket:
             self._socket.close()
-        self._socket, self.live, self._received = None, None, b""
+        self._socket, self.live, self._reader = None, None, framing.Reader(Live, _MOST_LIVE_BYTES)
 
     def _find_file(self) -> bool:
         """Whether there is one. If it is not the one read so far, reading starts again."""
@@ -170,10 +171,10 @@ class Watch:
             found = self.database.path.stat()
         except OSError as error:
             if self._inode is not None and isinstance(error, FileNotFoundError):
-                self.database, self._inode = Database(self.database.path), None
+                self.database, self._inode = Database(self.database.path, case_with_key), None
             return False
         if self._inode not in (None, found.st_ino) or found.st_size < self.database.length:
-            self.database = Database(self.database.path)
+            self.database = Database(self.database.path, case_with_key)
         self._inode = found.st_ino
         return True
 
@@ -191,14 +192,7 @@ class Watch:
     def _listen(self, wait: float) -> None:
         try:
             while self._socket and select.select([self._socket], [], [], wait)[0]:
-                if not (data := self._socket.recv(_MOST_LIVE_BYTES)):
-                    raise EOFError
-                self._received, wait = self._received + data, 0
-                while len(self._received) >= codec.LENGTH.size:
-                    end = codec.LENGTH.size + codec.message_length(self._received, _MOST_LIVE_BYTES)
-                    if len(self._received) < end:
-                        break
-                    self.live = codec.from_plain(Live, codec.unpack(self._received[codec.LENGTH.size : end]))
-                    self._received = self._received[end:]
+                if live := self._reader.take(self._socket.recv):
+                    self.live, wait = live, 0
         except (EOFError, OSError, codec.Malformed):
             self.close()

@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from tuitune.engine import codec
+from tuitune.engine import codec, framing
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.scratch import listening_socket, scratch_folder
 from tuitune.engine.service.protocol import Command, Greeting, Job
@@ -32,10 +32,7 @@ class Viewers:
         self._tell()
         try:
             while True:
-                length = codec.message_length(
-                    await reader.readexactly(codec.LENGTH.size), _MOST_COMMAND_BYTES
-                )
-                self._run.obey(codec.from_plain(Command, codec.unpack(await reader.readexactly(length))))
+                self._run.obey(await framing.Reader(Command, _MOST_COMMAND_BYTES).receive(reader))
         except (EOFError, OSError, codec.Malformed, asyncio.CancelledError):
             pass
         finally:
@@ -51,7 +48,7 @@ class Viewers:
         """A viewer that is behind is skipped, and gets the newest state once it has caught up."""
         if not self._last_told:
             return
-        news = codec.message(self._run.live)
+        news = framing.message(self._run.live)
         for writer, told in self._last_told.items():
             if news != told and not writer.is_closing() and not writer.transport.get_write_buffer_size():
                 writer.write(news)
@@ -83,7 +80,7 @@ async def serve(job: Job) -> None:
 def _greet(greeting: Greeting) -> None:
     """Answers whoever started this process, and lets go of them."""
     with contextlib.suppress(OSError):
-        os.write(1, codec.message(greeting))
+        os.write(1, framing.message(greeting))
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(nowhere, descriptor)
@@ -92,7 +89,7 @@ def _greet(greeting: Greeting) -> None:
 def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
-        asyncio.run(serve(codec.read_message(Job, sys.stdin.buffer)))
+        asyncio.run(serve(framing.Reader(Job).read(sys.stdin.buffer)))
     except TuituneError as error:
         _greet(Greeting(str(error), busy=isinstance(error, Busy)))
     except OSError as error:

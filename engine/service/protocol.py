@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from tuitune.engine.host.devices import Listing
-from tuitune.engine.libraries.tunable import LIBRARIES
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.workers.messages import Activity, Limits
 
@@ -14,7 +14,7 @@ class Job(NamedTuple):
     path: bytes
     listing: Listing
     request: Request
-    tunable: str = LIBRARIES["tuitune"]
+    tunable: str = LIBRARIES[DEFAULT_LIBRARY]
     engines: int = 1  # started together
     limits: Limits = Limits()
 
@@ -30,7 +30,7 @@ class Command(NamedTuple):
     """From a viewer."""
 
     action: Literal["pause", "resume", "stop", "focus"]
-    routine: str = ""
+    row: str = ""  # to focus on
 
 
 class Live(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Literal
 import psutil
 
 from tuitune.engine.errors import StorageError, TuituneError
-from tuitune.engine.libraries.tunable import load_tunable
+from tuitune.engine.libraries.registry import load_tunable
 from tuitune.engine.planning.plan import joined, plan_records
 from tuitune.engine.service.protocol import Command, Job, Live
 from tuitune.engine.store.records import Ended, Started
@@ -34,15 +34,16 @@ class Run:
         database = writer.database
         request = joined(database, job.request, self._tunable)
         keys = tuple(case.key for case in request.cases)
-        who = socket.gethostname(), os.getpid(), boot_id()
         started = Started(
-            time.time(),
-            job.listing.device,
-            *who,
-            keys,
-            request.variants,
-            request.budget,
-            request.store_kernels,
+            at=time.time(),
+            device=job.listing.device,
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            boot=boot_id(),
+            cases=keys,
+            variants=request.variants,
+            budget=request.budget,
+            store_kernels=request.store_kernels,
         )
         writer.write(started, *plan_records(database, request, self._tunable))
         if writer.torn_bytes:
@@ -62,7 +63,7 @@ class Run:
 
     def obey(self, command: Command) -> None:
         if command.action == "focus":
-            self._agenda.focus = command.routine
+            self._agenda.focus = command.row
         elif self._wanted not in ("stop", command.action):
             self._wanted, self._pause_reason = command.action, ""
             self._wanted_changed.set()
@@ -74,7 +75,12 @@ class Run:
             "paused" if self._wanted == "pause" and not tuning else "running"
         )
         live = Live(
-            state, os.getpid(), database.length, round(seconds), self._seconds_left(), self._pause_reason
+            state=state,
+            pid=os.getpid(),
+            length=database.length,
+            seconds=round(seconds),
+            seconds_left=self._seconds_left(),
+            reason=self._pause_reason,
         )
         live = live._replace(focus=self._agenda.focus)
         return live._replace(building=tuning.building, timing=tuning.timing) if tuning else live
@@ -101,7 +107,7 @@ class Run:
                 reason, message = "fault", f"internal error: {error!r}"
                 self._note(message, traceback.format_exc())
         with contextlib.suppress(TuituneError):
-            self._writer.write(Ended(time.time(), reason, self._seconds, message))
+            self._writer.write(Ended(at=time.time(), reason=reason, seconds=self._seconds, message=message))
 
     async def _work(self) -> Reason | None:
         """Tunes until it is done, the budget is spent, or (None) something else is wished for."""

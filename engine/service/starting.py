@@ -2,12 +2,12 @@
 
 import contextlib
 import os
-from pathlib import Path
 from typing import Literal
 
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Listing
-from tuitune.engine.libraries.tunable import LIBRARIES, library
+from tuitune.engine.libraries.registry import LIBRARIES, library
+from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.planning.plan import Request, is_satisfied
 from tuitune.engine.service.client import Watch, start_engine
 from tuitune.engine.service.protocol import Job
@@ -25,7 +25,7 @@ def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) ->
     """
     if cause := library(request.library).why_missing():
         raise TuituneError(cause)
-    path: Path = watch.database.path
+    path, tunable = watch.database.path, library(request.library)(listing.device)
     for _ in range(_TRIES):
         watch.update()
         if watch.state != "idle" and not watch.live:
@@ -33,20 +33,28 @@ def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) ->
             watch.update()
         if watch.state != "idle":
             break
-        if is_satisfied(watch.database, request, library(request.library)(listing.device)):
+        if is_satisfied(watch.database, request, tunable):
             return "complete"
         with contextlib.suppress(Busy):  # another start came first
-            start_engine(Job(os.fsencode(path), listing, request, LIBRARIES[request.library], engines))
+            start_engine(
+                Job(
+                    path=os.fsencode(path),
+                    listing=listing,
+                    request=request,
+                    tunable=LIBRARIES[request.library],
+                    engines=engines,
+                )
+            )
             return "started"
     if not watch.live:
         raise Busy(f"{path} is held by {watch.owner}, which is out of reach; wait, or stop it there")
-    if not _covers(watch, request):
+    if not _covers(watch, request, tunable):
         advice = "watch it with `tuitune`, or end it with `tuitune stop`"
         raise Busy(f"{path} is busy with another selection, held by {watch.owner}; {advice}")
     return "attached"
 
 
-def _covers(watch: Watch, request: Request) -> bool:
+def _covers(watch: Watch, request: Request, tunable: Tunable) -> bool:
     run, cases = watch.database.started, watch.database.cases
     if not run or request.rebuild or (request.store_kernels and not run.store_kernels):
         return False
@@ -54,6 +62,6 @@ def _covers(watch: Watch, request: Request) -> bool:
     return all(
         case.key in running
         and cases[case.key].goal(run.variants) >= request.variants
-        and {share[:2] for share in case.mix} <= {share[:2] for share in cases[case.key].case.mix}
+        and tunable.covers(cases[case.key].case, case)
         for case in request.cases
     )

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tuitune.engine import codec
-from tuitune.engine.libraries.builtin import BuiltinKernels
+from tuitune.engine.libraries.registry import describe, tunable_for
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case, Offer, Stamp, Winner
+from tuitune.kernels.history import upgraded
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import format_shape
 from tuitune.kernels.model.variant import Variant
@@ -45,11 +46,9 @@ def exportable(databases: Iterable[Database]) -> Winners:
         if not database.device:
             continue
         device = devices.setdefault(database.device.identity, database.device)
-        kernels = BuiltinKernels(device)
-        for state in database.cases.values():
-            if not (winner := state.winner) or winner.case.library != "tuitune":
-                continue
-            if winner.case.problem.is_real and kernels.accepts(winner.case, winner.variant):
+        for winner in filter(None, (state.winner for state in database.cases.values())):
+            tunable = tunable_for(winner.case, device)
+            if tunable and tunable.is_shareable and tunable.accepts(winner.case, winner.variant):
                 found.setdefault(device, {}).setdefault(winner.case.key, winner)
     return {device: [winners[key] for key in sorted(winners)] for device, winners in found.items()}
 
@@ -83,9 +82,18 @@ def decode(data: bytes) -> Iterator[tuple[Device, list[Offer]]]:
 def _entry(winner: Winner) -> _Entry:
     case, variant = winner.case, Variant.parse(winner.variant)
     gflops, gain = (x and float(f"{x:.4g}") for x in (case.gflops(winner.seconds), winner.gain))
-    search = winner.trials, winner.exhausted, *winner.stamp
     return _Entry(
-        case.key, *case.problem, variant.family, variant.parameters, gflops, gain, winner.seconds, *search
+        case=case.key,
+        **describe(case).facts,
+        family=variant.family,
+        parameters=variant.parameters,
+        gflops=gflops,
+        gain=gain,
+        seconds=winner.seconds,
+        trials=winner.trials,
+        exhausted=winner.exhausted,
+        driver=winner.stamp.driver,
+        source=winner.stamp.source,
     )
 
 
@@ -96,10 +104,17 @@ def _offer(plain: dict[str, Any]) -> Offer:
             if type(value) is not int:
                 raise ValueError(f"{where}: parameter {name!r:.40} is {value!r:.40}, not a whole number")
     entry = _typed(_Entry, plain, where)
-    case = Case(entry.case, entry.routine, entry.precision, entry.form, entry.shape, flops=0)
-    variant = str(Variant.of(entry.family, entry.parameters))
+    if not all(abs(size) < 2**63 for size in entry.shape):
+        raise ValueError(f"{where}: the size {format_shape(entry.shape):.80} is outside what a file can hold")
+    # An entry has a case's fields under the names that a database gives them.
+    facts = {name: plain[name] for name in ("routine", "precision", "form", "shape")}
     return Offer(
-        case, variant, entry.seconds, Stamp(entry.driver, entry.source), entry.trials, entry.exhausted
+        case=codec.from_plain(Case, {"key": entry.case, "flops": 0, **facts}),
+        variant=upgraded(str(Variant.of(entry.family, entry.parameters))),
+        seconds=entry.seconds,
+        stamp=Stamp(driver=entry.driver, source=entry.source),
+        trials=entry.trials,
+        exhausted=entry.exhausted,
     )
 
 

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuitune.engine.errors import TuituneError, cannot_read
+from tuitune.engine.libraries.registry import case_with_key, is_shareable, library
+from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.sharing import exports
 from tuitune.engine.sharing.clblas_kdb import is_kdb
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case, Closed, Offer, Stamp, Trial
-from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.problem import MAX_SIZE, Problem, format_shape
-from tuitune.kernels.model.routines import ROUTINES
 from tuitune.kernels.model.variant import Variant
 
 _MOST_EXPORT_BYTES = 2**26
@@ -75,17 +74,23 @@ def _from_export(path: Path, data: bytes) -> Iterator[ImportedFile]:
 
 
 def _from_database(path: Path) -> ImportedFile:
-    database, entries = Database.read(path), []
+    database, entries = Database.read(path, case_with_key), []
     if not database.device:
         raise ValueError("it is damaged, and names no device")
     failures = {event: offset for offset, event in database.events if isinstance(event, Trial)}
     for state in database.cases.values():
-        if state.case.library != "tuitune":
+        if not is_shareable(state.case):
             continue
         offer = None
         if winner := state.winner:
-            search = winner.stamp, state.confirmed, state.exhausted
-            offer = Offer(winner.case, winner.variant, winner.seconds, *search)
+            offer = Offer(
+                case=winner.case,
+                variant=winner.variant,
+                seconds=winner.seconds,
+                stamp=winner.stamp,
+                trials=state.confirmed,
+                exhausted=state.exhausted,
+            )
         trials = tuple(
             trial._replace(log=database.log_at(failures[trial])) if trial in failures else trial
             for trial in state.trials.values()
@@ -101,47 +106,27 @@ def _validated(source: ImportedFile) -> ImportedFile:
     limits = (value for value in source.device if type(value) is int)
     if not all(0 <= limit < 2**63 for limit in limits):
         raise ValueError("the device's limits are absurd")
-    catalog, entries = Catalog(source.device), []
+    entries = []
     for entry in source.entries:
         try:
-            entries.append(_validated_entry(entry, catalog))
+            entries.append(_validated_entry(entry, library(entry.case.library)(source.device)))
         except ValueError as error:
             raise ValueError(f"{entry.case.key[:60]}: {error}") from None
     return source._replace(entries=tuple(entries))
 
 
-def _validated_entry(entry: ImportedCase, catalog: Catalog) -> ImportedCase:
+def _validated_entry(entry: ImportedCase, tunable: Tunable) -> ImportedCase:
     if offer := entry.offer:
-        case = _validated_case(offer.case)._replace(named=False, calls=0)
-        if cause := case.problem.why_too_large(catalog.device):
-            raise ValueError(f"the size {format_shape(case.shape)} is too large for its own device: {cause}")
-        variant = Variant.parse(offer.variant)
-        catalog.family(case.problem, variant)
+        case = tunable.validated(offer.case)._replace(named=False, calls=0)
+        if cause := tunable.why_too_large(case):
+            raise ValueError(
+                f"the size {tunable.describe(case).size} is too large for its own device: {cause}"
+            )
+        tunable.validate(case, offer.variant)
         if offer.seconds <= 0:
             raise ValueError(f"a call cannot take {offer.seconds:g} seconds")
-        offer = offer._replace(case=case, variant=str(variant))
+        offer = offer._replace(case=case, variant=str(Variant.parse(offer.variant)))
     for count in (entry.variants, offer.trials if offer else 0):
         if not 0 <= count <= _MOST_VARIANTS:
             raise ValueError(f"{count} is no count of variants")
-    return entry._replace(case=_validated_case(entry.case), offer=offer)
-
-
-def _validated_case(case: Case) -> Case:
-    if case.routine not in ROUTINES:
-        raise ValueError(f"there is no routine {case.routine!r:.40}")
-    if not all(0 < size <= MAX_SIZE for size in case.shape):
-        raise ValueError(f"the size {format_shape(case.shape):.80} is outside 1 to {MAX_SIZE}")
-    if not (problem := case.problem).is_real:
-        raise ValueError(f"{str(problem)!r:.80} is not a precision, a routine, a form and a shape")
-    try:
-        planned = Problem.parse(case.key)
-    except ValueError:
-        raise ValueError("the case's name is not a routine, a form and a possible size") from None
-    # A case keeps its key when its shape shrinks.
-    if str(planned) != case.key or planned[:3] != problem[:3] or not _within(problem, planned):
-        raise ValueError(f"the case's name does not fit its routine, form and size, {problem}")
-    return Case.of(problem, case.named)._replace(key=case.key, calls=max(0, case.calls))
-
-
-def _within(inner: Problem, outer: Problem) -> bool:
-    return all(a <= b for a, b in zip(inner.shape, outer.shape, strict=True))
+    return entry._replace(case=tunable.validated(entry.case), offer=offer)

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.sharing.imports import ImportedCase, ImportedFile
 from tuitune.engine.store.database import CaseState, Database
-from tuitune.engine.store.records import Closed, Planned, Record, Seed
+from tuitune.engine.store.records import Record, Seed
+from tuitune.kernels.model.variant import family_of
 
 
 def seed_records(database: Database, source: ImportedFile, tunable: Tunable) -> list[Seed]:
     """For a source of another device model: those of its winners that can run on this one."""
-    seeds = {Seed(entry.offer.case, entry.offer.variant) for entry in source.entries if entry.offer}
+    seeds = {
+        Seed(case=entry.offer.case, variant=entry.offer.variant) for entry in source.entries if entry.offer
+    }
     return [
         seed
         for seed in sorted(seeds)
-        if seed not in database.seeds.get(seed.case.problem[:3], ())
-        and tunable.accepts(seed.case, seed.variant)
+        if seed not in database.seeds and tunable.accepts(seed.case, seed.variant)
     ]
 
 
@@ -25,7 +27,7 @@ def why_unfit(entry: ImportedCase, tunable: Tunable) -> str | None:
     if offer and not tunable.accepts(offer.case, offer.variant):
         return "this device does not accept its variant"
     cases = (entry.case, offer.case) if offer else (entry.case,)
-    causes = (case.problem.why_too_large(tunable.device) for case in cases)
+    causes = map(tunable.why_too_large, cases)
     return None if entry.closed and not offer else next(filter(None, causes), None)
 
 
@@ -44,15 +46,19 @@ def merge_records(database: Database, source: ImportedFile, tunable: Tunable) ->
 
 
 def _search_records(state: CaseState, entry: ImportedCase, tunable: Tunable) -> Iterator[Record]:
-    stamp = tunable.stamp(entry.case)
-    is_stale = state.stamp not in (None, stamp)
-    if state.stamp != stamp or entry.variants > state.variants:
-        yield Planned(state.case, max(1, state.variants, entry.variants), stamp, afresh=is_stale)
-    if entry.stamp != stamp or entry.case.shape != state.case.shape:
+    case, stamp = state.case, entry.stamp
+    is_outdated, kept = tunable.is_outdated(state), tunable.current_families(state)
+    if state.stamp != tunable.stamp(case) or entry.variants > state.variants:
+        yield tunable.plan(
+            case, state, max(1, state.variants, entry.variants), afresh=is_outdated and not kept
+        )
+    if not stamp or stamp.driver != tunable.device.driver or entry.case.details != case.details:
         return
-    for trial in entry.trials:
-        is_new = is_stale or trial.variant not in state.trials
-        if is_new and (trial.seconds or 1) > 0 and tunable.accepts(state.case, trial.variant):
+    current = [trial for trial in entry.trials if tunable.is_current(case, trial.variant, stamp)]
+    for trial in current:
+        is_new = trial.variant not in state.trials or family_of(trial.variant) not in kept
+        if is_new and (trial.seconds or 1) > 0 and tunable.accepts(case, trial.variant):
             yield trial
-    if (closed := entry.closed) and not (state.winner or (state.closed and not is_stale)):
-        yield Closed(closed.at, state.case.key, closed.verdict, closed.reason)
+    is_open = not state.winner and (is_outdated or not state.closed)
+    if (closed := entry.closed) and is_open and len(current) == len(entry.trials):
+        yield closed

@@ -11,13 +11,14 @@ from typing import Any
 from tuitune import __version__
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Inventory
-from tuitune.engine.libraries.tunable import tunable_for
+from tuitune.engine.libraries.registry import tunable_for
 from tuitune.engine.sharing.anonymity import Anonymiser
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import CaseState, Database
 from tuitune.engine.store.folder import databases_in
 from tuitune.engine.store.records import Disqualified, Note, Resized, Trial
 from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.variant import family_of
 
 Facts = dict[str, Any]
 
@@ -108,7 +109,7 @@ def _failures(database: Database, sources: dict[str, str]) -> Iterator[Facts]:
     kinds: dict[tuple[str, ...], list[tuple[int, Trial | Disqualified]]] = defaultdict(list)
     for offset, event in database.events:
         if isinstance(event, Trial | Disqualified):
-            family = event.variant.partition(" ")[0]
+            family = family_of(event.variant)
             kinds[event.outcome, family, re.sub(r"\S*/\S*|\d+", "", event.cause)].append((offset, event))
     shown = Counter[str]()
     for examples in sorted(kinds.values(), key=len, reverse=True):
@@ -136,7 +137,7 @@ def _programs(device: Device | None, state: CaseState, variant: str, sources: di
         {"options": " ".join(options), "source": sources.setdefault(source, f"source {len(sources) + 1}")}
         for options, source in tunable.sources(case, variant)
     ]
-    changed = bool(state.stamp and state.stamp.source != tunable.stamp(case).source)
+    changed = bool(state.stamp and not tunable.has_same_source(case, variant, state.stamp))
     return {"programs": programs, "source changed since": changed}
 
 

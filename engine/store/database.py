@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from tuitune.engine.store import logfile
 from tuitune.engine.store.logfile import Damage
@@ -32,11 +32,12 @@ from tuitune.engine.store.records import (
     Winner,
 )
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.variant import family_of
 
+T = TypeVar("T")
 Standing = Literal["done", "partial", "waiting", "unsupported", "failed"]
 Event = Trial | Disqualified | Resized | Closed | Note | Ended
+Recover = Callable[[str], Case | None]
 
 
 @dataclass
@@ -94,7 +95,32 @@ class CaseState:
     def ban(self, failure: Trial | Disqualified) -> None:
         self.banned[failure.variant] = failure.outcome
         if any(held and held.variant == failure.variant for held in (self.winner, *self.offers)):
-            self.demote(Demoted(failure.at, failure.case, failure.variant, failure.cause or failure.outcome))
+            self.demote(
+                Demoted(
+                    at=failure.at,
+                    case=failure.case,
+                    variant=failure.variant,
+                    cause=failure.cause or failure.outcome,
+                )
+            )
+
+    @property
+    def families(self) -> list[str]:
+        """Those of which it knows anything."""
+        winners = [self.winner.variant] if self.winner else []
+        variants = [*self.trials, *self.banned, *self.demoted, *self.machine_crashes, *winners]
+        return [family for family in dict.fromkeys(map(family_of, variants)) if family]
+
+    def keep_only(self, families: Collection[str]) -> None:
+        """Forgets what was found out about the others. A winner of theirs stays in use."""
+
+        def kept(by_variant: dict[str, T]) -> dict[str, T]:
+            return {variant: value for variant, value in by_variant.items() if family_of(variant) in families}
+
+        if not set(self.families) <= set(families):
+            self.confirmed, self.exhausted, self.closed = 0, False, None
+        self.trials, self.banned, self.demoted = kept(self.trials), kept(self.banned), kept(self.demoted)
+        self.machine_crashes = Counter(kept(self.machine_crashes))
 
     def start_afresh(self) -> None:
         self.trials, self.confirmed, self.exhausted, self.closed = {}, 0, False, None
@@ -133,15 +159,16 @@ class Progress(NamedTuple):
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, recover: Recover = lambda key: None) -> None:
+        """`recover` finds a case from its key alone, for when the record that had it is damaged."""
+        self.path, self._recover = path, recover
         self.length = 0  # of the part that has been read
         self.device: Device | None = None
         self.cases: dict[str, CaseState] = {}
         self.outcomes: Counter[Outcome] = Counter()  # of every trial ever made
         self.events: list[tuple[int, Event]] = []  # failures and notices, with their offsets
         self.binaries: dict[str, int] = {}  # offsets by fingerprint
-        self.seeds: dict[tuple[str, ...], set[Seed]] = {}  # by routine, precision and form
+        self.seeds: set[Seed] = set()
         self.damage: list[tuple[int, int]] = []  # offsets and lengths
         self.started: Started | None = None  # the latest run
         self.ended: Ended | None = None  # its end; None while it runs, or if it was killed
@@ -149,8 +176,8 @@ class Database:
         self._dependants: set[str] = set()  # the cases that build on others
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        database = cls(path)
+    def read(cls, path: Path, recover: Recover = lambda key: None) -> Self:
+        database = cls(path, recover)
         for _ in database.catch_up():
             pass
         return database
@@ -185,12 +212,6 @@ class Database:
         states = map(self.cases.get, case.after)
         return tuple(state.winner.variant if state and state.winner else "" for state in states)
 
-    def by_routine(self) -> dict[str, list[CaseState]]:
-        groups: dict[str, list[CaseState]] = {routine: [] for routine in ROUTINES}
-        for state in self.cases.values():
-            groups.setdefault(state.case.routine, []).append(state)
-        return {routine: states for routine, states in groups.items() if states}
-
     def progress(self) -> Progress:
         """Of the whole plan."""
         return Progress.of(self.cases.values())
@@ -217,17 +238,20 @@ class Database:
                 self._plan(record)
             case Winner(case=case):
                 state = self.cases.setdefault(case.key, CaseState(case, record.trials))
+                state.case = state.case if state.case.library else case
                 state.winner, state.confirmed, state.exhausted = record, record.trials, record.exhausted
                 state.demoted.pop(record.variant, None)
                 if record.imported:
                     state.closed = None
             case Demoted():
                 self._state(record.case).demote(record)
-                self.events.append((offset, Note(record.at, f"{record.case}: demoted: {record.cause}")))
+                self.events.append(
+                    (offset, Note(at=record.at, text=f"{record.case}: demoted: {record.cause}"))
+                )
             case Offer(case=case):
                 self.cases.setdefault(case.key, CaseState(case, record.trials)).offers.add(record)
-            case Seed(case=case):
-                self.seeds.setdefault(case.problem[:3], set()).add(record)
+            case Seed():
+                self.seeds.add(record)
             case Stored():
                 self._state(record.case).stored = record.variant
             case Binary():
@@ -247,10 +271,11 @@ class Database:
     def _plan(self, record: Planned) -> None:
         state = self.cases.setdefault(record.case.key, CaseState(record.case))
         if state.stamp not in (None, record.stamp):
-            state.banned, state.machine_crashes, state.demoted, state.stored = {}, Counter(), {}, ""
+            state.keep_only(record.kept)
         if record.afresh:
             state.start_afresh()
-        state.case = state.case._replace(calls=record.case.calls) if state.trials else record.case
+        may_have_shrunk = state.trials and state.case.library
+        state.case = state.case._replace(calls=record.case.calls) if may_have_shrunk else record.case
         state.variants, state.stamp = record.variants, record.stamp
         if record.case.after:
             self._dependants.add(record.case.key)
@@ -287,10 +312,6 @@ class Database:
 
     def _state(self, key: str) -> CaseState:
         if key not in self.cases:
-            # Its Planned record was damaged. The key is enough to keep what follows.
-            try:
-                case = Case.of(Problem.parse(key))
-            except ValueError:
-                case = Case(key, "unknown", "", "", (), 0.0, library="")
-            self.cases[key] = CaseState(case)
+            unknown = Case(key=key, row="unknown", column="", flops=0.0, library="")
+            self.cases[key] = CaseState(self._recover(key) or unknown)
         return self.cases[key]

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from tuitune.engine import codec
 from tuitune.engine.errors import StorageError, TuituneError, cannot_read
-from tuitune.engine.store.records import KINDS, Mark, Record, Trial
+from tuitune.engine.store.records import KINDS, Mark, Record, Trial, VariantText
 
 FORMAT = 1
 _MAGIC = b"tuitune\0"
@@ -224,14 +224,19 @@ class _Frames:
 
 
 @lru_cache(maxsize=1024)
-def _name(plain: Any) -> str:
-    """Of a case or a variant. They recur, so each is checked once and kept once."""
+def _key(plain: Any) -> str:
+    """Keys and variants recur, so each is checked once and kept once."""
     return sys.intern(_read_text(plain))
+
+
+@lru_cache(maxsize=1024)
+def _variant(plain: Any) -> str:
+    return sys.intern(_read_variant(plain))
 
 
 def _read_mark(fields: Any) -> Mark:
     if type(fields) is dict:
-        return tuple.__new__(Mark, (_name(fields.get("case")), _name(fields.get("variant"))))
+        return tuple.__new__(Mark, (_key(fields.get("case")), _variant(fields.get("variant"))))
     return codec.from_plain(Mark, fields)
 
 
@@ -239,12 +244,13 @@ def _read_trial(fields: Any) -> Trial:
     if type(fields) is dict and len(fields) == 5 and fields.get("outcome") == "ok":
         at, seconds = fields.get("at"), fields.get("seconds")
         if type(at) is type(seconds) is float and math.isfinite(at + seconds):
-            case, variant = _name(fields.get("case")), _name(fields.get("variant"))
+            case, variant = _key(fields.get("case")), _variant(fields.get("variant"))
             return tuple.__new__(Trial, (at, case, variant, "ok", seconds, "", ""))
     return codec.from_plain(Trial, fields)
 
 
 _read_text = codec.reader(str)
+_read_variant: Callable[[Any], str] = codec.reader(VariantText)
 _READERS: dict[str, Callable[[Any], Record]] = {
     **{name: codec.reader(kind) for name, kind in KINDS.items()},
     "mark": _read_mark,

@@ -3,55 +3,37 @@
 A variant is text: its family, then `name=value` for each parameter. `case` is a Case's key.
 """
 
-from typing import Literal, NamedTuple, Self, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
 
+from tuitune.engine.codec import OtherKeys, StoredAs, Then
+from tuitune.kernels.history import upgraded
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.problem import Problem
 
 Outcome = Literal["ok", "build", "launch", "wrong", "timeout", "crash"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 
-class MixedCall(NamedTuple):
-    """One of several calls that get a winner together."""
-
-    problem: Problem
-    calls: int = 0  # how often the user's workload makes it
-    named: bool = False  # it may not shrink
-
-    def shrunk(self, divisor: int) -> Problem:
-        return self.problem if self.named else self.problem.divided(max(1, divisor))
+VariantText = Annotated[str, Then(upgraded)]  # so that no reader ever sees a family's earlier parameters
 
 
 class Case(NamedTuple):
-    """The thing that gets a winner. Its key stays when its shape shrinks."""
+    """The thing that gets a winner. Its key stays when it shrinks."""
 
     key: str
-    routine: str  # the group to show it under: for a mix, the kernel that its calls share
-    precision: str
-    form: str
-    shape: tuple[int, ...]
+    row: Annotated[str, StoredAs("routine")]  # where it is shown in its library's grid
+    column: Annotated[str, StoredAs("precision")]
     flops: float
-    named: bool = False  # the user asked for this very shape, so it may not shrink
+    details: OtherKeys = b""  # what is to be run; only its library's Tunable reads them
+    named: bool = False  # the user asked for this very size, so it may not shrink
     library: str = "tuitune"
     calls: int = 0  # how often the user's workload makes it
-    mix: tuple[MixedCall, ...] = ()  # the calls to time, as they were asked for, if it is not just one
-    divisor: int = 1  # by which the mix has shrunk
     after: tuple[str, ...] = ()  # the cases whose winners it builds on
-    given: tuple[str, ...] = ()  # those winners, once they are settled
-
-    @classmethod
-    def of(cls, problem: Problem, named: bool = False) -> Self:
-        return cls(str(problem), *problem, float(problem.flops), named)
+    given: tuple[VariantText, ...] = ()  # those winners, once they are settled
 
     @property
-    def problem(self) -> Problem:
-        return Problem(self.routine, self.precision, self.form, self.shape)
-
-    @property
-    def problems(self) -> tuple[Problem, ...]:
-        """The calls to time."""
-        return tuple(share.shrunk(self.divisor) for share in self.mix) or (self.problem,)
+    def cell(self) -> str:
+        """The name of its place in the grid."""
+        return self.column + self.row
 
     def gflops(self, seconds: float | None) -> float | None:
         return self.flops / seconds / 1e9 if seconds else None
@@ -89,6 +71,7 @@ class Planned(NamedTuple):
     variants: int
     stamp: Stamp
     afresh: bool = False  # earlier trials no longer count, though the winner stays in use
+    kept: tuple[str, ...] = ()  # the families whose trials and bans outlive a change of the stamp
 
 
 class Resized(NamedTuple):
@@ -101,13 +84,13 @@ class Mark(NamedTuple):
     """Written before a launch, to name the culprit should the whole machine go down."""
 
     case: str
-    variant: str
+    variant: VariantText
 
 
 class Trial(NamedTuple):
     at: float
     case: str
-    variant: str
+    variant: VariantText
     outcome: Outcome
     seconds: float | None = None
     cause: str = ""  # one line
@@ -119,7 +102,7 @@ class Disqualified(NamedTuple):
 
     at: float
     case: str
-    variant: str
+    variant: VariantText
     outcome: Outcome
     cause: str = ""
     log: str = ""
@@ -130,7 +113,7 @@ class Winner(NamedTuple):
 
     at: float
     case: Case
-    variant: str
+    variant: VariantText
     seconds: float
     default_seconds: float | None
     stamp: Stamp
@@ -148,7 +131,7 @@ class Demoted(NamedTuple):
 
     at: float
     case: str
-    variant: str
+    variant: VariantText
     cause: str
 
 
@@ -159,7 +142,7 @@ class Offer(NamedTuple):
     """
 
     case: Case
-    variant: str
+    variant: VariantText
     seconds: float
     stamp: Stamp
     trials: int
@@ -170,7 +153,7 @@ class Seed(NamedTuple):
     """An imported winner for another device model, for searches to try early."""
 
     case: Case
-    variant: str
+    variant: VariantText
 
 
 class Closed(NamedTuple):
@@ -191,7 +174,7 @@ class Stored(NamedTuple):
     """All binaries of a case's winner are in the file."""
 
     case: str
-    variant: str
+    variant: VariantText
 
 
 class Note(NamedTuple):
@@ -208,7 +191,7 @@ class Ended(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    """Ends a winners file: how much of the log it sums up, and where the binaries are in it."""
+    """Ends a summary: how much of the log it sums up, and where the binaries are in it."""
 
     length: int
     tail_checksum: int

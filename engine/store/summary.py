@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tuitune.engine.store import logfile
-from tuitune.engine.store.database import CaseState, Database
+from tuitune.engine.store.database import CaseState, Database, Recover
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.engine.store.records import Checkpoint, Header, Record
 
@@ -23,9 +23,13 @@ def write_summary(database: Database) -> None:
     draft = database.path.with_suffix(".winners-new")
     try:
         with logfile.open_log(database.path) as log:
-            checkpoint = Checkpoint(database.length, _tail_checksum(log, database.length), database.binaries)
+            checkpoint = Checkpoint(
+                length=database.length,
+                tail_checksum=_tail_checksum(log, database.length),
+                binaries=database.binaries,
+            )
         cases = (record for state in database.cases.values() for record in _summary(state))
-        records: list[Record] = [Header(database.device), *cases, checkpoint]
+        records: list[Record] = [Header(device=database.device), *cases, checkpoint]
         draft.write_bytes(logfile.SIGNATURE + b"".join(map(logfile.frame, records)))
         draft.replace(summary_path(database.path))
     except (OSError, UnreadableDatabase):
@@ -33,19 +37,19 @@ def write_summary(database: Database) -> None:
             draft.unlink()
 
 
-def read_summary(log: Path) -> tuple[Database, list[str]]:
+def read_summary(log: Path, recover: Recover = lambda key: None) -> tuple[Database, list[str]]:
     """A database of which only the device, the binaries and each case's summary can be relied on, and
     what is wrong with its files. Raises UnreadableDatabase for a log that cannot be read at all."""
-    database, faults = Database(summary_path(log)), []
+    database, faults = Database(summary_path(log), recover), []
     with logfile.open_log(log) as file:
         last: Record | None = None
         with contextlib.suppress(UnreadableDatabase):
             *_, last = None, *database.catch_up()
         if not isinstance(last, Checkpoint) or database.damage:
             faults += [f"{database.path} is damaged"] if database.path.exists() else []
-            database = Database(log)
+            database = Database(log, recover)
         elif last.tail_checksum != _tail_checksum(file, last.length):
-            database = Database(log)
+            database = Database(log, recover)
             # Either another log has taken this one's place, which is fine, or it has been harmed.
             for _ in database.catch_up():
                 pass

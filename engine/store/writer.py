@@ -25,7 +25,7 @@ class DatabaseWriter:
                 raise TuituneError(f"{path} belongs to {owner.name}, not to {device.name}; move it away")
             self.torn_bytes = self._appender.start_at(self.database.length)
             if not owner:
-                self.write(Header(device))
+                self.write(Header(device=device))
         except BaseException:
             self._appender.close()
             raise
@@ -45,12 +45,12 @@ class DatabaseWriter:
 
     def mark(self, case: str, variant: str) -> None:
         """Call this before a launch. A mark stands until the next record."""
-        if (mark := Mark(case, variant)) != self._standing_mark:
+        if (mark := Mark(case=case, variant=variant)) != self._standing_mark:
             self.write(mark)
             self._standing_mark = mark
 
     def note(self, text: str, log: str = "") -> None:
-        self.write(Note(time.time(), text, log))
+        self.write(Note(at=time.time(), text=text, log=log))
 
     def close(self) -> None:
         if self._appender.is_at_its_path():

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from statistics import median
 
 from tuitune.engine.libraries.tunable import Tunable
@@ -31,15 +32,14 @@ class Admission:
     async def admit(self, state: CaseState, variant: str, default: str, default_works: bool) -> bool:
         """If not, the variant has been disqualified or passed over."""
         case, incumbent = state.case, state.winner
-        title = variant, case, self._tunable.stamp(case)
-        if variant == default or (
-            incumbent and (incumbent.variant, incumbent.case, incumbent.stamp) == title
-        ):
+        has_won = incumbent and (incumbent.variant, incumbent.case) == (variant, case)
+        is_admitted = incumbent and has_won and self._tunable.is_current(case, variant, incumbent.stamp)
+        if variant == default or is_admitted:
             return True
-        for part in self._tunable.parts(case) if default_works else ():
+        for name, part in self._tunable.admission_races(case).items() if default_works else ():
             if cause := await self._why_behind(part, variant, default):
                 self._passed_over[case].add(variant)
-                text = f"{case.key}: the fastest overall is passed over: {cause} on {part.problems[0]}"
+                text = f"{case.key}: the fastest overall is passed over: {cause} on {name}"
                 self._writer.note(text, variant)
                 return False
         return await self._is_right(self._tunable.admission_checks(case), variant, default)
@@ -53,18 +53,25 @@ class Admission:
             return f"it cannot be timed beside the default ({reply.cause})"
         return f"it takes {median(reply.times[0]) / median(reply.times[1]):.2f} times as long as the default"
 
-    async def _is_right(self, checks: list[Case], variant: str, default: str) -> bool:
-        await asyncio.gather(*(self._builders.build(one, variant) for one in checks))
-        for check in checks:
+    async def _is_right(self, checks: Mapping[str, Case], variant: str, default: str) -> bool:
+        await asyncio.gather(*(self._builders.build(one, variant) for one in checks.values()))
+        for name, check in checks.items():
             if (
                 reply := await self._supervisor.run_and_confirm(Order("check", check, (variant,)), default)
             ).ok:
                 continue
-            cause = f"in {check.problems[0].routine}: {reply.cause}"
+            cause = f"in {name}: {reply.cause}"
             control = await self._supervisor.run_and_confirm(Order("check", check, (default,)), default)
             if not reply.outcome == control.outcome == "wrong":
                 self._writer.write(
-                    Disqualified(time.time(), check.key, variant, reply.outcome, cause, reply.log)
+                    Disqualified(
+                        at=time.time(),
+                        case=check.key,
+                        variant=variant,
+                        outcome=reply.outcome,
+                        cause=cause,
+                        log=reply.log,
+                    )
                 )
                 return False
             self._writer.note(

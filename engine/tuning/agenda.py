@@ -1,16 +1,18 @@
 """What to do next. Work goes breadth first: every case gets a good variant early, then depth."""
 
 import heapq
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
+from tuitune.engine.libraries.registry import describe
 from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.search.bayesian import propose
 from tuitune.engine.store.database import CaseState, Database
-from tuitune.engine.store.records import Case
+from tuitune.engine.store.records import Case, Seed
 
 # After this many trials a case holds a rematch, and waits for the other cases to catch up.
 _MILESTONES = (6, 20, 40, 100, 200)
@@ -34,12 +36,15 @@ class Agenda:
         self._database, self._tunable, self._variants = database, tunable, variants
         self._keys, self._states = set(keys), database.select(keys)
         self._dependants = [state for state in self._states if state.case.after]
-        self._later_places = _sizes_together([state.case for state in self._states])
+        self._later_places = _sizes_together([state.case for state in self._states], tunable)
+        self._seeds: dict[str, list[Seed]] = defaultdict(list)  # by series
+        for seed in database.seeds:
+            self._seeds[describe(seed.case).series].append(seed)
         self._exhausted: set[str] = set()
         self._first_variants: dict[object, list[str]] = {}
         self._imports: dict[str, list[str]] = {}
         self._neighbours: dict[tuple[str, int], list[str]] = {}
-        self.focus = ""  # a routine that goes before the others
+        self.focus = ""  # a row of the grid that goes before the others
 
     @property
     def open(self) -> list[CaseState]:
@@ -95,7 +100,7 @@ class Agenda:
         for state in self.open:
             begun = len(state.trials) + len(pending.get(state.case.key, ()))
             if begun < state.goal(self._variants) and self._prerequisites(state) == state.case.given:
-                rounds[state.case.routine != self.focus, next_milestone(begun)].append(state)
+                rounds[state.case.row != self.focus, next_milestone(begun)].append(state)
         for (_, milestone), alike in rounds.items():
             if milestone > _MILESTONES[0]:
                 alike.sort(key=lambda state: self._later_places[state.case.key])
@@ -148,9 +153,9 @@ class Agenda:
         """Nothing is imported during a run, so these are the same for all of it."""
         case = state.case
         if case.key not in self._imports:
-            seeds = self._database.seeds.get(case.problem[:3], ())
+            seeds = self._seeds[self._tunable.describe(case).series]
             nearest = heapq.nsmallest(
-                _MOST_NEIGHBOURS, seeds, lambda seed: (_distance(case, seed.case), seed)
+                _MOST_NEIGHBOURS, seeds, lambda seed: (self._tunable.distance(case, seed.case), seed)
             )
             variants = [*(offer.variant for offer in state.standing_offers()), *(s.variant for s in nearest)]
             self._imports[case.key] = self._first_fitting(case, variants, _IMPORTS)
@@ -163,10 +168,12 @@ class Agenda:
             winners = (
                 other.winner
                 for other in self._database.cases.values()
-                if other.winner and other.case.precision == case.precision and other is not state
+                if other.winner and other.case.library == case.library and other is not state
             )
-            nearest = heapq.nsmallest(_MOST_NEIGHBOURS, winners, lambda winner: _distance(case, winner.case))
-            variants = (winner.variant for winner in nearest)
+            nearest = heapq.nsmallest(
+                _MOST_NEIGHBOURS, winners, lambda winner: self._tunable.distance(case, winner.case)
+            )
+            variants = (one.variant for one in nearest if self._tunable.distance(case, one.case) < math.inf)
             self._neighbours[case.key, milestone] = self._first_fitting(case, variants, _NEIGHBOURS)
         return self._neighbours[case.key, milestone]
 
@@ -180,21 +187,11 @@ class Agenda:
         return self._first_variants[state.case]
 
 
-def _sizes_together(cases: Sequence[Case]) -> dict[str, int]:
+def _sizes_together(cases: Sequence[Case], tunable: Tunable) -> dict[str, int]:
     """Each case's place after the first round. Large sizes keep the runner busy and small ones the
-    builders, so a form's default sizes go together. Shapes that the user named keep their order."""
-    firsts: dict[object, int] = {}
+    builders, so a series' default sizes go together. Sizes that the user named keep their order."""
+    firsts: dict[str, int] = {}
     return {
-        case.key: place if case.named else firsts.setdefault(case.problem[:3], place)
+        case.key: place if case.named else firsts.setdefault(tunable.describe(case).series, place)
         for place, case in enumerate(cases)
     }
-
-
-def _distance(case: Case, other: Case) -> float:
-    """In doublings of size. Another form counts for half of one, and another routine for one."""
-    if other.routine == case.routine:
-        pairs = list(zip(case.shape, other.shape, strict=False))
-    else:
-        pairs = [(max(case.shape, default=1), max(other.shape, default=1))]
-    size = max((abs(a.bit_length() - b.bit_length()) for a, b in pairs), default=0)
-    return size + (other.form != case.form) / 2 + (other.routine != case.routine)

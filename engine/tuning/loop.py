@@ -23,7 +23,6 @@ from tuitune.engine.store.records import (
     Case,
     Closed,
     Disqualified,
-    Planned,
     Record,
     Resized,
     Stored,
@@ -40,7 +39,7 @@ from tuitune.engine.tuning.pipeline import Pending, Pipeline, built_in_batches
 from tuitune.engine.workers.messages import Activity, Baseline, Limits, Order, Reply, Setup
 from tuitune.engine.workers.pool import Builders, CannotStart, Worker
 from tuitune.engine.workers.timing import SHORT_CALL
-from tuitune.kernels.model.problem import format_bytes, format_shape
+from tuitune.kernels.model.problem import format_bytes
 
 _HOPELESS_BUILDS = 8  # failures in a row, with no success before them
 _MOST_SCRATCH_BYTES = 2**31
@@ -66,7 +65,7 @@ class Tuning:
         self._request, self._tunable, self._writer, self._agenda = request, tunable, writer, agenda
         self._limits = limits
         self._scratch, self._cases = scratch, writer.database.cases
-        setup = Setup(tunable.bench, listing, os.fsencode(scratch))
+        setup = Setup(bench=tunable.bench, listing=listing, scratch=os.fsencode(scratch))
         self._builders = Builders(setup, limits, builder_count(tunable.device, engines))
         self._runner = Worker(setup, limits)
         self._pipeline = Pipeline(agenda, self._builders, self._cases, takes_turns=tunable.device.is_cpu)
@@ -117,7 +116,7 @@ class Tuning:
 
     async def _step(self) -> None:
         for unblocked, case in self._agenda.newly_unblocked():
-            self._writer.write(Planned(case, unblocked.variants, self._tunable.stamp(case), afresh=True))
+            self._writer.write(self._tunable.plan(case, unblocked, unblocked.variants, afresh=True))
         await self._pipeline.between_orders()
         if state := self._agenda.due_for_rematch():
             await self._or_shrink(state.case, self._rematch(state))
@@ -147,10 +146,22 @@ class Tuning:
         self._monitor.timed(state, variant)
         seconds = median(times) if times else None
         records: list[Record] = [
-            Trial(time.time(), case.key, variant, reply.outcome, seconds, reply.cause, reply.log)
+            Trial(
+                at=time.time(),
+                case=case.key,
+                variant=variant,
+                outcome=reply.outcome,
+                seconds=seconds,
+                cause=reply.cause,
+                log=reply.log,
+            )
         ]
         if not reply.ok and state.winner and state.winner.variant == variant:  # programs must not get it
-            records.append(Disqualified(time.time(), case.key, variant, reply.outcome, reply.cause))
+            records.append(
+                Disqualified(
+                    at=time.time(), case=case.key, variant=variant, outcome=reply.outcome, cause=reply.cause
+                )
+            )
         self._writer.write(*records)
         self._trials += 1
         self._build_failures += reply.outcome == "build"
@@ -160,7 +171,7 @@ class Tuning:
 
     async def _any_default_builds(self) -> bool:
         """One broken family must not keep the other routines from being tuned."""
-        for state in {state.case.routine: state for state in self._agenda.open}.values():
+        for state in {state.case.row: state for state in self._agenda.open}.values():
             default = self._agenda.default(state)
             reply = await self._supervisor.perform(Order("load", state.case, (default,)), default)
             if reply.outcome != "build":
@@ -179,17 +190,16 @@ class Tuning:
 
     def _shrink(self, case: Case, cause: str) -> None:
         smaller = self._tunable.shrunk(case, 2)
-        if case.named or smaller.shape == case.shape:
+        size = self._tunable.describe(smaller).size
+        if case.named or size == self._tunable.describe(case).size:
             device = self._tunable.device
             limits = (
                 f"{format_bytes(device.global_memory)}, and {format_bytes(device.max_buffer)} in one buffer"
             )
             reason = f"too large: {cause}; the device's limits are {limits}; choose a smaller --size"
-            self._writer.write(Closed(time.time(), case.key, "failed", reason))
+            self._writer.write(Closed(at=time.time(), case=case.key, verdict="failed", reason=reason))
         else:
-            self._writer.write(
-                Resized(time.time(), smaller, f"shrunk to {format_shape(smaller.shape)}: {cause}")
-            )
+            self._writer.write(Resized(at=time.time(), case=smaller, reason=f"shrunk to {size}: {cause}"))
 
     async def _rematch(self, state: CaseState) -> None:
         case, default = state.case, self._agenda.default(state)
@@ -202,11 +212,17 @@ class Tuning:
                 winner = rematch.decide(times, default)
                 if not await self._admission.admit(state, winner, default, default in times):
                     continue
-                seconds = median(times[winner]), median(times[default]) if default in times else None
-                tally = len(state.trials), self._agenda.is_exhausted(state)
-                self._writer.write(
-                    Winner(time.time(), case, winner, *seconds, self._tunable.stamp(case), *tally)
+                record = Winner(
+                    at=time.time(),
+                    case=case,
+                    variant=winner,
+                    seconds=median(times[winner]),
+                    default_seconds=median(times[default]) if default in times else None,
+                    stamp=self._tunable.stamp(case),
+                    trials=len(state.trials),
+                    exhausted=self._agenda.is_exhausted(state),
                 )
+                self._writer.write(record)
                 if state.is_settled(self._request.variants):
                     await self._store_binaries(state)
                 return
@@ -215,7 +231,7 @@ class Tuning:
                 (trial.cause for trial in state.trials.values() if trial.cause), "it was disqualified"
             )
             reason = f"none of {len(state.trials)} variants worked; the first: {first}"
-            self._writer.write(Closed(time.time(), case.key, "failed", reason))
+            self._writer.write(Closed(at=time.time(), case=case.key, verdict="failed", reason=reason))
 
     async def _race_until_clear(self, state: CaseState, variants: list[str]) -> _Times | None:
         times = await self._race(state, variants)
@@ -242,13 +258,24 @@ class Tuning:
             field += (variant,)
             if not (reply := await self._supervisor.run_and_confirm(Order("race", case, field), default)).ok:
                 self._writer.write(
-                    Disqualified(time.time(), case.key, variant, reply.outcome, reply.cause, reply.log)
+                    Disqualified(
+                        at=time.time(),
+                        case=case.key,
+                        variant=variant,
+                        outcome=reply.outcome,
+                        cause=reply.cause,
+                        log=reply.log,
+                    )
                 )
                 return None
         return {variant: reply.times[field.index(variant)] for variant in variants}
 
     def _winner_to_store(self, state: CaseState) -> str | None:
-        if self._request.store_kernels and state.winner and lacks_binaries(state):
+        if (
+            self._request.store_kernels
+            and state.winner
+            and lacks_binaries(self._writer.database, state, self._tunable)
+        ):
             return state.winner.variant
         return None
 
@@ -270,8 +297,12 @@ class Tuning:
                 f"the kernels of {case.key} could not be stored: {reply.cause}", reply.log
             )
         have = self._writer.database.binaries
-        binaries = [Binary(*pair) for pair in (reply.binaries or {}).items() if pair[0] not in have]
-        self._writer.write(*binaries, Stored(case.key, variant))
+        binaries = [
+            Binary(fingerprint=name, code=code)
+            for name, code in (reply.binaries or {}).items()
+            if name not in have
+        ]
+        self._writer.write(*binaries, Stored(case=case.key, variant=variant))
 
     async def _limit_scratch(self) -> None:
         if self._trials % 200 == 0:

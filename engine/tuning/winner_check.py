@@ -13,7 +13,8 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.resources import builder_count
 from tuitune.engine.host.scratch import scratch_folder
-from tuitune.engine.libraries.tunable import LIBRARIES, Tunable, library
+from tuitune.engine.libraries.registry import LIBRARIES, library
+from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Case, Demoted, Disqualified, Winner
 from tuitune.engine.store.writer import DatabaseWriter
@@ -43,7 +44,7 @@ def check(
     """Each verdict is on disk before it is told, so an interrupted check loses nothing."""
 
     async def check_all(tunable: Tunable, states: list[CaseState], scratch: Path) -> None:
-        setup, limits = Setup(tunable.bench, listing, os.fsencode(scratch)), Limits()
+        setup, limits = Setup(bench=tunable.bench, listing=listing, scratch=os.fsencode(scratch)), Limits()
         runner, builders = Worker(setup, limits), Builders(setup, limits, builder_count(listing.device))
         supervisor = Supervisor(runner, builders, writer, limits, scratch)
         try:
@@ -106,12 +107,26 @@ class Checker:
             return None
         stamp = self._tunable.stamp(case)
         # A search counts as done under another driver, but not for other kernels.
-        searches = [offer for offer in state.offers if offer.stamp.source == stamp.source]
+        searches = [o for o in state.offers if self._tunable.has_same_source(case, o.variant, o.stamp)]
         trials, exhausted = max((o.trials for o in searches), default=0), any(o.exhausted for o in searches)
-        is_outdated = winner and winner.stamp != stamp == state.stamp
+        is_outdated = (
+            winner
+            and state.stamp == stamp
+            and not self._tunable.is_current(case, winner.variant, winner.stamp)
+        )
         if winner and winner.variant == offers[0].variant and winner.trials >= trials and not is_outdated:
             return None
-        return Winner(0, case, offers[0].variant, 0, None, stamp, trials, exhausted, imported=True)
+        return Winner(
+            at=0,
+            case=case,
+            variant=offers[0].variant,
+            seconds=0,
+            default_seconds=None,
+            stamp=stamp,
+            trials=trials,
+            exhausted=exhausted,
+            imported=True,
+        )
 
     async def _try(self, state: CaseState, claim: Winner) -> Finding:
         case, variant = claim.case, claim.variant
@@ -139,15 +154,14 @@ class Checker:
         # The default has just won a rematch, so the case stays settled.
         is_vacant = not state.winner or state.winner.variant == variant
         successor = [timed._replace(variant=default, seconds=default_seconds)] * is_vacant
-        self._writer.write(Demoted(timed.at, case.key, variant, cause), *successor)
+        self._writer.write(Demoted(at=timed.at, case=case.key, variant=variant, cause=cause), *successor)
         return Finding(case, variant, "slower", seconds, default_seconds, cause)
 
     def _why_untestable(self, case: Case) -> str | None:
         tunable = self._tunable
         if not tunable.knows(case):
             return "it is no real case"
-        too_large = (problem.why_too_large(tunable.device) for problem in case.problems)
-        return tunable.why_missing() or tunable.why_unsupported(case) or next(filter(None, too_large), None)
+        return tunable.why_missing() or tunable.why_unsupported(case) or tunable.why_too_large(case)
 
     async def _find_fault(self, claim: Winner, default: str) -> Finding:
         """Runs it apart from the default. A device that is busy or broken must not cost a good winner."""
@@ -176,6 +190,13 @@ class Checker:
 
     def _disqualify(self, claim: Winner, reply: Reply) -> Finding:
         self._writer.write(
-            Disqualified(time.time(), claim.case.key, claim.variant, reply.outcome, reply.cause, reply.log)
+            Disqualified(
+                at=time.time(),
+                case=claim.case.key,
+                variant=claim.variant,
+                outcome=reply.outcome,
+                cause=reply.cause,
+                log=reply.log,
+            )
         )
         return Finding(claim.case, claim.variant, "wrong", cause=reply.cause)

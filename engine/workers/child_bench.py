@@ -9,7 +9,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from tuitune.engine import codec
+from tuitune.engine import framing
 from tuitune.engine.host import children
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import Bench, Failure
@@ -26,7 +26,7 @@ class ChildBench(Bench):
             stdout=subprocess.PIPE,
         )
         try:
-            self._exchange(Setup(bench, listing, os.fsencode(scratch)))
+            self._exchange(Setup(bench=bench, listing=listing, scratch=os.fsencode(scratch)))
         except Failure as failure:
             self.close()
             cause = f"a second process cannot open the device: {failure.cause}"
@@ -58,10 +58,10 @@ class ChildBench(Bench):
         process = self._process
         assert process.stdin and process.stdout
         with contextlib.suppress(BrokenPipeError):
-            process.stdin.write(codec.message(question))
+            process.stdin.write(framing.message(question))
             process.stdin.flush()
         try:
-            reply = codec.read_message(Reply, process.stdout)
+            reply = framing.Reader(Reply).read(process.stdout)
         except EOFError:
             if process.wait() in children.KILLED_FROM_OUTSIDE:  # so that no variant is blamed
                 os.kill(os.getpid(), signal.SIGKILL)

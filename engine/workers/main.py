@@ -7,7 +7,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from tuitune.engine import codec
+from tuitune.engine import framing
 from tuitune.engine.host import children
 from tuitune.engine.libraries.tunable import Bench, Failure
 from tuitune.engine.workers.messages import Order, Reply, Setup
@@ -62,17 +62,17 @@ def main() -> None:
     orders, replies = sys.stdin.buffer, os.fdopen(children.take_stdout(), "wb")
 
     def answer(reply: Reply) -> None:
-        replies.write(codec.message(reply))
+        replies.write(framing.message(reply))
         replies.flush()
 
-    setup = codec.read_message(Setup, orders)
+    setup = framing.Reader(Setup).read(orders)
     try:
         bench = pkgutil.resolve_name(setup.bench)(setup.listing, Path(os.fsdecode(setup.scratch)))
     except Exception as error:
         return answer(_failed(error))
     answer(Reply())
     while True:
-        order = codec.read_message(Order, orders)
+        order = framing.Reader(Order).read(orders)
         try:
             reply = carry_out(bench, order)
         except Exception as error:

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 import psutil
 
-from tuitune.engine import codec
+from tuitune.engine import codec, framing
 from tuitune.engine.host import children
 from tuitune.engine.store.records import Case
 from tuitune.engine.workers.messages import Limits, Order, Reply, Setup
@@ -129,10 +129,9 @@ class Worker:
             stderr.truncate(stderr.seek(0))
         try:
             async with asyncio.timeout(limit):
-                process.stdin.write(codec.message(question))
+                process.stdin.write(framing.message(question))
                 await process.stdin.drain()
-                length = codec.message_length(await process.stdout.readexactly(codec.LENGTH.size))
-                reply = codec.from_plain(Reply, codec.unpack(await process.stdout.readexactly(length)))
+                reply = await framing.Reader(Reply).receive(process.stdout)
                 return reply if reply.ok or reply.log else reply._replace(log=_last_output(stderr))
         except TimeoutError:
             return Reply("timeout", f"no answer within {limit:.0f} s", _last_output(stderr))

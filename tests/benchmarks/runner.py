@@ -22,7 +22,7 @@ from tuitune.cli.arguments import parse, selection_of
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.resources import builder_count
 from tuitune.engine.host.scratch import scratch_folder
-from tuitune.engine.libraries.tunable import LIBRARIES
+from tuitune.engine.libraries.registry import LIBRARIES
 from tuitune.engine.service.protocol import Job
 from tuitune.engine.service.run import Run
 from tuitune.engine.store.folder import database_folder, database_path, ensure_writable

@@ -9,13 +9,16 @@ import json
 import sys
 from pathlib import Path
 
+from tuitune.engine.libraries.blas.cases import problem_of
 from tuitune.engine.store.database import Database
 from tuitune.kernels.measured_defaults import measured_path
 
 databases = [Database.read(Path(name)) for name in sys.argv[1:]]
 (path,) = {measured_path(database.device) for database in databases}
 winners = [state.winner for database in databases for state in database.cases.values() if state.winner]
-best = {str(winner.case.problem): winner.variant for winner in sorted(winners, key=lambda one: one.trials)}
+best = {
+    str(problem_of(winner.case)): winner.variant for winner in sorted(winners, key=lambda one: one.trials)
+}
 measured_on = sorted({f"{database.device.name}, driver {database.device.driver}" for database in databases})
 path.parent.mkdir(exist_ok=True)
 path.write_text(

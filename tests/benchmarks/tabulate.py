@@ -20,9 +20,9 @@ from statistics import median
 from tuitune.engine.host import children
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.resources import builder_count
+from tuitune.engine.libraries.blas.cases import case_of, problem_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.libraries.tunable import Failure
-from tuitune.engine.store.records import Case
 from tuitune.engine.workers.messages import Baseline, Order
 from tuitune.engine.workers.timing import SHORT_CALL, race, time_one
 from tuitune.kernels.model.problem import Problem
@@ -50,7 +50,7 @@ def trials_by_build(kernels, cases, pins):
         space = kernels.spaces(case)[0]
         for variant in map(space.variant, space.sample):
             if set(pins) <= set(variant.split()):
-                programs = kernels.catalog.programs(case.problem, Variant.parse(variant))
+                programs = kernels.catalog.programs(problem_of(case), Variant.parse(variant))
                 groups[programs[0]].append((case, variant))
     return list(groups.values())
 
@@ -94,7 +94,7 @@ def main():
     listing = discover().choose(os.environ.get("TUITUNE_DEVICE", "").split())[0]
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(children.environment(), CUDA_CACHE_PATH=scratch, POCL_CACHE_DIR=scratch)
-        tabulate(arguments.folder, list(map(Case.of, arguments.problems)), arguments.pin, listing, scratch)
+        tabulate(arguments.folder, list(map(case_of, arguments.problems)), arguments.pin, listing, scratch)
 
 
 if __name__ == "__main__":

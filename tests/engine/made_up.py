@@ -3,10 +3,11 @@
 import contextlib
 from itertools import islice
 
+from tuitune.engine.libraries.blas.cases import case_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path
-from tuitune.engine.store.records import Case, Planned, Trial, Winner
+from tuitune.engine.store.records import Planned, Trial, Winner
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
@@ -31,7 +32,7 @@ class InstantBuilders:
 
 
 def case(key="sgemm NN 1024x1024x1024", **fields):
-    return Case.of(Problem.parse(key))._replace(**fields)
+    return case_of(Problem.parse(key))._replace(**fields)
 
 
 def variants(of, count=4, device=GPU):

@@ -15,13 +15,14 @@ from pathlib import Path
 import psutil
 
 from tuitune.engine.host.discovery import discover
+from tuitune.engine.libraries.blas.cases import case_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, start_engine
 from tuitune.engine.service.protocol import Command, Job
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path
-from tuitune.engine.store.records import Case, Note
+from tuitune.engine.store.records import Note
 from tuitune.engine.workers.messages import Limits
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.family import Family
@@ -76,7 +77,7 @@ class PlantedFamily(Family):
     def launches(self, v, target, call):
         a, x, y, own = call.a, call.b, call.c, traits(v.number)
         macros = {fault: fault in own for fault in KERNEL_FAULTS}
-        spins = SLOW_SPINS if "slow" in own and a.rows == a.columns > 1 else 0  # not on edge shapes
+        spins = SLOW_SPINS if "slow" in own and a.rows == a.columns > 1 else 0  # not on edge cases
         arguments = {"m": a.rows, "n": a.columns, "spins": spins} | places(a=a, x=x, y=y)
         program = Program.of("gemv", self.files, *target, macros)
         group = 2 if "misshapen" in own else 1
@@ -115,7 +116,7 @@ def find_pocl():
 
 
 def gemv(size=16, named=True):
-    return Case.of(Problem("gemv", "s", "N", (size, size)), named)
+    return case_of(Problem("gemv", "s", "N", (size, size)), named)
 
 
 def wait_for(condition, seconds=180):

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from tests.engine.planted import THROTTLE, PlantedCatalog, folder, number_of, script, traits
+from tests.engine.planted import THROTTLE, PlantedCatalog, folder, number_of, script, traits, wait_for
+from tuitune.engine.libraries.blas.cases import details_of
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
 from tuitune.engine.opencl.bench.failures import as_failures
@@ -52,8 +53,8 @@ class PlantedBench(BuiltinBench):
 
     def check(self, case, variant):
         own = self._begin("check", case, variant)
-        while ("waits" in own or case.key == script().get("waits_at")) and not is_on("go"):
-            time.sleep(0.01)
+        if "waits" in own or case.key == script().get("waits_at"):
+            wait_for(lambda: is_on("go"), seconds=600)
         if "leaks" in own:
             self._hoard.append(b"x" * 2**24)
         if "fails_once" in own and not is_on(f"failed {variant}"):
@@ -67,17 +68,17 @@ class PlantedBench(BuiltinBench):
         own = self._begin("time", case, variant)
         if self._poisoned or is_on("unplugged"):
             raise Failure("launch", "CL_INVALID_COMMAND_QUEUE: a kernel faulted")
-        if "greedy" in own or case.shape[0] > script().get("largest", 2**31):
+        if "greedy" in own or details_of(case).shape[0] > script().get("largest", 2**31):
             with as_failures(full_size=True):
                 cl.Buffer(self._harness.queue.context, cl.mem_flags.READ_WRITE, 2**50)
-        if case.shape[0] > script().get("killed_above", 2**31):
+        if details_of(case).shape[0] > script().get("killed_above", 2**31):
             os.kill(os.getpid(), signal.SIGKILL)
         if self._is_racing:
             if "crashes_in_races" in own:
                 ctypes.string_at(0)
-            while "waits_in_races" in own and not is_on("go"):
+            if "waits_in_races" in own and not is_on("go"):
                 (folder() / "racing").touch()
-                time.sleep(0.01)
+                wait_for(lambda: is_on("go"), seconds=600)
         seconds = super().time(case, variant)
         delay = script().get("seconds_per_flop", 0) * case.flops + THROTTLE * is_throttled()
         time.sleep(delay)
@@ -89,7 +90,7 @@ class PlantedBench(BuiltinBench):
         return self._last_action != "check"
 
     def _begin(self, action, case, variant):
-        if case.routine != "gemv":
+        if case.row != "gemv":
             return []
         if action != "time":
             self._last_action = action

@@ -12,6 +12,7 @@ import psutil
 
 from tests.engine.planted import gemv, is_gone, number_of, script, wait_for
 from tuitune.engine.host import children
+from tuitune.engine.libraries.blas.cases import details_of
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Disqualified, Resized, Trial
 from tuitune.engine.workers.messages import Limits
@@ -25,15 +26,14 @@ class Viewer:
     """The real `tune --json`, attached to the run. What it prints is what has been reported."""
 
     def __init__(self, runs, case):
-        self._harness, self._case, self._process = runs, case, None
+        self._runs, self._case, self._process = runs, case, None
         self._output = runs.home / "reported"
 
     def attach(self):
-        selection = (
-            f"--gemv --float --form N --size {self._case.shape[0]} --variants {len(_VARIANTS)}".split()
-        )
+        size = details_of(self._case).shape[0]
+        selection = f"--gemv --float --form N --size {size} --variants {len(_VARIANTS)}".split()
         command = [sys.executable, "-m", "tuitune", "tune", "--json", *selection]
-        command += ["--device", self._harness.listing.id, "--db", self._harness.path.parent]
+        command += ["--device", self._runs.listing.id, "--db", self._runs.path.parent]
         with self._output.open("a") as output:
             earlier = output.tell()
             self._process = subprocess.Popen(command, env=children.environment(), stdout=output)
@@ -41,7 +41,7 @@ class Viewer:
 
     def kill(self):
         self._process.kill()
-        self._process.wait()
+        self._process.wait(60)
 
     def wait(self):
         return self._process.wait(60)

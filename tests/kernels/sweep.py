@@ -55,6 +55,12 @@ def emulate_matrix_instructions():
     )
 
 
+def emulation_bytes(program):
+    """Of local memory, which the real instructions do not need."""
+    macros = dict(program.macros)
+    return macros["GROUP"] // 32 * 24 * macros["MMA_K"] * 8 if "level3/mma.cl" in program.files else 0
+
+
 def is_small(v):
     """Whether a simulator gets through a tile of it in a second or two."""
     outputs = v.get("tile_m", 1) * v.get("tile_n", 1)

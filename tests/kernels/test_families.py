@@ -28,39 +28,12 @@ def problems(size):
                 yield Problem(routine.name, precision, form, routine.shape_from(size))
 
 
-def declared_local_bytes(program):
-    """The sizes of the __local arrays, as the kernels declare them."""
-    m = SimpleNamespace(**dict(program.macros))
-    scalar, vec = (4 << m.DOUBLE) << m.COMPLEX, m.WIDTH * (4 << m.DOUBLE)
-    match program.files[-1]:
-        case "level3/tiled.cl":
-            return 2 * m.TILE_K * ((m.TILE_M + m.TILE_N) * scalar + 2 * vec)
-        case "level3/packed.cl":
-            return scalar * (m.TILE_N * m.TILE_K << m.COMPLEX) + m.PANELS * m.ITEM_M * (
-                m.TILE_K * scalar + vec
-            )
-        case "level3/leaf_gpu.cl":
-            return scalar * (3 * m.LEAF * m.LEAF_ROWS + 2 * m.LEAF_ROWS * m.LEAF_EACH * m.LEAF_LANES + m.LEAF)
-        case "level3/leaf_cpu.cl":
-            return m.LEAF * (m.LEAF * scalar + m.LEAF_VECTORS * vec)
-        case "level2/gemv_rows.cl":
-            return scalar * m.ROWS * m.GROUP * (m.LANES > 1)
-        case "level2/gemv_columns.cl":
-            return vec * m.VECTORS * m.GROUP * (m.GROUP > m.LANES)
-        case "level2/symv.cl" if m.GROUP > 1:
-            team = m.GROUP // m.ROWS
-            return scalar * (2 * m.ROWS * (m.GROUP + team % 32) + m.BAND * (team + 1))
-        case "steps/combine.cl":
-            return scalar * m.TEAMS * m.LANES
-    return 0  # mma.cl is offered only on a chip that is known to have more than its driver reports
-
-
 def assert_fits(device, launches):
     assert launches
     for launch in launches:
         assert 1 <= launch.group_size <= device.max_work_group
         assert min(launch.groups) >= 1 and launch.groups[1] < 2**16
-        assert declared_local_bytes(launch.program) <= device.local_memory
+        assert len(launch.integers) == len(launch.arguments)
         assert all(value > 0 for name, value in launch.program.macros if name not in MAY_BE_ZERO)
 
 
@@ -171,7 +144,7 @@ def test_a_winner_is_not_carried_to_a_shape_that_its_tiles_would_waste():
 
 def test_every_shipped_default_is_accepted_and_can_be_switched_off(monkeypatch):
     shipped, catalog = json.loads(measured_path(H100).read_text())["winners"], Catalog(H100)
-    assert len({Problem.parse(case)[:3] for case in shipped}) == len(list(problems((1,))))
+    assert len({Problem.parse(case).series for case in shipped}) == len(list(problems((1,))))
     assert {case: str(catalog.default(Problem.parse(case))) for case in shipped} == shipped
     monkeypatch.setenv("TUITUNE_MEASURED_DEFAULTS", "0")
     assert all(

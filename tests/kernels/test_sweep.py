@@ -25,7 +25,7 @@ def sweep(words, under=()):
         "--count 7 --seed 2 --like cypress --small",
     ],
 )
-def test_drawn_variants_build_and_are_right_on_edge_shapes(words):
+def test_drawn_variants_build_and_are_right_on_edge_cases(words):
     result = sweep(words)
     assert result.stdout.endswith(" variants, 0 failed\n"), result.stdout + result.stderr
 

@@ -8,7 +8,11 @@ from typing import NoReturn
 from tuitune import __version__
 from tuitune.display import values
 from tuitune.engine.errors import UsageError
-from tuitune.engine.libraries.tunable import LIBRARIES
+from tuitune.engine.libraries.blas.scope import BlasScope
+from tuitune.engine.libraries.registry import (
+    DEFAULT_LIBRARY,
+    LIBRARIES,
+)
 from tuitune.engine.planning.plan import EFFORTS, Selection
 from tuitune.engine.planning.shapes import COLUMNS, MOST_ROWS, read_shapes
 from tuitune.kernels.model.precision import PRECISIONS
@@ -75,25 +79,24 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 
 def selection_of(arguments: Namespace) -> Selection:
-    selection = Selection(
+    scope = BlasScope(
         routines=tuple(arguments.routines),
         precisions=tuple(arguments.precisions),
         forms=tuple(arguments.form),
         sizes=tuple(arguments.size),
+        workload=read_shapes(arguments.shapes) if arguments.shapes else None,
+    )
+    scope.check()  # before anything is started
+    return Selection(
+        scope=scope,
         effort=arguments.effort,
         variants=arguments.variants,
         budget=arguments.budget,
         rebuild=arguments.rebuild,
         store_kernels=arguments.store_kernels,
         shard=arguments.shard,
-        workload=read_shapes(arguments.shapes) if arguments.shapes else None,
         library=arguments.library,
     )
-    # These refuse flags that select nothing, before anything is started.
-    selection.groups()
-    if selection.workload:
-        selection.calls(selection.workload)
-    return selection
 
 
 def _advice(word: str, known: Iterable[str], program: str) -> str:
@@ -149,7 +152,7 @@ def _parser(command: str) -> _Parser:
             text = "JSON for .json, CSV for .csv, else compact msgpack; all three can be imported"
             parser.add_argument("file", metavar="FILE", type=values.file, help=text)
             text = "whose winners; for clblast, FILE is a C header (.h), or a folder for its tuners' JSON"
-            parser.add_argument("--library", choices=LIBRARIES, default="tuitune", help=text)
+            parser.add_argument("--library", choices=LIBRARIES, default=DEFAULT_LIBRARY, help=text)
             _add_device(parser, "repeatable; default: each that has a database")
         case "import":
             text = "exports, databases, shards, or folders of databases"
@@ -220,7 +223,7 @@ def _add_selection(parser: ArgumentParser) -> None:
     add(
         "--library",
         choices=LIBRARIES,
-        default="tuitune",
+        default=DEFAULT_LIBRARY,
         help="whose kernels to tune: our own, or the installed CLBlast's",
     )
     add("--shard", metavar="I/N", type=values.shard, help="do part I (from 0) of N, in a file of its own")

@@ -17,12 +17,12 @@ def bar_lines(watch: Watch, width: int) -> list[Text]:
     database, live = watch.database, watch.live
     width = min(width - 1, _WIDEST)
     lines, tallies = [], run_tallies(database)
-    label = max([6, *(len(tally.routine) + 1 for tally in tallies)])
+    label = max([6, *(len(tally.row) + 1 for tally in tallies)])
     for tally in tallies:
         rate = f"{formatting.rate(tally.gflops):>7} GFLOP/s "
         failed = (f"  {tally.failures:,} failed" * bool(tally.failures), "red")
         figures = Text.assemble(rate, fitted(gain_text(tally.gain), 6, right=True), failed)
-        lines.append(_line(tally.routine.ljust(label), tally.progress, figures, width))
+        lines.append(_line(tally.row.ljust(label), tally.progress, figures, width))
     words = "paused" if watch.state == "paused" else formatting.time_left(live.seconds_left) if live else ""
     lines.append(_line("all".ljust(label), database.run_progress(), Text(f"  {words}", "bold"), width))
     return lines

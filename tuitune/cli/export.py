@@ -10,11 +10,15 @@ from tuitune.cli.saving import save
 from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.discovery import discover
+from tuitune.engine.libraries.clblast import mixes
 from tuitune.engine.sharing import exports
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.kernels.model.problem import format_bytes
+
+# For libraries whose programs cannot read our exports.
+_OWN_FORMATS = {mixes.LIBRARY: export_clblast.export}
 
 
 def run(arguments: Namespace) -> int:
@@ -27,7 +31,7 @@ def run(arguments: Namespace) -> int:
             warn(error)
             status = Exit.ERROR
     chosen = _of_devices(databases, arguments.device)
-    report = _EXPORTERS[arguments.library](chosen, arguments.file, folder)
+    report = _OWN_FORMATS.get(arguments.library, _export_winners)(chosen, arguments.file, folder)
     if arguments.file.is_file() or arguments.file.is_dir():  # not a pipe, whose reader wants the export alone
         print(printable(report))
     return status
@@ -36,7 +40,9 @@ def run(arguments: Namespace) -> int:
 def _export_winners(databases: Sequence[Database], target: Path, folder: Path) -> str:
     if not (winners := exports.exportable(databases)):
         others = {state.case.library for one in databases for state in one.cases.values() if state.winner}
-        advice = next((f"for those of {name}, add --library {name}" for name in others & _OTHERS), None)
+        advice = next(
+            (f"for those of {name}, add --library {name}" for name in others & _OWN_FORMATS.keys()), None
+        )
         raise TuituneError(
             f"there is no winner to export in {folder}; {advice or 'tune first, or name another --db'}"
         )
@@ -44,10 +50,6 @@ def _export_winners(databases: Sequence[Database], target: Path, folder: Path) -
     save(target, data, folder)
     what = "; ".join(f"{formatting.count(len(its), 'winner')} for {d.name}" for d, its in winners.items())
     return f"Wrote {target} ({format_bytes(len(data))}): {what}."
-
-
-_EXPORTERS = {"tuitune": _export_winners, "clblast": export_clblast.export}
-_OTHERS = _EXPORTERS.keys() - {"tuitune"}
 
 
 def _of_devices(databases: Sequence[Database], names: Sequence[str]) -> Sequence[Database]:

@@ -12,7 +12,11 @@ from tuitune.display import formatting
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
-from tuitune.engine.libraries.builtin import BuiltinKernels
+from tuitune.engine.libraries.registry import (
+    DEFAULT_LIBRARY,
+    library,
+)
+from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.sharing.imports import ImportedFile, read_import_file
 from tuitune.engine.sharing.merging import merge_records, seed_records, why_unfit
 from tuitune.engine.store.folder import database_folder, databases_in
@@ -59,9 +63,9 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 def _import(folder: Path, device: Device, sources: Sequence[ImportedFile], listing: Listing | None) -> Exit:
     with held_database(folder, device) as writer:
         database = writer.database
-        kernels = BuiltinKernels(device if listing else database.device or device)
+        tunable = library(DEFAULT_LIBRARY)(device if listing else database.device or device)
         for source in sources:
-            print(printable(f"{source.path}: {_add(writer, source, kernels)}"))
+            print(printable(f"{source.path}: {_add(writer, source, tunable)}"))
         _warn_of_missing_shards(sources)
         if all(source.device.identity != device.identity for source in sources):
             return Exit.DONE
@@ -77,7 +81,7 @@ def _import(folder: Path, device: Device, sources: Sequence[ImportedFile], listi
         return status
 
 
-def _add(writer: DatabaseWriter, source: ImportedFile, kernels: BuiltinKernels) -> str:
+def _add(writer: DatabaseWriter, source: ImportedFile, tunable: Tunable) -> str:
     """Returns what it has done, in words."""
     database = writer.database
     if source.path.exists() and source.path.samefile(database.path):
@@ -89,16 +93,16 @@ def _add(writer: DatabaseWriter, source: ImportedFile, kernels: BuiltinKernels) 
         warn(f"{source.path} has {cases} of another library, which import leaves out; copy the file instead")
     offers = [entry.offer for entry in source.entries if entry.offer]
     winners = formatting.count(len(offers), "winner")
-    if source.device.identity != kernels.device.identity:
-        writer.write(*(seeds := seed_records(database, source, kernels)))
+    if source.device.identity != tunable.device.identity:
+        writer.write(*(seeds := seed_records(database, source, tunable)))
         return (
             f"{winners} for another model, {source.device.name}; they only seed the search "
-            f"on {kernels.device.name} ({len(seeds)} new and able to run on it)"
+            f"on {tunable.device.name} ({len(seeds)} new and able to run on it)"
         )
     for entry in source.entries:
-        if cause := why_unfit(entry, kernels):
+        if cause := why_unfit(entry, tunable):
             warn(f"{entry.case.key} of {source.path} is left out: {cause}")
-    writer.write(*(records := merge_records(database, source, kernels)))
+    writer.write(*(records := merge_records(database, source, tunable)))
     new = sum(isinstance(record, Offer) for record in records)
     kept = sum(state.has_own_winner for state in database.select(offer.case.key for offer in offers))
     return f"{winners}, {new} new" + f"; {kept} tuned here already, which stay as they are" * bool(kept)

@@ -17,6 +17,7 @@ from tuitune.display import formatting, results
 from tuitune.display.drawing import for_terminal, labelled, show
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.registry import describe
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.planning.workload import workload_times
 from tuitune.engine.service.client import Watch
@@ -250,10 +251,7 @@ def _facts(case: Case, variant: str, seconds: float | None) -> dict[str, object]
     parsed = Variant.parse(variant)
     return {
         "case": case.key,
-        "routine": case.routine,
-        "precision": case.precision,
-        "form": case.form,
-        "shape": case.shape,
+        **describe(case).facts,
         "family": parsed.family,
         "parameters": parsed.parameters,
         "seconds": seconds,

@@ -20,12 +20,12 @@ from tuitune.display.grid import (
     served_by,
 )
 from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.libraries.registry import by_row
 from tuitune.engine.service.client import Watch
 from tuitune.engine.sharing.clblas_kdb import KdbFile, is_kdb, read_kdb
 from tuitune.engine.store.database import Progress
 from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.records import OUTCOMES
-from tuitune.kernels.model.routines import ROUTINES
 
 
 def run(arguments: Namespace) -> int:
@@ -66,14 +66,14 @@ def summary(watch: Watch) -> dict[str, object]:
         "damaged": len(database.damage),
         "routines": {
             routine: _completeness(Progress.of(states), routine)
-            for routine, states in database.by_routine().items()
+            for routine, states in by_row(database.cases.values()).items()
         },
     }
 
 
 def _completeness(progress: Progress, row: str) -> dict[str, object]:
     counts = {name: getattr(progress, name) for name in ("cases", "done", "failed", "unsupported")}
-    serves = {"serves": served_by(row)} if row not in ROUTINES else {}
+    serves = {} if row in served_by(row) else {"serves": served_by(row)}
     return {**counts, "percent": progress.percent, **serves}
 
 

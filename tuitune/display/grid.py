@@ -1,7 +1,4 @@
-"""Completeness as a grid of routine by precision, for `tuitune status` and the inspector.
-
-A library whose routines share their kernels has a row for each kernel instead.
-"""
+"""Completeness as a grid of each library's rows and columns, for `tuitune status` and the inspector."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,16 +10,15 @@ from rich.text import Text
 from tuitune.display import formatting
 from tuitune.display.drawing import fitted
 from tuitune.display.results import mean_gain
-from tuitune.engine.libraries.tunable import LIBRARIES, Tunable, library, tunable_for
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES, library, tunable_for
+from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.sharing.clblas_kdb import KdbFile
 from tuitune.engine.store.database import CaseState, Progress
 from tuitune.engine.store.records import Stamp
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.routines import ROUTINES
 
 Standing = Literal["done", "partial", "waiting", "not asked", "unsupported", "failed", "stale"]
-Place = tuple[str, str]  # routine and precision
+Place = tuple[str, str]  # row and column
 
 MARKS: dict[Standing, tuple[str, str]] = {
     "done": ("✓", "green"),
@@ -49,36 +45,44 @@ class Standings:
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self._stamps: dict[str, Stamp | None] = {}
+        self._is_current: dict[tuple[str, str, Stamp], bool] = {}
 
     def tunable(self, state: CaseState) -> Tunable | None:
         return tunable_for(state.case, self.device)
 
-    def stamp(self, state: CaseState) -> Stamp | None:
-        key = state.case.key
-        if key not in self._stamps:
-            tunable = self.tunable(state)
-            self._stamps[key] = tunable.stamp(state.case) if tunable and not tunable.why_missing() else None
-        return self._stamps[key]
+    def has_same_source(self, state: CaseState, variant: str) -> bool:
+        """As when the case's trials were made. What cannot be asked counts as the same."""
+        tunable, stamp = self.tunable(state), state.stamp
+        if not (tunable and stamp) or tunable.why_missing():
+            return True
+        return tunable.has_same_source(state.case, variant, stamp)
 
     def default(self, state: CaseState) -> str | None:
         tunable = self.tunable(state)
         return next(iter(tunable.first_variants(state.case)), None) if tunable else None
 
     def standing(self, state: CaseState) -> Standing:
-        stale = state.winner and not state.closed and self.stamp(state) not in (None, state.winner.stamp)
-        return "stale" if stale else state.standing
+        if not (winner := state.winner) or state.closed:
+            return state.standing
+        if (key := (state.case.key, winner.variant, winner.stamp)) not in self._is_current:
+            tunable = self.tunable(state)
+            self._is_current[key] = (
+                not tunable
+                or bool(tunable.why_missing())
+                or tunable.is_current(state.case, winner.variant, winner.stamp)
+            )
+        return state.standing if self._is_current[key] else "stale"
 
     def cells(self, states: Iterable[CaseState]) -> dict[Place, Cell]:
         groups, names = defaultdict(list), set()
         for state in states:
-            groups[state.case.routine, state.case.precision].append(state)
+            groups[state.case.row, state.case.column].append(state)
             names.add(state.case.library)
-        rows = [row for name in LIBRARIES if name in names for row in library(name).groups] or list(ROUTINES)
+        shown = [name for name in LIBRARIES if name in names] or [DEFAULT_LIBRARY]
         return {
-            (routine, letter): self._cell(groups[routine, letter], self.device.supports(precision))
-            for routine in rows
-            for letter, precision in PRECISIONS.items()
+            (row, column): self._cell(groups[row, column], not tunable.why_column_unsupported(column))
+            for tunable in (library(name)(self.device) for name in shown)
+            for row, column in product(tunable.rows, tunable.columns)
         }
 
     def _cell(self, states: list[CaseState], supported: bool) -> Cell:
@@ -98,7 +102,7 @@ class Standings:
 
 
 def kdb_cells(kdb_file: KdbFile) -> dict[Place, Cell]:
-    cells = dict.fromkeys(product(ROUTINES, PRECISIONS), Cell("unsupported"))
+    cells = dict.fromkeys(product(rows_of({}), columns_of({})), Cell("unsupported"))
     for place, (done, cases) in kdb_file.cells.items():
         cells[place] = Cell("done" if done == cases else "partial" if done else "waiting", done, cases)
     return cells
@@ -117,33 +121,40 @@ def marked(standing: Standing) -> Text:
 
 
 def rows_of(cells: Mapping[Place, Cell]) -> list[str]:
-    return list(dict.fromkeys(row for row, _ in cells)) or list(ROUTINES)
+    return list(dict.fromkeys(row for row, _ in cells) or library(DEFAULT_LIBRARY).rows)
 
 
-def library_of(row: str) -> str:
-    return next((name for name in LIBRARIES if row in library(name).groups), "")
+def columns_of(cells: Mapping[Place, Cell]) -> dict[str, str]:
+    """With their headings."""
+    names = filter(None, dict.fromkeys(map(library_with, rows_of(cells))))
+    return {column: heading for name in names for column, heading in library(name).columns.items()}
+
+
+def library_with(row: str) -> str:
+    return next((name for name in LIBRARIES if row in library(name).rows), "")
 
 
 def served_by(row: str) -> Sequence[str]:
     """The routines that a row's cases are for."""
-    return library(name).groups[row] if (name := library_of(row)) else ()
+    return library(name).rows[row] if (name := library_with(row)) else ()
 
 
 def column_widths(cells: Mapping[Place, Cell], width: int) -> tuple[int, int]:
-    """Of the labels, and of each precision."""
+    """Of the labels, and of each column."""
     label = max(7, *(len(row) + 1 for row in rows_of(cells)))
-    return label, max(4, min(26, (width - label) // len(PRECISIONS)))
+    return label, max(4, min(26, (width - label) // len(columns_of(cells))))
 
 
 def grid_lines(cells: Mapping[Place, Cell], width: int) -> list[Text]:
     """A heading, then a line for each row."""
     label, room = column_widths(cells, width)
-    names = (fitted(f" {letter}  {precision.name}", room) for letter, precision in PRECISIONS.items())
-    if room < 18:
-        names = (fitted(f" {precision.name}", room) for precision in PRECISIONS.values())
+    columns = columns_of(cells)
+    names = (
+        fitted(f" {column}  {name}" if room >= 18 else f" {name}", room) for column, name in columns.items()
+    )
     lines = [Text.assemble(" " * label, *names, style="dim")]
     for row in rows_of(cells):
-        texts = (_cell_text(cells.get((row, letter), Cell("not asked")), room) for letter in PRECISIONS)
+        texts = (_cell_text(cells.get((row, column), Cell("not asked")), room) for column in columns)
         lines.append(Text.assemble((f"{row:{label}}", "bold"), *texts))
     return lines
 
@@ -151,10 +162,10 @@ def grid_lines(cells: Mapping[Place, Cell], width: int) -> list[Text]:
 def legends(cells: Mapping[Place, Cell]) -> list[Text]:
     """For each library whose rows are kernels, the routines that they serve."""
     texts = []
-    for kind in map(library, filter(None, dict.fromkeys(map(library_of, rows_of(cells))))):
+    for kind in map(library, filter(None, dict.fromkeys(map(library_with, rows_of(cells))))):
         alike: dict[str, list[str]] = defaultdict(list)
-        for row, routines in kind.groups.items():
-            alike[" ".join(routines)] += [row] * (row not in ROUTINES)
+        for row, routines in kind.rows.items():
+            alike[" ".join(routines)] += [row] * (row not in routines)
         if uses := [f"{' and '.join(rows)}: {routines}" for routines, rows in alike.items() if rows]:
             texts.append(Text(f"{kind.title}'s kernels serve these routines. {'; '.join(uses)}.", "dim"))
     return texts

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from tuitune.display import formatting
 from tuitune.display.drawing import Row
-from tuitune.engine.libraries.tunable import LIBRARIES, library
+from tuitune.engine.libraries.registry import LIBRARIES, by_row, library
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.planning.workload import untimed_cases, workload_times
 from tuitune.engine.store.database import CaseState, Database, Progress
@@ -21,9 +21,9 @@ _MOST_REASONS = 2
 
 
 class Tally(NamedTuple):
-    """Of one routine's cases."""
+    """Of the cases in one row of the grid."""
 
-    routine: str
+    row: str
     states: list[CaseState]
     progress: Progress
     gflops: float | None
@@ -31,21 +31,22 @@ class Tally(NamedTuple):
     failures: int  # of trials
 
     @classmethod
-    def of(cls, routine: str, states: list[CaseState], variants: int) -> Self:
+    def of(cls, row: str, states: list[CaseState], variants: int) -> Self:
         best = max(filter(None, map(best_rate, states)), default=None)
         failures = sum(trial.outcome != "ok" for state in states for trial in state.trials.values())
-        return cls(routine, states, Progress.of(states, variants), best, mean_gain(states), failures)
+        return cls(row, states, Progress.of(states, variants), best, mean_gain(states), failures)
 
 
 def run_tallies(database: Database) -> list[Tally]:
-    """For each routine of the latest run."""
+    """For each row of the latest run."""
     if not (run := database.started):
         return []
     keys = set(run.cases)
     groups = {
-        name: [s for s in states if s.case.key in keys] for name, states in database.by_routine().items()
+        name: [s for s in states if s.case.key in keys]
+        for name, states in by_row(database.cases.values()).items()
     }
-    return [Tally.of(routine, states, run.variants) for routine, states in groups.items() if states]
+    return [Tally.of(row, states, run.variants) for row, states in groups.items() if states]
 
 
 def best_rate(state: CaseState) -> float | None:
@@ -105,15 +106,15 @@ def summary(database: Database, request: Request) -> list[Row]:
 def usage_lines(database: Database, tuned: Sequence[CaseState]) -> list[str]:
     name, folder = tuned[0].case.library, database.path.parent
     unusual = os.fspath(folder) if folder != database_folder() else None
-    return library(name).usage([state.case.routine for state in tuned], unusual) if name in LIBRARIES else []
+    return library(name).usage([state.case.row for state in tuned], unusual) if name in LIBRARIES else []
 
 
 def _what_was_tuned(tuned: Sequence[CaseState], states: Sequence[CaseState]) -> str:
     trials = formatting.count(sum(len(state.trials) for state in states), "trial")
     text = f"{len(tuned):,} of {formatting.count(len(states), 'case')} in {trials}"
-    names = dict.fromkeys(state.case.precision + state.case.routine for state in tuned)
+    names = dict.fromkeys(state.case.cell for state in tuned)
     if len(names) > 5:
-        names = dict.fromkeys(state.case.routine for state in tuned)
+        names = dict.fromkeys(state.case.row for state in tuned)
     return f"{text}: {', '.join(names)}" if names else text
 
 

@@ -6,13 +6,12 @@ from argparse import ArgumentTypeError
 from pathlib import Path
 
 from tuitune.kernels.model.problem import parse_size
-from tuitune.kernels.model.routines import Shape
 
 _MOST_VARIANTS = 1_000_000
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 
 
-def size(text: str) -> Shape:
+def size(text: str) -> tuple[int, ...]:
     try:
         return parse_size(text)
     except ValueError as error:

@@ -55,8 +55,7 @@ class Evidence:
     @property
     def source_has_changed(self) -> bool:
         standings, state = self._tracker.standings, self.state
-        today = standings.stamp(state) if standings and state else None
-        return bool(today and state and state.stamp and state.stamp.source != today.source)
+        return bool(standings and state and not standings.has_same_source(state, self.entry.variant))
 
     @cached_property
     def marked_lines(self) -> set[int]:

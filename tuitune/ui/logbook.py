@@ -19,7 +19,8 @@ class Entry(NamedTuple):
     kind: str
     cause: str
     case: str = ""
-    routine: str = ""
+    row: str = ""
+    cell: str = ""
     variant: str = ""
 
 
@@ -28,12 +29,12 @@ Group = list[Entry]  # oldest first
 
 class Filter(NamedTuple):
     kind: str = ""
-    routine: str = ""
+    row: str = ""
     search: str = ""
     grouped: bool = True
 
     def passes(self, entry: Entry) -> bool:
-        if self.kind not in ("", entry.kind) or self.routine not in ("", entry.routine):
+        if self.kind not in ("", entry.kind) or self.row not in ("", entry.row):
             return False
         text = f"{entry.kind} {entry.case} {entry.cause} {entry.variant}" if self.search else ""
         return self.search.lower() in text.lower()
@@ -76,8 +77,8 @@ def entry_of(database: Database, offset: int, event: Event) -> Entry:
             entry = Entry(offset, event.at, "note", event.reason, event.case.key)
         case _:
             return Entry(offset, event.at, "note", formatting.event_line(event))
-    routine = database.cases[entry.case].case.routine
-    return entry._replace(routine=routine)
+    case = database.cases[entry.case].case
+    return entry._replace(row=case.row, cell=case.cell or case.key)
 
 
 def _add(groups: dict[object, Group], entries: Iterable[Entry], grouped: bool) -> None:

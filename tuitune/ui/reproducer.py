@@ -13,8 +13,6 @@ Building needs only pyopencl. Running the variant, for a failure at launch or la
 """
 
 import sys
-import tempfile
-from pathlib import Path
 
 import pyopencl as cl
 
@@ -33,23 +31,12 @@ if PROGRAMS:
     print("It builds.")
 
 if KIND != "build" or not PROGRAMS:
-    from pkgutil import resolve_name
+    from tuitune.reproduce import run_variant
 
-    from tuitune.engine.codec import from_plain
-    from tuitune.engine.opencl.describe import all_devices, listing
-    from tuitune.engine.store.records import Case
-    from tuitune.engine.libraries.tunable import Failure
-
-    found = next(listing(*pair) for pair in all_devices() if pair[1] == device)
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = resolve_name(BENCH)(found, Path(scratch))
-        case = from_plain(Case, CASE)
-        try:
-            bench.prepare(case)
-            bench.load(case, VARIANT)
-            print("It runs, and its result is right:", bench.check(case, VARIANT), "s a call.")
-        except Failure as failure:
-            sys.exit(f"{failure.outcome}: {failure.cause}\\n{failure.log}")
+    try:
+        print("It runs, and its result is right:", run_variant(device, CASE, VARIANT), "s a call.")
+    except RuntimeError as failure:
+        sys.exit(str(failure))
 """
 
 
@@ -71,7 +58,6 @@ def script(evidence: Evidence) -> str:
     facts = {
         "DEVICE": evidence.device.name,
         "DRIVER": evidence.device.driver,
-        "BENCH": evidence.tunable.bench,
         "CASE": codec.to_plain(evidence.state.case),
         "VARIANT": entry.variant,
         "KIND": entry.kind,

@@ -8,7 +8,8 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from tuitune.engine.store.records import Case, MixedCall
+from tuitune.engine.libraries.blas.cases import Details, MixedCall, details_of, problem_of, problems_of
+from tuitune.engine.store.records import Case
 from tuitune.kernels.clblast import FAST_MULTIPLE, GEMM_KERNELS, SERVES
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
@@ -37,23 +38,23 @@ def key_of(kernel: str, precision: str) -> str:
 
 
 def kernel_cases(asked: Sequence[Case], device: Device) -> Iterator[Case]:
-    for precision in dict.fromkeys(case.precision for case in asked):
-        its = [case for case in asked if case.precision == precision and exists(case.routine, precision)]
-        shares = [
-            MixedCall(case.problem, case.calls, case.named)
+    for precision in dict.fromkeys(case.column for case in asked):
+        its = [case for case in asked if case.column == precision and exists(case.row, precision)]
+        calls = [
+            MixedCall(problem_of(case), case.calls, case.named)
             for case in (its if asked[0].calls else _typical(its))
         ]
-        mixes = _by_shape(shares, device) if asked[0].named else _by_ladder(shares, device)
+        mixes = _by_shape(calls, device) if asked[0].named else _by_ladder(calls, device)
         for kernel in SERVES:
-            if mix := own_shares(kernel, mixes[kernel], device):
-                yield case_of(kernel, mix[:_MOST_OF_A_WORKLOAD] if asked[0].calls else mix)
+            if mix := own_calls(kernel, mixes[kernel], device):
+                yield mixed_case(kernel, mix[:_MOST_OF_A_WORKLOAD] if asked[0].calls else mix)
 
 
-def own_shares(kernel: str, shares: Sequence[MixedCall], device: Device) -> list[MixedCall]:
+def own_calls(kernel: str, calls: Sequence[MixedCall], device: Device) -> list[MixedCall]:
     """Each call once. A GEMM kernel takes sizes that are the other's business only if it has no others."""
     firsts: dict[Problem, MixedCall] = {}
-    for share in shares:
-        firsts.setdefault(share.problem, share)
+    for call in calls:
+        firsts.setdefault(call.problem, call)
     unique = list(firsts.values())
     if kernel not in GEMM_KERNELS:
         return unique
@@ -61,23 +62,30 @@ def own_shares(kernel: str, shares: Sequence[MixedCall], device: Device) -> list
     def is_small(problem: Problem) -> bool:
         return problem.routine in SERVES["XgemmDirect"] and int(_size(problem)) <= _SMALL[device.is_cpu]
 
-    return [share for share in unique if is_small(share.problem) == (kernel == "XgemmDirect")] or unique
+    return [call for call in unique if is_small(call.problem) == (kernel == "XgemmDirect")] or unique
 
 
-def case_of(kernel: str, mix: Sequence[MixedCall], divisor: int = 1) -> Case:
-    problems = [share.shrunk(divisor) for share in mix]
+def mixed_case(kernel: str, mix: Sequence[MixedCall], divisor: int = 1) -> Case:
+    problems = [call.shrunk(divisor) for call in mix]
     largest = max(problems, key=lambda problem: problem.flops)
     precision, flops = largest.precision, float(sum(problem.flops for problem in problems))
     after = [key_of(other, precision) for other in GEMM_KERNELS if kernel == "GemmRoutine"]
-    case = Case(key_of(kernel, precision), kernel, precision, "", largest.shape, flops, library=LIBRARY)
-    named = all(share.named for share in mix)
-    return case._replace(named=named, mix=tuple(mix), divisor=divisor, after=tuple(after))
+    return Case(
+        key=key_of(kernel, precision),
+        row=kernel,
+        column=precision,
+        flops=flops,
+        details=Details(form="", shape=largest.shape, mix=tuple(mix), divisor=divisor).packed,
+        named=all(call.named for call in mix),
+        library=LIBRARY,
+        after=tuple(after),
+    )
 
 
 def switch_sizes(case: Case, device: Device) -> tuple[int, ...]:
     """One for each way to part the case's calls, halfway between their sizes."""
-    sizes = {math.floor(_size(problem)) for problem in case.problems}
-    if any(problem.routine == "trsm" for problem in case.problems):
+    sizes = {math.floor(_size(problem)) for problem in problems_of(case)}
+    if any(problem.routine == "trsm" for problem in problems_of(case)):
         sizes.update(_LADDERS["GemmRoutine"][device.is_cpu])
     middles = (max(low + 1, round(math.sqrt(low * high))) for low, high in pairwise(sorted(sizes)))
     return min(sizes), *middles, max(sizes) + 1
@@ -90,33 +98,35 @@ def exists(routine: str, precision: str) -> bool:
 def _typical(cases: Sequence[Case]) -> list[Case]:
     """Each routine costs a build, and each form a call. So unless the user has picked some,
     GEMM stands for level 3, and the first form for the others."""
-    routines = {case.routine for case in cases}
+    routines = {case.row for case in cases}
     kept = {"gemm", "gemv", "symv"} if routines >= set(SERVES["Xgemm"]) else routines
-    forms = {name: {case.form for case in cases if case.routine == name} for name in routines}
+    forms = {name: {details_of(case).form for case in cases if case.row == name} for name in routines}
 
     def is_typical(case: Case) -> bool:
-        every = ROUTINES[case.routine].forms
+        every = ROUTINES[case.row].forms
         # GEMV's two forms are two kernels.
-        return case.routine == "gemv" or case.form == every[0] or forms[case.routine] != set(every)
+        return case.row == "gemv" or details_of(case).form == every[0] or forms[case.row] != set(every)
 
-    return [case for case in cases if case.routine in kept and is_typical(case)]
+    return [case for case in cases if case.row in kept and is_typical(case)]
 
 
-def _by_ladder(shares: Sequence[MixedCall], device: Device) -> dict[str, list[MixedCall]]:
+def _by_ladder(calls: Sequence[MixedCall], device: Device) -> dict[str, list[MixedCall]]:
     mixes = {}
     for kernel in SERVES:
-        forms = dict.fromkeys(share.problem[:3] for share in shares if _may_run(kernel, share.problem))
-        mixes[kernel] = [share for form in forms for share in _ladder(kernel, Problem(*form, ()), device)]
+        forms = dict.fromkeys(
+            call.problem._replace(shape=()) for call in calls if _may_run(kernel, call.problem)
+        )
+        mixes[kernel] = [call for form in forms for call in _ladder(kernel, form, device)]
     return mixes
 
 
-def _by_shape(shares: Sequence[MixedCall], device: Device) -> dict[str, list[MixedCall]]:
-    mixes = {kernel: [share for share in shares if _may_run(kernel, share.problem)] for kernel in SERVES}
+def _by_shape(calls: Sequence[MixedCall], device: Device) -> dict[str, list[MixedCall]]:
+    mixes = {kernel: [call for call in calls if _may_run(kernel, call.problem)] for kernel in SERVES}
     for kernel in ("XgemvFast", "XgemvFastRot"):
-        mixes[kernel] = [share for share in mixes[kernel] if _is_aligned(share.problem)]
-    mixes["Xgemv"] = [share for share in mixes["Xgemv"] if not _is_aligned(share.problem)]
+        mixes[kernel] = [call for call in mixes[kernel] if _is_aligned(call.problem)]
+    mixes["Xgemv"] = [call for call in mixes["Xgemv"] if not _is_aligned(call.problem)]
 
-    either = [share for share in mixes["GemmRoutine"] if _size(share.problem) < _HUGE[device.is_cpu]]
+    either = [call for call in mixes["GemmRoutine"] if _size(call.problem) < _HUGE[device.is_cpu]]
     # The switch decides for all other sizes too, unless a workload says that there are none.
     others = _ladder("GemmRoutine", either[0].problem, device) if either and not either[0].calls else ()
     return mixes | {"XgemmDirect": either, "GemmRoutine": [*either, *others]}

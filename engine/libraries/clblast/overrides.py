@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from tuitune.engine.libraries.blas.cases import problems_of
 from tuitune.engine.libraries.clblast.mixes import switch_sizes
 from tuitune.engine.store.records import Case
 from tuitune.kernels import clblast
@@ -39,12 +40,12 @@ _STEERING: dict[str, Overrides] = {
 }
 
 
-def family_of(kernel: str, case: Case, device: Device) -> Parameterised:
+def family_for(kernel: str, case: Case, device: Device) -> Parameterised:
     if kernel in _FAMILIES:
         return _FAMILIES[kernel]
     if kernel == "GemmRoutine":
         return clblast.GemmRoutine(switch_sizes(case, device))
-    rows, columns = (math.gcd(*(problem.shape[axis] for problem in case.problems)) for axis in (0, 1))
+    rows, columns = (math.gcd(*(problem.shape[axis] for problem in problems_of(case))) for axis in (0, 1))
     return (clblast.XgemvFast if kernel == "XgemvFast" else clblast.XgemvFastRot)(rows, columns)
 
 
@@ -52,21 +53,21 @@ def override(kernel: str, variant: str, case: Case, device: Device) -> Overrides
     """The variant's own. Raises ValueError for one that must not reach the library."""
     if variant == STOCK:
         return {}
-    parsed, target = Variant.parse(variant), Target(device, PRECISIONS[case.precision])
+    parsed, target = Variant.parse(variant), Target(device, PRECISIONS[case.column])
     if parsed.family != kernel:
         raise ValueError(f"{parsed.family!r:.40} is not {kernel}")
-    if cause := family_of(kernel, case, device).why_invalid(parsed.parameters, target):
+    if cause := family_for(kernel, case, device).why_invalid(parsed.parameters, target):
         raise ValueError(cause)
     return {kernel: parsed.parameters}
 
 
 def for_trial(case: Case, variant: str, device: Device) -> Overrides:
     """A kernel that is left out must be as it was when the library was loaded."""
-    own, steering = override(case.routine, variant, case, device), _STEERING.get(case.routine, {})
+    own, steering = override(case.row, variant, case, device), _STEERING.get(case.row, {})
     if not own:
         return steering
     if not case.after:
-        return next(company for company in _COMPANIES if case.routine in company) | steering | own
+        return next(company for company in _COMPANIES if case.row in company) | steering | own
     for kernel, winner in zip(clblast.GEMM_KERNELS, case.given, strict=False):
         own |= override(kernel, winner or STOCK, case, device)
     return own

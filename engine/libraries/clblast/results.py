@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tuitune.engine.libraries.clblast import overrides
 from tuitune.engine.libraries.clblast.mixes import LIBRARY
 from tuitune.engine.libraries.clblast.tunable import CLBlast
-from tuitune.engine.libraries.tunable import tunable_for
+from tuitune.engine.libraries.registry import tunable_for
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Winner
 
@@ -28,8 +28,8 @@ def results_of(database: Database) -> list[Result]:
             continue
         tunable = tunable_for(case, device)
         if tunable and tunable.accepts(case, winner.variant) and case.given == database.winners_after(case):
-            own = overrides.override(case.routine, winner.variant, case, device)
-            results += [Result(kernel, case.precision, values, winner) for kernel, values in own.items()]
+            own = overrides.override(case.row, winner.variant, case, device)
+            results += [Result(kernel, case.column, values, winner) for kernel, values in own.items()]
     return results
 
 
@@ -38,7 +38,7 @@ def caveats(database: Database, results: Sequence[Result]) -> Iterator[str]:
     assert database.device
     tunable = CLBlast(database.device)
     if not tunable.why_missing() and any(
-        one.winner.stamp != tunable.stamp(one.winner.case) for one in results
+        not tunable.is_current(one.winner.case, one.winner.variant, one.winner.stamp) for one in results
     ):
         yield "some results are for another build of CLBlast or another driver; tune again to renew them"
     for state in database.cases.values():

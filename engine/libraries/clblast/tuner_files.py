@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
+from tuitune.engine.libraries.blas.cases import problems_of
 from tuitune.engine.libraries.clblast import overrides
 from tuitune.engine.libraries.clblast.results import Result
 from tuitune.engine.store.database import Database
@@ -43,7 +44,7 @@ def tuner_files(database: Database, results: Sequence[Result], details: Details)
     for result in results:
         family, kernel = _NAMES[result.kernel]
         case, code = result.winner.case, PRECISION_CODES[result.precision]
-        largest = max(case.problems, key=lambda problem: problem.flops)
+        largest = max(problems_of(case), key=lambda problem: problem.flops)
         sizes = largest.shape if largest.routine == "gemv" else largest.extents
         timings = [
             {

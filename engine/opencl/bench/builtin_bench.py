@@ -11,6 +11,7 @@ import pyopencl as cl
 from tuitune.engine.checking.edge_cases import EdgeCall, with_expectations
 from tuitune.engine.checking.reference import Expectation
 from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.blas.cases import problem_of
 from tuitune.engine.libraries.tunable import Bench
 from tuitune.engine.opencl.bench.failures import as_failures
 from tuitune.engine.opencl.bench.harness import Harness
@@ -40,20 +41,20 @@ class BuiltinBench(Bench):
 
     def build(self, case: Case, variant: str) -> None:
         self.load(case, variant)
-        # PoCL has left its work in the cache that all workers share, and a binary would cost it more.
+        # PoCL has left its work in the cache that all workers call, and a binary would cost it more.
         if not self._device.is_cpu:
             with contextlib.suppress(OSError, cl.Error):  # the runner can always build by itself
                 self._cache_binaries(self._programs(case, variant))
 
     def prepare(self, case: Case) -> None:
-        self._harness.prepare(case.problem)
-        with_expectations(case.problem._replace(shape=()))  # made here, they are not taken for a leak
+        self._harness.prepare(problem_of(case))
+        with_expectations(problem_of(case)._replace(shape=()))  # made here, they are not taken for a leak
 
     def load(self, case: Case, variant: str) -> None:
-        precision = PRECISIONS[case.precision]
+        precision = PRECISIONS[case.column]
         self._compiler.forget_oldest(_KEPT_PROGRAMS)
         with as_failures():
-            for idle in self._idle_launches(case.problem, variant):
+            for idle in self._idle_launches(problem_of(case), variant):
                 executable = self._compiler.prepare([idle], precision)
                 # PoCL finishes compiling at the first launch, so every kernel must take sizes of zero.
                 if self._device.is_cpu and idle.program not in self._warmed:
@@ -61,7 +62,7 @@ class BuiltinBench(Bench):
                     self._warmed.add(idle.program)
 
     def check(self, case: Case, variant: str) -> float:
-        problem = case.problem
+        problem = problem_of(case)
         for edge_call, expectation in with_expectations(problem._replace(shape=())):
             self.check_edge_call(edge_call, expectation, Variant.parse(variant))
         return self._harness.check(problem, lambda: self.time(case, variant), offset=GUARD)
@@ -76,9 +77,9 @@ class BuiltinBench(Bench):
 
     def time(self, case: Case, variant: str) -> float:
         with as_failures(full_size=True):
-            operands = self._operands.get(case.problem)
+            operands = self._operands.get(problem_of(case))
             return self._harness.run(
-                self._executable(case.problem, variant), PRECISIONS[case.precision], [*operands[2:]]
+                self._executable(problem_of(case), variant), PRECISIONS[case.column], [*operands[2:]]
             )
 
     def binaries(self, case: Case, variant: str) -> dict[str, bytes]:
@@ -89,7 +90,7 @@ class BuiltinBench(Bench):
             }
 
     def _programs(self, case: Case, variant: str) -> list[Program]:
-        return self.catalog.programs(case.problem, Variant.parse(variant))
+        return self.catalog.programs(problem_of(case), Variant.parse(variant))
 
     def _make_idle_launches(self, problem: Problem, variant: str) -> list[Launch]:
         return [

@@ -13,6 +13,7 @@ import pyopencl as cl
 from tuitune.engine.checking import edge_cases
 from tuitune.engine.checking.reference import Expectation
 from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.blas.cases import details_of, problems_of
 from tuitune.engine.libraries.clblast import installed, overrides
 from tuitune.engine.libraries.tunable import Bench
 from tuitune.engine.opencl.bench.clblast_api import Library
@@ -89,7 +90,7 @@ class OneProcess(Bench):
         self.load(case, variant)
 
     def prepare(self, case: Case) -> None:
-        for problem in case.problems:
+        for problem in problems_of(case):
             self._harness.prepare(problem)
 
     def load(self, case: Case, variant: str) -> None:
@@ -100,7 +101,7 @@ class OneProcess(Bench):
             return
         self._apply(case, variant)
         with as_failures():
-            for problem in case.problems:
+            for problem in problems_of(case):
                 self._library.compile(dense_call(problem), [self._harness.operands.workspace(0)] * 3)
             # PoCL finishes compiling at the first launch.
             for edge_call, _ in self._edge_calls(case, variant) if self._device.is_cpu else ():
@@ -116,7 +117,7 @@ class OneProcess(Bench):
             for column_major in (False, True):
                 run = partial(self._run_edge_call, edge_call, column_major)
                 self._harness.check_edge_call(edge_call, expectation, run)
-        for problem in case.problems:
+        for problem in problems_of(case):
             for column_major in _layouts(problem):
                 run_whole = partial(self._run, problem, column_major, cleared=True)
                 self._harness.check(problem, run_whole, cleared=True)
@@ -125,11 +126,12 @@ class OneProcess(Bench):
     def time(self, case: Case, variant: str) -> float:
         """The case's flops at the mean rate of its calls: a workload's by their counts, else geometric."""
         self._apply(case, variant)
-        flops = [problem.flops for problem in case.problems]
+        flops = [problem.flops for problem in problems_of(case)]
         times = [
-            fmean(self._time(problem, layout) for layout in _layouts(problem)) for problem in case.problems
+            fmean(self._time(problem, layout) for layout in _layouts(problem))
+            for problem in problems_of(case)
         ]
-        counts = [share.calls for share in case.mix]
+        counts = [call.calls for call in details_of(case).mix]
         if all(counts):
             return case.flops * fmean(times, counts) / fmean(flops, counts)
         return case.flops * geometric_mean(times) / geometric_mean(flops)
@@ -137,7 +139,7 @@ class OneProcess(Bench):
     def _apply(self, case: Case, variant: str) -> None:
         if self._in_force != (case, variant):
             for kernel, parameters in overrides.for_trial(case, variant, self._device).items():
-                self._library.override(kernel, case.precision, parameters)
+                self._library.override(kernel, case.column, parameters)
             self._in_force = case, variant
 
     def _time(self, problem: Problem, column_major: bool) -> float:
@@ -173,8 +175,8 @@ class OneProcess(Bench):
         self._harness.queue.finish()
 
     def _edge_calls(self, case: Case, variant: str) -> Iterator[tuple[edge_cases.EdgeCall, Expectation]]:
-        for form in dict.fromkeys(problem._replace(shape=()) for problem in case.problems):
-            if not case.routine.startswith("XgemvFast"):
+        for form in dict.fromkeys(problem._replace(shape=()) for problem in problems_of(case)):
+            if not case.row.startswith("XgemvFast"):
                 yield from edge_cases.with_expectations(form, plain=True)
             elif variant != overrides.STOCK:
                 _, group, each = Variant.parse(variant).parameters.values()  # VW, WGS and WPT

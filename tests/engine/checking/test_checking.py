@@ -10,11 +10,11 @@ from tuitune.engine.checking.definitions import Storage, equation
 from tuitune.engine.checking.edge_cases import edge_calls
 from tuitune.engine.checking.projection import Projection, heavy_diagonal
 from tuitune.engine.checking.reference import TOLERANCE, meaning, random_values
+from tuitune.engine.libraries.blas.cases import case_of, problem_of
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.opencl.bench import builtin_bench
 from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
 from tuitune.engine.opencl.bench.harness import Harness
-from tuitune.engine.store.records import Case
 from tuitune.kernels.model.call import Slot, dense_call
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem, default_shapes
@@ -95,9 +95,9 @@ def test_an_edge_call_fails_for_one_wrong_element_a_nan_or_a_stray_write():
     ids=["a term dropped", "the other triangle written", "a guard zone written"],
 )
 def test_a_fault_that_shows_only_at_full_size_is_caught_on_the_device(listing, tmp_path, spoil, cause):
-    case = Case.of(Problem.parse("ssyrk LN 333x77"))
+    case = case_of(Problem.parse("ssyrk LN 333x77"))
     honest, faulty = BuiltinBench(listing, tmp_path), BuiltinBench(listing, tmp_path)
-    variant = str(honest.catalog.default(case.problem))
+    variant = str(honest.catalog.default(problem_of(case)))
     assert honest.check(case, variant) > 0
     faulty.catalog.launches = lambda call, v: honest.catalog.launches(
         spoil(call) if call.c.rows == 333 else call, v
@@ -119,7 +119,7 @@ def test_a_form_that_the_planning_misreads_fails_both_checks(listing, tmp_path, 
         bench.check_edge_call(one, one.expectation(), variant)
     monkeypatch.setattr(builtin_bench, "with_expectations", lambda problem: [])
     with pytest.raises(Failure, match="wrong result"):
-        bench.check(Case.of(problem), str(variant))
+        bench.check(case_of(problem), str(variant))
 
 
 def test_what_one_variant_writes_into_its_inputs_is_gone_for_the_next(listing):

@@ -34,7 +34,7 @@ def test_each_effort_has_its_sizes_and_variants():
 
 def test_the_old_tuners_flags_select_what_they_did():
     asked = request("--gemm", "--syr2k", "--double-complex", "--fast", "--rebuild", "--store-kernel")
-    assert {(one.routine, one.precision) for one in asked.cases} == {("gemm", "z"), ("syr2k", "z")}
+    assert {(one.row, one.column) for one in asked.cases} == {("gemm", "z"), ("syr2k", "z")}
     assert asked.rebuild and asked.store_kernels
 
 

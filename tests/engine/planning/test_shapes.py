@@ -33,6 +33,8 @@ SPELLINGS = {
     "cr": PLAIN.replace("\n", "\r"),
     "blank rows": PLAIN.replace("\n", "\n\n,,,,,,\n"),
     "title": ("Größen, by routine; n and k\n\n" + PLAIN).encode("cp1252"),
+    "curly quotes": ("\N{MICRO SIGN}s \N{EN DASH} “q” \n" * 9 + PLAIN).encode("cp1252"),
+    "a japanese title": ("行列のサイズ\n" * 9 + PLAIN).encode("shift_jis"),
     "comment": PLAIN + "# from the solver\n",
     "decimals": PLAIN.replace("4096", "4096.0").replace("12000", "1.2E+04"),
     "thousands": PLAIN.replace("4096", '"4,096"').replace("12000", "12\N{NO-BREAK SPACE}000"),

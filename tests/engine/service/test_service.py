@@ -16,7 +16,7 @@ import pytest
 from tests.engine.planted import gemv, is_gone, variant, wait_for
 from tests.engine.soaking import soak
 from tests.engine.store.test_logfile import mutated
-from tuitune.engine import codec
+from tuitune.engine import framing
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import children
 from tuitune.engine.host.scratch import socket_path
@@ -120,7 +120,7 @@ def test_workers_die_with_the_engine_and_the_next_start_clears_what_is_left(runs
 
 
 def test_a_child_whose_parent_died_while_it_started_does_not_live_on():
-    child = "from tuitune.engine import children as c; c.die_with_parent(); print('alive')"
+    child = "from tuitune.engine.host import children as c; c.die_with_parent(); print('alive')"
     parent = f"""
 import subprocess, sys
 from tuitune.engine.host import children
@@ -133,7 +133,7 @@ child = subprocess.Popen([sys.executable, "-c", "input(); " + {child!r}], env=ch
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     ) as process:
-        process.wait()
+        process.wait(180)
         assert process.communicate(b"\n")[0] == b""
 
 
@@ -150,13 +150,13 @@ def test_a_second_start_attaches_or_says_who_holds_the_database(runs):
     assert runs.finish().ended.reason == "stopped"
 
 
-def test_a_killed_engine_is_not_named_as_the_incumbent_of_a_lock_taken_since(runs):
+def test_a_killed_engine_is_not_named_as_the_owner_of_a_lock_taken_since(runs):
     runs.plant("waits")
     runs.start()
     pid = runs.engine.pid
     runs.kill_engine()
     wait_for(lambda: not psutil.pid_exists(pid))
-    with contextlib.closing(logfile.Writer(runs.path)):
+    with contextlib.closing(logfile.Appender(runs.path)):
         runs.watch.update()
         assert (runs.watch.state, runs.watch.pid) == ("running", None)
 
@@ -164,7 +164,7 @@ def test_a_killed_engine_is_not_named_as_the_incumbent_of_a_lock_taken_since(run
 def test_a_start_waits_for_an_engine_that_is_just_ending(runs, monkeypatch):
     runs.plant("fast")
     runs.path.parent.mkdir()
-    writers = [logfile.Writer(runs.path)]
+    writers = [logfile.Appender(runs.path)]
     monkeypatch.setattr("time.sleep", lambda seconds: writers and writers.pop().close())
     assert begin(runs.watch, runs.listing, Request((gemv(),), 1)) == "started"
 
@@ -174,7 +174,7 @@ def test_viewers_that_talk_nonsense_or_never_listen_hold_nothing_up(runs):
     runs.start()
     engine, rng = runs.engine, random.Random(0)
     size = engine.memory_info().rss
-    hello = codec.message(Command("focus", "gemv"))
+    hello = framing.message(Command("focus", "gemv"))
     with socket.socket(socket.AF_UNIX) as deaf:
         deaf.connect(str(socket_path(runs.path)))
         deaf.sendall(hello[:7])

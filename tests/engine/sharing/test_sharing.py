@@ -18,6 +18,7 @@ from tests.engine.made_up import (
     writer_in,
 )
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.libraries.blas.cases import problem_of
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.sharing import exports
 from tuitune.engine.sharing.imports import read_import_file
@@ -74,7 +75,7 @@ def imported(folder, *paths, behaviour=None):
 
 
 def used(folder):
-    choice = Lookup(folder, GPU).choose(CASE.problem)
+    choice = Lookup(folder, GPU).choose(problem_of(CASE))
     return choice.source, str(choice.variant)
 
 
@@ -171,7 +172,7 @@ def test_an_import_settles_a_case_again_after_a_change_of_driver(db, elsewhere):
 def test_another_models_winners_become_seeds_once_and_join_no_plan(db, elsewhere):
     [source] = read_import_file(elsewhere(*tuned(CASE, FIRST), device=OTHER_GPU).path)
     database = write(db, *seed_records(write(db), source, KERNELS))
-    assert [seed.variant for seed in database.seeds["gemm", "s", "NN"]] == [FIRST]
+    assert [seed.variant for seed in database.seeds] == [FIRST]
     assert not database.cases and not seed_records(database, source, KERNELS)
     assert used(db) == ("default", DEFAULT)
 

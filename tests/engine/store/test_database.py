@@ -1,4 +1,5 @@
 from tests.engine.made_up import GPU, KERNELS, case, tuned, variants, write, writer_in
+from tuitune.engine.libraries.blas.cases import details_of
 from tuitune.engine.store.folder import database_folder
 from tuitune.engine.store.records import (
     Closed,
@@ -59,7 +60,10 @@ def test_a_winner_that_is_wrong_in_a_later_trial_is_gone_but_a_failed_build_spar
 
 def test_a_shrunk_case_keeps_its_key_and_starts_again(db):
     database = write(db, *tuned(CASE)[:2], Resized(2, KERNELS.shrunk(CASE, 2), "too slow"))
-    assert (database.cases[CASE.key].case.shape, database.cases[CASE.key].trials) == ((512, 512, 512), {})
+    assert (details_of(database.cases[CASE.key].case).shape, database.cases[CASE.key].trials) == (
+        (512, 512, 512),
+        {},
+    )
 
 
 def test_a_mark_blames_its_variant_only_if_the_same_host_has_rebooted(db):

@@ -2,18 +2,33 @@
 
 The log is that of a run, an import and a check on PoCL, with the host's name replaced, the binaries
 cut to 8 bytes, and a case with failures appended. The log of CLBlast's cases has made-up times.
+The kernels changed between the first log and the first release. The released log and its exports are
+that release's own, with one case for each routine and CPU family.
 """
 
+import shutil
 from pathlib import Path
 
+import msgpack
+import pytest
+
+from tuitune.display.grid import Standings
+from tuitune.engine.libraries.blas.cases import details_of, problem_of, problems_of
+from tuitune.engine.libraries.builtin import BuiltinKernels
+from tuitune.engine.libraries.clblast import installed
 from tuitune.engine.libraries.clblast.results import results_of
+from tuitune.engine.libraries.lookup import Lookup
+from tuitune.engine.planning.plan import Request, is_satisfied
+from tuitune.engine.sharing.imports import read_import_file
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.summary import read_summary, summary_path
 from tuitune.kernels.clblast import SERVES
 
 LOG = Path(__file__).parents[1] / "fixtures" / "format-1.tunedb"
 CLBLAST_LOG = LOG.with_stem("format-1-clblast")
+RELEASED_LOG = LOG.with_stem("format-1-released")
 KINDS = """Header Started Planned Resized Mark Trial Disqualified Winner Demoted Offer Seed Closed Binary
 Stored Note Ended"""
 
@@ -31,20 +46,34 @@ def test_a_log_of_format_1_opens_whole():
     }
     own, demoted, imported, shrunk = database.cases.values()
     assert own.has_own_winner and own.stored == own.winner.variant and own.case.calls == 10
-    assert demoted.demoted and imported.winner.imported and shrunk.case.shape == (2048,)
+    assert demoted.demoted and imported.winner.imported and details_of(shrunk.case).shape == (2048,)
 
 
 def test_the_clblast_results_in_a_log_of_format_1_still_reach_programs():
     database = Database.read(CLBLAST_LOG)
     assert [result.kernel for result in results_of(database)] == list(SERVES)
     shrunk, of_a_workload = database.select(["CLBlast sXgemv", "CLBlast dXgemm"])
-    assert str(shrunk.case.problems[0]) == "sgemv N 4050x4050" and of_a_workload.case.mix[0].calls == 12
+    assert (
+        str(problems_of(shrunk.case)[0]) == "sgemv N 4050x4050"
+        and details_of(of_a_workload.case).mix[0].calls == 12
+    )
+
+
+def payloads(data):
+    offset, found = len(logfile.SIGNATURE), []
+    while offset < len(data):
+        end = offset + 12 + int.from_bytes(data[offset + 4 : offset + 8], "little")
+        found.append(msgpack.unpackb(data[offset + 12 : end]))
+        offset = end
+    return found
 
 
 def test_no_field_of_format_1_has_been_renamed_or_dropped():
-    for path in (LOG, summary_path(LOG), CLBLAST_LOG):
+    for path in (LOG, summary_path(LOG), CLBLAST_LOG, RELEASED_LOG):
         records = Database(path).catch_up()
-        assert logfile.SIGNATURE + b"".join(map(logfile.frame, records)) == path.read_bytes()
+        assert payloads(logfile.SIGNATURE + b"".join(map(logfile.frame, records))) == payloads(
+            path.read_bytes()
+        )
 
 
 def test_a_winners_file_of_format_1_is_read_in_place_of_its_log():
@@ -52,3 +81,48 @@ def test_a_winners_file_of_format_1_is_read_in_place_of_its_log():
     whole = Database.read(LOG)
     assert not faults and not summary.outcomes and summary.binaries == whole.binaries
     assert all(summary.cases[key].winner == state.winner for key, state in whole.cases.items())
+
+
+def choices(log, db):
+    """For each case that has a winner: what a call gets, and whether that is the winner."""
+    database = Database.read(log)
+    db.mkdir()
+    shutil.copy(log, database_path(db, database.device))
+    lookup = Lookup(db, database.device)
+    winners = filter(None, (state.winner for state in database.cases.values()))
+    chosen = [(lookup.choose(problem_of(winner.case)), winner) for winner in winners]
+    return [(one.source, one.stale, str(one.variant) == winner.variant) for one, winner in chosen]
+
+
+def test_the_released_winners_are_served_and_fresh_and_need_no_more_work(db):
+    assert choices(RELEASED_LOG, db) == [("tuned", False, True)] * 8
+    database = Database.read(RELEASED_LOG)
+    states = database.cases.values()
+    assert set(map(Standings(database.device).standing, states)) == {"done"}
+    assert is_satisfied(
+        database, Request(tuple(state.case for state in states)), BuiltinKernels(database.device)
+    )
+
+
+def test_winners_of_older_kernels_are_served_as_stale_as_the_release_did(db):
+    """The second is the default, which took the place of a demoted winner."""
+    assert choices(LOG, db) == [("tuned", True, True), ("default", False, True), ("tuned", True, True)]
+
+
+def test_the_clblast_winners_are_fresh_for_the_build_that_they_were_tuned_on(monkeypatch):
+    monkeypatch.setattr(installed, "library_path", Path)
+    monkeypatch.setattr(installed, "build_of", lambda path: "sha256 23f190d4e8c0")
+    database = Database.read(CLBLAST_LOG)
+    tuned = [state for state in database.cases.values() if state.winner]
+    assert list(map(Standings(database.device).standing, tuned)) == ["done"] * 6
+
+
+@pytest.mark.parametrize("ending", [".msgpack", ".json", ".csv"])
+def test_a_released_export_offers_its_winners_as_fresh(ending):
+    [imported] = read_import_file(RELEASED_LOG.with_suffix(ending))
+    offers, kernels = [entry.offer for entry in imported.entries], BuiltinKernels(imported.device)
+    winners = [state.winner for state in Database.read(RELEASED_LOG).cases.values()]
+    assert {one.case: one.variant for one in offers} == {
+        one.case._replace(named=False): one.variant for one in winners
+    }
+    assert all(kernels.is_current(offer.case, offer.variant, offer.stamp) for offer in offers)

@@ -11,8 +11,9 @@ from itertools import accumulate
 
 import pytest
 
-from tuitune.engine import codec
+from tuitune.engine import codec, framing
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.libraries.blas.cases import case_of
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.protocol import Command, Live
 from tuitune.engine.store import logfile
@@ -20,7 +21,6 @@ from tuitune.engine.store.database import Database
 from tuitune.engine.store.logfile import SIGNATURE, UnreadableDatabase
 from tuitune.engine.store.records import (
     Binary,
-    Case,
     Closed,
     Disqualified,
     Ended,
@@ -39,7 +39,7 @@ from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
 
 DEVICE = Device("Platform", "Card", "gpu", 8, 2**30, 2**28, 2**15, 256, True)
-CASE, STAMP = Case.of(Problem.parse("sgemm NN 8x8x8")), Stamp("1.0", "abc")
+CASE, STAMP = case_of(Problem.parse("sgemm NN 8x8x8")), Stamp("1.0", "abc")
 RECORDS = [
     Header(DEVICE),
     Started(1.0, DEVICE, "host", 1, "boot", (CASE.key,), 3),
@@ -201,7 +201,7 @@ def test_a_mutated_message_is_refused_or_has_the_declared_types():
     live = Live("running", 1, 2, 3.0, building=(Activity("case", "variant"),))
     for value in [Command("focus", "gemm"), live, Reply(times=((1.0, 2.0),), binaries={"a": b"b"})] * 3000:
         with contextlib.suppress(codec.Malformed):
-            found = codec.from_plain(type(value), codec.unpack(mutated(codec.message(value)[4:], rng)))
+            found = codec.from_plain(type(value), codec.unpack(mutated(framing.message(value)[4:], rng)))
             assert codec.from_plain(type(value), codec.to_plain(found)) == found
             read += 1
     assert 0 < read < 9000

@@ -10,10 +10,11 @@ import psutil
 import pytest
 
 from tests.engine.planted import LIMITS, THROTTLE, PlantedKernels, gemv, number_of, variant, wait_for
+from tuitune.engine.libraries.blas.cases import case_of, details_of
 from tuitune.engine.planning.plan import unfinished
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
-from tuitune.engine.store.records import Case, Disqualified, Resized, Started, Trial
+from tuitune.engine.store.records import Disqualified, Resized, Started, Trial
 from tuitune.engine.store.summary import read_summary
 from tuitune.kernels.model.problem import Problem
 
@@ -158,7 +159,7 @@ def test_a_missing_compiler_is_reported_before_any_variant_is_blamed(runs):
 
 def test_one_family_that_never_builds_does_not_keep_other_routines_from_being_tuned(runs):
     runs.plant("misspelt")
-    symv = Case.of(Problem("symv", "s", "L", (16,)))
+    symv = case_of(Problem("symv", "s", "L", (16,)))
     runs.start(*map(gemv, range(16, 24)), symv)
     runs.until(lambda: runs.watch.database.ended or runs.watch.database.progress().failed == 8)
     assert runs.watch.database.outcomes["build"] == 8
@@ -171,7 +172,7 @@ def test_a_greedy_variant_is_told_from_a_shape_that_is_too_large(runs):
     database = runs.run(default, named)
 
     assert runs.outcomes(default) == {0: "ok", 1: "launch", 2: "ok"}
-    assert database.cases[default.key].winner.case.shape == (32, 32)
+    assert details_of(database.cases[default.key].winner.case).shape == (32, 32)
     [shrinking] = events(database, Resized)
     assert shrinking.reason.startswith("shrunk to 32x32: CL_INVALID_BUFFER_SIZE")
     refused = database.cases[named.key]

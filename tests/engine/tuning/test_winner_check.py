@@ -2,7 +2,7 @@ import pytest
 
 from tests.engine.made_up import writer_in
 from tests.engine.planted import PlantedKernels, gemv, variant
-from tuitune.engine.libraries.tunable import LIBRARIES
+from tuitune.engine.libraries.registry import LIBRARIES
 from tuitune.engine.store.records import Winner
 from tuitune.engine.tuning import winner_check
 

@@ -6,6 +6,7 @@ from statistics import median
 import pytest
 
 from tests.engine.made_up import case
+from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.workers.messages import Baseline, Order
 from tuitune.engine.workers.timing import time_one
 
@@ -57,3 +58,10 @@ def test_stalls_in_most_of_the_defaults_calls_do_not_flatter_a_variant():
 
     clock = Stalling(default=900e-6, new=900e-6)
     assert trial(clock, 900e-6, baseline=Baseline("default", 900e-6)) == pytest.approx(900e-6)
+
+
+@pytest.mark.parametrize("seconds", [0, -1e-6, float("nan")])
+def test_a_time_that_no_call_can_take_is_refused_and_never_wins(seconds):
+    with pytest.raises(Failure, match="cannot be right") as refusal:
+        trial(Clock(new=seconds), seconds, best=30e-6)
+    assert refusal.value.outcome == "wrong"

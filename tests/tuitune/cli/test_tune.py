@@ -54,11 +54,11 @@ def test_after_a_kill_of_the_engine_no_reported_trial_is_missing_and_none_is_rep
             lines.append(first.stdout.readline())
         engine.kill()
         lines += first.stdout.readlines()
-        assert first.wait() == 3
+        assert first.wait(180) == 3
     assert json.loads(lines[-1])["reason"] == "killed"
     with running(command) as second:
         reported = trials_in(lines) + trials_in(second.stdout)
-        assert second.wait() == 0
+        assert second.wait(180) == 0
     stored = [record for record in Database(runs.path).catch_up() if isinstance(record, Trial)]
     assert [seconds for _, seconds in reported] == [trial.seconds for trial in stored]
     assert len({trial.variant for trial in stored}) == len(stored) == 4
@@ -89,7 +89,7 @@ def test_a_signal_stops_the_run_even_while_the_output_is_stuck(runs):
         process.send_signal(signal.SIGINT)
         assert runs.finish().ended.reason == "stopped"
         os.close(reading)
-        assert process.wait() == 3
+        assert process.wait(180) == 3
     os.close(writing)
 
 
@@ -108,7 +108,7 @@ def test_closing_the_terminal_leaves_the_run_going(runs, hangup):
         os.close(outside)
         os.close(terminal)
         runs.switch("go")
-        assert process.wait() == (1 if hangup == signal.SIG_IGN else -signal.SIGHUP)
+        assert process.wait(180) == (1 if hangup == signal.SIG_IGN else -signal.SIGHUP)
     assert runs.finish().ended.reason == "complete"
 
 
@@ -126,7 +126,7 @@ def test_under_slurm_it_stays_in_the_foreground(runs, monkeypatch):
         assert "stays in the foreground" in process.stderr.readline()
         runs.until(lambda: runs.watch.live)
         runs.command("stop")
-        assert process.wait() == 3
+        assert process.wait(180) == 3
 
 
 @pytest.mark.parametrize("kills", ["true", "false"])
@@ -148,7 +148,7 @@ def test_several_viewers_follow_one_run(runs):
         seen = trials_in(one.stdout)
         assert len(seen) == 3
         assert trials_in(other.stdout) == seen
-        assert one.wait() == other.wait() == 0
+        assert one.wait(180) == other.wait(180) == 0
 
 
 def test_all_devices_are_tuned_at_once(runs, db, tuitune, monkeypatch):
@@ -220,5 +220,5 @@ def test_a_run_started_over_ssh_survives_the_client_being_killed_and_is_attached
         assert start["percent"] > 0
         client.stdin.write("\x03")
         client.stdin.flush()
-        assert client.wait() == 3
+        assert client.wait(180) == 3
     assert runs.finish().ended.reason == "stopped"

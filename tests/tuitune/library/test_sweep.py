@@ -13,10 +13,11 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from tests.tuitune.library.oracle import DTYPES, TRIANGULAR, Embedded, Example, all_options
 from tuitune import blas
+from tuitune.engine.libraries.blas.cases import case_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.store.folder import database_path
-from tuitune.engine.store.records import Case, Winner
+from tuitune.engine.store.records import Winner
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.problem import Problem
@@ -32,7 +33,7 @@ def write_random_winners(folder, device, precision):
     with contextlib.closing(DatabaseWriter(database_path(folder, device), device)) as writer:
         for routine in ROUTINES.values():
             for form in routine.forms:
-                case = Case.of(Problem(routine.name, precision, form, routine.shape_from((100,))))
+                case = case_of(Problem(routine.name, precision, form, routine.shape_from((100,))))
                 space = tunable.spaces(case)[0]
                 writer.write(
                     Winner(0.0, case, space.variant(space.sample[0]), 1.0, 1.0, tunable.stamp(case), 1)

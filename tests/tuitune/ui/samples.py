@@ -4,10 +4,11 @@ import contextlib
 import itertools
 
 from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.blas.cases import case_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.store import logfile
 from tuitune.engine.store.folder import database_path
-from tuitune.engine.store.records import Case, Closed, Ended, Header, Planned, Started, Trial, Winner
+from tuitune.engine.store.records import Closed, Ended, Header, Planned, Started, Trial, Winner
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
 
@@ -40,7 +41,7 @@ class Sample:
         self.records, self.keys, self._clock = [], [], itertools.count(1_700_000_000.0)
 
     def plan(self, key, variants=3):
-        case = Case.of(Problem.parse(key))
+        case = case_of(Problem.parse(key))
         self.keys.append(key)
         self.records.append(Planned(case, variants, self.kernels.stamp(case)))
         return case
@@ -77,7 +78,7 @@ class Sample:
         """Adds what is new to the file, as one run."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         started = Started(1_700_000_000.0, self.device, "host", 1, "boot", tuple(self.keys))
-        with contextlib.closing(logfile.Writer(self.path)) as writer:
+        with contextlib.closing(logfile.Appender(self.path)) as writer:
             writer.start_at(self.path.stat().st_size)
             writer.append(
                 [Header(self.device), started, *self.records, Ended(next(self._clock), "stopped", 9)]

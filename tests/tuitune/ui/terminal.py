@@ -40,7 +40,7 @@ class Terminal:
     def __exit__(self, *error):
         self.hang_up()
         self.process.kill()
-        self.process.wait()
+        self.process.wait(180)
 
     @property
     def text(self):

@@ -11,6 +11,7 @@ from tests.engine.sharing.test_clblas_kdb import SAMPLE, kdb
 from tests.tuitune.ui.driving import opened
 from tests.tuitune.ui.samples import CAYMAN, CYPRESS, H100, JUNIPER, Sample, every_standing
 from tuitune.engine.host.devices import Inventory
+from tuitune.engine.libraries.blas.scope import BlasScope
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Note
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("devices")
 
 async def test_the_first_screen_and_quitting_do_not_wait_for_a_driver_that_hangs(monkeypatch):
     released = threading.Event()
-    monkeypatch.setattr("tuitune.ui.app.discover", lambda: released.wait() and Inventory())
+    monkeypatch.setattr("tuitune.ui.app.discover", lambda: released.wait(60) and Inventory())
     async with opened() as user:
         await user.sees("Looking for OpenCL devices")
         await user.press("q")
@@ -68,7 +69,7 @@ async def test_the_plan_is_preset_from_the_flags_edited_by_key_and_counts_what_i
         await user.press("down", "space")
         await user.type("nn")
         await user.sees("Already complete: 2 cases")
-        expected = Selection(("gemm",), ("s",), ("NN",), ((256,), (1024,)), variants=3, budget=90)
+        expected = Selection(BlasScope(("gemm",), ("s",), ("NN",), ((256,), (1024,))), variants=3, budget=90)
         assert user.app.model.draft.selection == expected
 
 

@@ -5,8 +5,8 @@ from rich.text import Text
 from tuitune.display import formatting
 from tuitune.display.grid import marked
 from tuitune.display.results import best_rate, gain_of, gain_text
+from tuitune.engine.libraries.registry import describe
 from tuitune.engine.store.database import CaseState
-from tuitune.kernels.model.problem import format_shape
 from tuitune.ui.table import Column, Table
 from tuitune.ui.views.view import View
 
@@ -17,7 +17,7 @@ def case_table(view: View, id: str, title: str = "", brief: bool = False) -> Tab
         return marked(standings.standing(state) if standings else state.standing)
 
     columns: list[Column[CaseState]] = [
-        Column("case", 23, lambda state, _: _name(state), order=lambda state: state.case.flops),
+        Column("case", 23, lambda state, _: describe(state.case).title, order=lambda state: state.case.flops),
         Column("state", 9, standing, order=lambda state: state.standing),
         Column("trials", 6, _trials, right=True, needs=70),
         Column("default", 7, lambda state, _: formatting.rate(default_rate(state)), right=True, needs=63),
@@ -47,11 +47,6 @@ def default_rate(state: CaseState) -> float | None:
 def variant_text(variant: str) -> Text:
     family, _, parameters = variant.partition(" ")
     return Text.assemble((family, "magenta"), " ", parameters)
-
-
-def _name(state: CaseState) -> str:
-    case = state.case
-    return f"{case.precision}{case.routine} {case.form} {format_shape(case.shape)}" if case.form else case.key
 
 
 def _trials(state: CaseState, room: int) -> str:

@@ -8,8 +8,8 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from tuitune.display.drawing import wrapped
-from tuitune.display.grid import Cell, Place, column_widths, grid_lines, rows_of
-from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.display.grid import Cell, Place, column_widths, columns_of, grid_lines, rows_of
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, library
 from tuitune.ui.panes import Pane, app_of
 
 
@@ -25,12 +25,15 @@ class GridPane(Pane, can_focus=True):
         super().__init__(id=id)
         self.cells: Mapping[Place, Cell] = {}
         self.notes: list[Text] = []  # below the grid, or in place of an empty one
-        self.place: Place = ("gemm", "s")
+        self.place: Place = library(DEFAULT_LIBRARY).first_cell
         self._first_line = 0
 
     def action_step(self, down: int, right: int) -> None:
         if self.cells:
-            row, column = rows_of(self.cells).index(self.place[0]), list(PRECISIONS).index(self.place[1])
+            row, column = (
+                rows_of(self.cells).index(self.place[0]),
+                list(columns_of(self.cells)).index(self.place[1]),
+            )
             self._go(row + down, column + right)
 
     def on_click(self, event: events.Click) -> None:
@@ -43,7 +46,7 @@ class GridPane(Pane, can_focus=True):
         y = rows_of(self.cells).index(self.place[0]) + 1 if lines else 0
         if lines:
             label, room = column_widths(self.cells, width)
-            start = label + list(PRECISIONS).index(self.place[1]) * room
+            start = label + list(columns_of(self.cells)).index(self.place[1]) * room
             end = start + room
             cell = self.highlighted(Text.assemble(("▸", "cyan"), lines[y][start + 1 : end]))
             lines[y] = Text.assemble(lines[y][:start], cell, lines[y][end:])
@@ -53,9 +56,9 @@ class GridPane(Pane, can_focus=True):
         return lines[self._first_line :]
 
     def _go(self, row: int, column: int) -> None:
-        routines, precisions = rows_of(self.cells), list(PRECISIONS)
+        rows, columns = rows_of(self.cells), list(columns_of(self.cells))
         self.place = (
-            routines[max(0, min(row, len(routines) - 1))],
-            precisions[max(0, min(column, len(precisions) - 1))],
+            rows[max(0, min(row, len(rows) - 1))],
+            columns[max(0, min(column, len(columns) - 1))],
         )
         app_of(self).repaint()

@@ -9,13 +9,16 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from tuitune.display import formatting
-from tuitune.display.grid import KDB_NOTE, legends, library_of, served_by
+from tuitune.display.grid import KDB_NOTE, legends, library_with
 from tuitune.display.results import best_rate
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.libraries.registry import (
+    describe,
+    library,
+    library_of,
+)
 from tuitune.engine.planning.plan import Request, one_library
 from tuitune.engine.store.records import Case
-from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import format_shape
 from tuitune.ui import plots
 from tuitune.ui.dialogs import Question
 from tuitune.ui.model import Model
@@ -63,8 +66,8 @@ class InspectorView(View):
             yield Pane(self._trials.details, id="inspector-trial", title="Trial")
 
     def open_case(self, case: Case) -> None:
-        if library_of(case.routine) and case.precision in PRECISIONS:
-            self._opened, self._grid.place, self._level = self.tracker, (case.routine, case.precision), _CASES
+        if library_of(case):
+            self._opened, self._grid.place, self._level = self.tracker, (case.row, case.column), _CASES
             self.prepare()
             self._cases.select(case.key)
 
@@ -90,16 +93,16 @@ class InspectorView(View):
         grid.caption(
             tracker.name if tracker else "Database", _totals(tracker) if tracker and grid.cells else ""
         )
-        routine, precision = grid.place
+        row, column = grid.place
         states = tracker.database.cases.values() if tracker else ()
-        here = [state for state in states if (state.case.routine, state.case.precision) == grid.place]
-        self._cases.show(sorted(here, key=lambda state: (state.case.form, state.case.flops)))
-        self._cases.caption(f"Cases of {precision}{routine}")
+        here = [state for state in states if (state.case.row, state.case.column) == grid.place]
+        self._cases.show(sorted(here, key=lambda state: (describe(state.case).series, state.case.flops)))
+        self._cases.caption(f"Cases of {column}{row}")
         self._cases.empty = self._why_no_cases()
         selected = self._cases.selected
         self._trials.show_case(selected, tracker.standings if tracker else None)
-        form = f" of {precision}{routine} {selected.case.form}".rstrip() if selected else ""
-        self._plot.caption(f"GFLOP/s{form} by size", "▒ default  █ tuned")
+        series = f" of {describe(selected.case).series}" if selected else ""
+        self._plot.caption(f"GFLOP/s{series} by size", "▒ default  █ tuned")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         trial = self._trials.selected
@@ -145,7 +148,7 @@ class InspectorView(View):
             s for s in tracker.database.cases.values() if standings.standing(s) not in ("done", "unsupported")
         ]
         # A run is for one library, so the one under the cursor goes first.
-        first = library_of(self._grid.place[0])
+        first = library_with(self._grid.place[0])
         states.sort(key=lambda state: state.case.library != first)
         if cases := one_library(tracker.database, states):
             run = tracker.database.started
@@ -162,7 +165,7 @@ class InspectorView(View):
         )
         if not cases:
             return self._tune_new_cell(tracker)
-        what = cases[0].key if len(cases) == 1 else f"{len(cases)} cases of {cases[0].key.partition(' ')[0]}"
+        what = cases[0].key if len(cases) == 1 else f"{len(cases)} cases of {cases[0].cell}"
         text = f"Tune {what} from the start? The trials so far are set aside; the winners serve until beaten."
         request = Request(cases, rebuild=True)
         question = Question("Retune", text, {"r": "retune"})
@@ -174,39 +177,36 @@ class InspectorView(View):
             return ""
         if self.tracker.kdb_file:
             return self.why_empty
-        unsupported = self._grid.cells[self._grid.place].standing == "unsupported"
-        return "The device has no double precision." if unsupported else "Not asked for. r tunes it."
+        (row, column), device = self._grid.place, self.tracker.device
+        cause = device and library(library_with(row))(device).why_column_unsupported(column)
+        return f"{cause.capitalize()}." if cause else "Not asked for. r tunes it."
 
     def _tune_new_cell(self, tracker: Tracker) -> None:
         """With the effort and sizes on the plan's screen."""
         assert tracker.device
-        routine, precision = self._grid.place
-        selection = self.model.draft.selection._replace(
-            routines=tuple(served_by(routine)), precisions=(precision,), forms=(), workload=None
-        )
+        (row, column), selection = self._grid.place, self.model.draft.selection
+        name = library_with(row)
+        scope = library(name).scope_of_cell(selection.scope, row, column)
         try:
-            request = selection._replace(library=library_of(routine)).request(tracker.device)
-            if not (cases := tuple(case for case in request.cases if case.routine == routine)):
-                raise TuituneError(f"None of the plan's sizes runs {routine}; change them on screen 2.")
+            request = selection._replace(library=name, scope=scope).request(tracker.device)
+            if not (cases := tuple(case for case in request.cases if case.row == row)):
+                raise TuituneError(f"None of the plan's sizes runs {row}; change them on screen 2.")
             self.tune(tracker, request._replace(cases=cases))
         except TuituneError as error:
             self.tuitune.say(str(error), error=True)
 
     def _draw_plot(self, width: int, height: int) -> list[Text]:
         selected = self._cases.selected
-        alike = [s for s in self._cases.items if selected and s.case.form == selected.case.form and s.winner]
+        series = selected and describe(selected.case).series
+        alike = [
+            state for state in self._cases.items if state.winner and describe(state.case).series == series
+        ]
         pairs = [
-            plots.Pair(_size_label(state.case), rate, plots.plottable(default_rate(state)))
+            plots.Pair(describe(state.case).short_size, rate, plots.plottable(default_rate(state)))
             for state in sorted(alike, key=lambda state: state.case.flops)
             if (rate := plots.plottable(best_rate(state)))
         ]
         return plots.paired_bars(pairs, width, height) if pairs else centred("No winner yet.", width, height)
-
-
-def _size_label(case: Case) -> str:
-    if len(case.mix) > 1:
-        return f"{len(case.mix)} calls"
-    return format_shape(case.shape[:1] if len(set(case.shape)) == 1 else case.shape)
 
 
 def _totals(tracker: Tracker) -> str:

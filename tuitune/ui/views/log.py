@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 
 from tuitune.display import formatting
 from tuitune.display.drawing import fitted
-from tuitune.engine.libraries.tunable import LIBRARIES, library
+from tuitune.engine.libraries.registry import all_rows
 from tuitune.ui.dialogs import Prompt
 from tuitune.ui.evidence import Evidence, kind_text
 from tuitune.ui.logbook import KINDS, Filter, Group
@@ -65,11 +65,11 @@ class LogView(View):
             held = {group[0].offset for group in table.items}
             table.show([*table.items, *(group for group in groups if group[0].offset not in held)])
         self._shown = tracker, self._filter
-        kind, routine, search, grouped = self._filter
+        kind, row, search, grouped = self._filter
         table.empty = "Nothing has gone wrong." if tracker and tracker.database.cases else self.why_empty
-        if kind or routine or search:
+        if kind or row or search:
             table.empty = "No entry matches. Esc shows all."
-        words = [kind and f"kind {kind}", routine, search and f'"{search}"', "" if grouped else "ungrouped"]
+        words = [kind and f"kind {kind}", row, search and f'"{search}"', "" if grouped else "ungrouped"]
         table.caption(" · ".join(filter(None, ["Log", "following" if self._following else "held", *words])))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -91,8 +91,7 @@ class LogView(View):
         self._apply(self._filter._replace(kind=self._next("kind", KINDS)))
 
     def action_routine(self) -> None:
-        groups = [group for name in LIBRARIES for group in library(name).groups]
-        self._apply(self._filter._replace(routine=self._next("routine", groups)))
+        self._apply(self._filter._replace(row=self._next("row", all_rows())))
 
     def action_group(self) -> None:
         self._apply(self._filter._replace(grouped=not self._filter.grouped))
@@ -130,11 +129,11 @@ def log_line(group: Group, width: int) -> Text:
     entry = group[-1]
     when = f"{formatting.moment(entry.at)} " if width >= 60 else ""
     repeats = f"x{len(group):,} " if len(group) > 1 else ""
-    case = f"{entry.case.partition(' ')[0]}: " if entry.case else ""
+    case = f"{entry.cell}: " if entry.case else ""
     line = Text.assemble((when, "dim"), kind_text(entry.kind), " ", (repeats, "bold"), case, entry.cause)
     return fitted(line, width)
 
 
 def _routines(group: Group) -> str:
-    routines = {entry.routine for entry in group}
+    routines = {entry.row for entry in group}
     return "several" if len(routines) > 1 else routines.pop()

@@ -1,6 +1,7 @@
 """The second screen: what to tune, and how much of it is done already."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -15,10 +16,11 @@ from tuitune.display import formatting
 from tuitune.display.drawing import bar, wrapped
 from tuitune.display.grid import grid_lines
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.libraries.scope import Field
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.store.database import CaseState, Progress
 from tuitune.ui.dialogs import Prompt
-from tuitune.ui.draft import FIELDS, Field
+from tuitune.ui.draft import takes_one
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Pane, Reader, centred
 from tuitune.ui.tracker import Tracker
@@ -62,7 +64,7 @@ class PlanView(View):
         self._work = Reader(self._draw_work, id="plan-size", title="The work")
         self._cases = case_table(self, id="plan-cases", title="Cases", brief=True)
         self._cases.leads = False
-        self._field, self._options = 0, [0] * len(FIELDS)
+        self._field, self._options = 0, Counter[int]()  # the cursor's field, and its option in each
         self._outlooks: list[Outlook] = []
         self._outlooks_for: object = None
 
@@ -74,7 +76,7 @@ class PlanView(View):
 
     @property
     def field(self) -> Field:
-        return FIELDS[self._field]
+        return self.model.draft.fields[self._field]
 
     def enter(self) -> None:
         if self.model.picked:
@@ -93,17 +95,17 @@ class PlanView(View):
                 self._cases.show([])  # back to the first
             self._cases.show(self._outlooks[0].states if self._outlooks else [])
         title = "Continue the last run" if draft.continuing else "Plan"
-        if workload := draft.selection.workload:
-            title = f"Plan: the calls in {formatting.path(workload.path)}"
+        if file := draft.selection.scope.file:
+            title = f"Plan: the calls in {formatting.path(file)}"
         self._form.caption(title, self.field.hint)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("only", "all"):
-            return self.field.name in ("routines", "precisions")
+            return bool(self.field.options) and self.model.draft.is_of_scope(self.field)
         return action != "start_over" or self.model.draft.continuing
 
     def action_field(self, step: int) -> None:
-        self._field = (self._field + step) % len(FIELDS)
+        self._field = (self._field + step) % len(self.model.draft.fields)
         self.tuitune.repaint()
 
     def action_option(self, step: int) -> None:
@@ -181,7 +183,7 @@ class PlanView(View):
 
     def _draw_form(self, width: int, height: int) -> list[Text]:
         lines, cursor = [], 0
-        for index, field in enumerate(FIELDS):
+        for index, field in enumerate(self.model.draft.fields):
             here = index == self._field
             line = Text.assemble((f"{'▸' if here else ' '} {field.label}".ljust(_LABEL_WIDTH), "cyan"))
             for number, choice in enumerate(self._choices(field, roomy=width >= 90)):
@@ -200,7 +202,7 @@ class PlanView(View):
         if not field.options:
             value = draft.text(field)
             return [Text.assemble(space, (value, "bold") if value else (draft.blank(field), "dim"), " ")]
-        marks = ("( )", "(•)") if field.takes_one else ("[ ]", "[x]")
+        marks = ("( )", "(•)") if takes_one(field) else ("[ ]", "[x]")
         choices = []
         for value, label in field.options:
             on = draft.is_on(field, value)

@@ -55,7 +55,7 @@ class RunView(View):
             ),
         ]
         self._routines = Table(
-            columns, lambda t: t.routine, id="run-routines", title="Routines", on_move=self._moved
+            columns, lambda t: t.row, id="run-routines", title="Routines", on_move=self._moved
         )
         self._cases = case_table(self, id="run-cases")
         self._progress = Pane(self._draw_progress, id="run-progress", fit=True)
@@ -84,17 +84,15 @@ class RunView(View):
         tallies = tracker.figures.tallies if tracker and not tracker.starting else []
         self._routines.empty = self.why_empty
         self._routines.show(tallies)
-        self._routines.widen_first_column(
-            max((len(tally.routine) + len(_STAR) for tally in tallies), default=0)
-        )
+        self._routines.widen_first_column(max((len(tally.row) + len(_STAR) for tally in tallies), default=0))
         self._routines.want_lines(max(2, len(tallies) + 1))
         if self._following and tallies:
-            self._routines.select(max(tallies, key=lambda tally: tally.gflops or 0).routine)
+            self._routines.select(max(tallies, key=lambda tally: tally.gflops or 0).row)
         selected = self._routines.selected
         self._cases.show(selected.states if selected else [])
         if selected and not self._cases.has_focus:
             self._cases.select(max(selected.states, key=lambda state: best_rate(state) or 0).case.key)
-        self._cases.caption(f"Cases of {selected.routine}" if selected else "Cases")
+        self._cases.caption(f"Cases of {selected.row}" if selected else "Cases")
         state = self._cases.selected
         self._plot.caption(
             f"{state.case.key}: GFLOP/s" if state else "Best rate", "─ best  • trial  ╌ default"
@@ -149,12 +147,12 @@ class RunView(View):
         self._following = False
         if not (tally := self._routines.selected):
             return
-        if tally.routine == self._focus():
+        if tally.row == self._focus():
             self._command(Command("focus", ""))
         elif tally.progress.complete:
-            self.tuitune.say(f"{tally.routine} is done already.")
+            self.tuitune.say(f"{tally.row} is done already.")
         else:
-            self._command(Command("focus", tally.routine))
+            self._command(Command("focus", tally.row))
 
     def action_go_on(self) -> None:
         if (tracker := self.tracker) and self.can_tune(tracker) and (request := unfinished(tracker.database)):
@@ -188,7 +186,7 @@ class RunView(View):
         return self.tracker.watch.live.focus if self.tracker and self.tracker.watch.live else ""
 
     def _routine_name(self, tally: Tally) -> Text:
-        return Text.assemble((tally.routine, "bold"), (_STAR * (tally.routine == self._focus()), "yellow"))
+        return Text.assemble((tally.row, "bold"), (_STAR * (tally.row == self._focus()), "yellow"))
 
     def _draw_progress(self, width: int, height: int) -> list[Text]:
         if not self.tracker or not self.tracker.exists:

@@ -8,6 +8,7 @@ from rich.text import Text
 from tuitune.display import formatting
 from tuitune.display.drawing import Row, bar, labelled
 from tuitune.display.grid import Standings
+from tuitune.engine.libraries.registry import describe
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Trial
 from tuitune.ui.evidence import kind_text
@@ -57,9 +58,9 @@ class TrialTable(Table[Trial]):
     def details(self, width: int, height: int) -> list[Text]:
         if not (trial := self.selected) or not self.state:
             return []
-        outcome = Text.assemble(kind_text(self._outcome(trial)))
+        outcome, calls = Text.assemble(kind_text(self._outcome(trial))), describe(self.state.case).calls
         if trial.seconds:
-            unit = "a round" if len(self.state.case.mix) > 1 else "a call"
+            unit = "a round" if len(calls) > 1 else "a call"
             outcome.append(f", {formatting.call_time(trial.seconds)} {unit}")
         winner = self.state.winner
         winners_trial = self.state.trials.get(winner.variant) if winner else None
@@ -76,8 +77,8 @@ class TrialTable(Table[Trial]):
             outcome.append("; not clearly faster in the rematch")
         rows: list[Row] = [("Outcome", outcome.append(f": {trial.cause}" if trial.cause else ""))]
         rows.append(("Variant", self._parameters(trial, everything=True)))
-        if self.state.case.mix:
-            rows.append(("Timed on", ", ".join(map(str, self.state.case.problems))))
+        if calls:
+            rows.append(("Timed on", ", ".join(calls)))
         return labelled(rows, width)
 
     def _number(self, trial: Trial) -> int:

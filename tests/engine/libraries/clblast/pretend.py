@@ -4,6 +4,8 @@ import json
 import os
 
 from tests.engine.made_up import write
+from tuitune.engine.libraries.blas.cases import problems_of
+from tuitune.engine.libraries.blas.scope import BlasScope
 from tuitune.engine.libraries.clblast.overrides import STOCK, for_trial
 from tuitune.engine.libraries.clblast.tunable import CLBlast
 from tuitune.engine.libraries.tunable import Bench, Failure
@@ -34,7 +36,7 @@ class PretendBench(Bench):
 
     def check(self, case, variant):
         for outcome in ("wrong", "launch"):
-            if self._plot.get(variant, {}).get(outcome) in {problem.routine for problem in case.problems}:
+            if self._plot.get(variant, {}).get(outcome) in {problem.routine for problem in problems_of(case)}:
                 raise Failure(outcome, "it fails at 5x9")
         return self.time(case, variant)
 
@@ -42,7 +44,7 @@ class PretendBench(Bench):
         for_trial(case, variant, self._device)  # it must be a variant that the real bench takes
         own = self._plot.get(variant, {})
         usual = own.get("*", 1 if variant == STOCK else 2)
-        return sum(own.get(str(problem.shape[0]), usual) for problem in case.problems) / 100
+        return sum(own.get(str(problem.shape[0]), usual) for problem in problems_of(case)) / 100
 
 
 def won(case, variant, tunable):
@@ -58,7 +60,7 @@ def won(case, variant, tunable):
 
 def all_won(db, device, precision="s"):
     tunable, records, variants = CLBlast(device), [], []
-    for one in Selection(precisions=(precision,), library="clblast").request(device).cases:
+    for one in Selection(BlasScope(precisions=(precision,)), library="clblast").request(device).cases:
         variants.append(tunable.first_variants(one)[1])
         records += won(one._replace(given=tuple(variants[:2]) if one.after else ()), variants[-1], tunable)
     return write(db, *records, device=device)

@@ -8,10 +8,10 @@ from tests.engine.made_up import GPU
 from tests.kernels.known_devices import DEVICES, H100
 from tuitune.cli.arguments import parse, selection_of
 from tuitune.engine.errors import TuituneError, UsageError
+from tuitune.engine.libraries.blas.cases import MixedCall, details_of, problems_of
 from tuitune.engine.libraries.clblast import overrides
 from tuitune.engine.libraries.clblast.mixes import switch_sizes
 from tuitune.engine.libraries.clblast.tunable import CLBlast
-from tuitune.engine.store.records import MixedCall
 from tuitune.kernels.clblast import SERVES
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
@@ -24,11 +24,11 @@ def cases(words, device=H100):
 
 
 def mixes(words):
-    return {case.routine: [str(problem) for problem in case.problems] for case in cases(words)}
+    return {case.row: [str(problem) for problem in problems_of(case)] for case in cases(words)}
 
 
 def test_the_whole_library_is_six_kernels_in_four_precisions():
-    assert [(case.precision, case.routine) for case in cases("--fast")] == [
+    assert [(case.column, case.row) for case in cases("--fast")] == [
         (letter, kernel) for letter in "sdcz" for kernel in SERVES
     ]
     assert mixes("--float")["Xgemm"] == [f"sgemm NN {n}x{n}x{n}" for n in (4096, 2048, 1024)]
@@ -54,12 +54,12 @@ def test_a_workload_keeps_its_counts_and_its_costliest_calls(tmp_path):
     rows = [f"gemm,s,NT,{2048 + i},2048,2048,{i + 1}" for i in range(20)]
     (tmp_path / "calls.csv").write_text("\n".join(["routine,precision,form,m,n,k,calls", *rows]))
     [case] = cases(f"--shapes {tmp_path}/calls.csv")
-    assert [share.calls for share in case.mix] == list(range(20, 8, -1))
+    assert [share.calls for share in details_of(case).mix] == list(range(20, 8, -1))
 
 
 def test_the_switch_can_part_its_calls_in_every_way():
     [*_, switch] = cases("--float --gemm --size 100x200x400")
-    terms = [math.prod(problem.shape) for problem in switch.problems]
+    terms = [math.prod(problem.shape) for problem in problems_of(switch)]
     direct = [sum(one < size**3 for one in terms) for size in switch_sizes(switch, H100)]
     assert direct == list(range(len(terms) + 1))
 
@@ -99,7 +99,7 @@ def test_sizes_given_one_after_another_come_to_the_same_mixes_as_given_together(
     for earlier, later in zip(
         cases("--float --gemm --size 1500"), cases("--float --gemm --size 64"), strict=True
     ):
-        assert set(map(str, tunable.joined(earlier, later).problems)) == set(together[earlier.routine])
+        assert set(map(str, problems_of(tunable.joined(earlier, later)))) == set(together[earlier.row])
 
 
 @pytest.mark.parametrize("words", ["--float", "--float --trsm", "--float --size 512"])
@@ -113,7 +113,7 @@ def test_asking_again_changes_no_case_not_even_one_that_has_shrunk(words):
 def test_a_named_size_neither_shrinks_nor_keeps_the_default_ones_from_shrinking():
     tunable = CLBlast(H100)
     both = tunable.joined(cases("--float --gemm")[0], cases("--float --gemm --size 3000")[0])
-    assert not both.named and [one.shape[0] for one in tunable.shrunk(both, 2).problems] == [
+    assert not both.named and [one.shape[0] for one in problems_of(tunable.shrunk(both, 2))] == [
         2048,
         1024,
         512,
@@ -147,7 +147,7 @@ def test_every_variant_keeps_to_the_rules_of_clblast_and_of_the_device(device):
         drawn = [space.variant(point) for space in tunable.spaces(case) for point in space.sample[:40]]
         for variant in [*tunable.first_variants(case)[1:], *drawn]:
             for kernel, parameters in overrides.for_trial(case, variant, device).items():
-                size = PRECISIONS[case.precision].bytes
+                size = PRECISIONS[case.column].bytes
                 assert not breaks_a_rule_of_clblast(kernel, parameters, device, size), variant
 
 
@@ -168,5 +168,11 @@ def test_nothing_from_a_file_reaches_the_library_unchecked():
     for size, is_valid in (("=777", True), ("=9999999", False), ("=1 MWG=1", False)):
         assert tunable.accepts(switch, f"GemmRoutine XGEMM_MIN_INDIRECT_SIZE{size}") == is_valid
     absurd = MixedCall(Problem("gemm", "s", "NN", (1, 1)))
-    for change in ({"mix": ()}, {"mix": (absurd,)}, {"divisor": 0}, {"routine": "Xgemv"}, {"precision": "q"}):
+    odd = [details_of(indirect)._replace(**one) for one in ({"mix": ()}, {"mix": (absurd,)}, {"divisor": 0})]
+    for change in (
+        *({"details": one.packed} for one in odd),
+        {"details": b"?"},
+        {"row": "Xgemv"},
+        {"column": "q"},
+    ):
         assert not tunable.knows(indirect._replace(**change))

@@ -12,6 +12,7 @@ from tests.engine.made_up import write
 from tests.engine.planted import is_gone
 from tests.tuitune.cli.test_tune import running, trials_in
 from tuitune.engine.host import children
+from tuitune.engine.libraries.blas.scope import BlasScope
 from tuitune.engine.libraries.clblast import overrides
 from tuitune.engine.libraries.clblast.installed import library_path
 from tuitune.engine.libraries.clblast.tunable import CLBlast
@@ -47,8 +48,8 @@ def launched(tmp_path, monkeypatch):
 
 
 def cases_for(device, routine, size):
-    selection = Selection((routine,), ("s",), sizes=((size,),), library="clblast")
-    return {case.routine: case for case in selection.request(device).cases}
+    selection = Selection(BlasScope((routine,), ("s",), sizes=((size,),)), library="clblast")
+    return {case.row: case for case in selection.request(device).cases}
 
 
 def test_the_kernel_that_is_timed_is_the_one_being_tuned_and_stock_stays_stock(pocl, launched, tmp_path):
@@ -84,10 +85,10 @@ def test_a_run_that_is_killed_goes_on_with_nothing_lost(runs):
         workers = engine.children(recursive=True)
         runs.kill_engine()
         lines += first.stdout.readlines()
-        assert first.wait() == 3
+        assert first.wait(180) == 3
     with running(command) as second:
         lines += second.stdout.readlines()
-        assert second.wait() == 0
+        assert second.wait(180) == 0
     database = Database(runs.path)
     stored = [record for record in database.catch_up() if isinstance(record, Trial)]
     assert [seconds for _, seconds in trials_in(lines)] == [trial.seconds for trial in stored]
@@ -97,11 +98,11 @@ def test_a_run_that_is_killed_goes_on_with_nothing_lost(runs):
     assert not state.banned and state.winner.gain >= 1 and "wrong too" not in "".join(lines)
 
 
-def test_an_audition_catches_parameters_that_are_right_for_gemm_alone(pocl, tmp_path, monkeypatch):
+def test_admission_catches_parameters_that_are_right_for_gemm_alone(pocl, tmp_path, monkeypatch):
     case = cases_for(pocl.device, "gemm", 4096)["Xgemm"]
     if ".so.1.5." not in library_path().resolve().name:
         pytest.skip("this fault is known of CLBlast 1.5")
-    checks = {one.problems[0].routine: one for one in CLBlast(pocl.device).admission_checks(case)}
+    checks = CLBlast(pocl.device).admission_checks(case)
     assert list(checks) == ["gemm", "trmm", "trsm", "syrk", "syr2k"]
     in_registers = Variant.parse(SMALL_TILES).parameters | {"GEMMK": 1, "KWG": 1, "KWI": 1}
     monkeypatch.setattr(overrides, "for_trial", lambda *_: {"Xgemm": in_registers})

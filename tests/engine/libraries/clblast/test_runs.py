@@ -10,6 +10,8 @@ from tests.engine.libraries.clblast.pretend import PretendCLBlast, all_won
 from tests.engine.made_up import GPU, write
 from tests.engine.planted import wait_for
 from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.blas.cases import details_of, problems_of
+from tuitune.engine.libraries.blas.scope import BlasScope
 from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.planning.plan import Selection, is_satisfied, unfinished
 from tuitune.engine.service.client import Watch, start_engine
@@ -24,7 +26,9 @@ INDIRECT, DIRECT, SWITCH = (f"CLBlast s{kernel}" for kernel in ("Xgemm", "XgemmD
 
 def request(*sizes, variants=3):
     shapes = tuple((size,) for size in sizes)
-    return Selection(("gemm",), ("s",), sizes=shapes, variants=variants, library="clblast").request(GPU)
+    return Selection(
+        BlasScope(("gemm",), ("s",), sizes=shapes), variants=variants, library="clblast"
+    ).request(GPU)
 
 
 def first_variants(asked, index=0):
@@ -82,7 +86,7 @@ def test_a_small_size_does_not_cost_the_winner_for_the_large_ones(run):
 def test_a_size_that_has_failed_does_not_join_the_next(db, run):
     [case] = request(8192).cases
     write(db, Planned(case, 3, TUNABLE.stamp(case)), Closed(1.0, case.key, "failed", "too large"))
-    assert run(request(2048), {}).cases[INDIRECT].winner.case.shape == (2048,) * 3
+    assert details_of(run(request(2048), {}).cases[INDIRECT].winner.case).shape == (2048,) * 3
 
 
 def test_the_switch_is_unfinished_once_a_winner_that_it_builds_on_is_lost(db, some_build):
@@ -123,7 +127,7 @@ def test_where_nothing_beats_the_stock_library_nothing_is_overridden(run):
 def test_shapes_add_up_and_a_selection_within_them_is_complete(run):
     run(request(4096), {})
     database = run(request(2048), {})
-    assert [problem.shape[0] for problem in database.cases[INDIRECT].case.problems] == [4096, 2048]
+    assert [problem.shape[0] for problem in problems_of(database.cases[INDIRECT].case)] == [4096, 2048]
     assert database.outcomes["ok"] == 6
     assert is_satisfied(database, request(4096), TUNABLE) and not is_satisfied(
         database, request(3000), TUNABLE

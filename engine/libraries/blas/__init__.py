@@ -1,0 +1,1 @@
+"""What the libraries of BLAS routines share: their cases, their scope and most of their Tunable."""

@@ -1,0 +1,169 @@
+"""Which BLAS calls the user asks for: by routine, precision, form and size, or from a workload."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from tuitune.engine.errors import TuituneError, UsageError
+from tuitune.engine.libraries.blas.cases import case_of, problems_of
+from tuitune.engine.libraries.scope import Field, Scope
+from tuitune.engine.store.records import Case
+from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import Problem, default_shapes, format_shape, parse_size
+from tuitune.kernels.model.routines import ROUTINES, Shape
+
+_FLOPS_PER_BYTE = 5  # a call that does fewer waits for memory
+
+
+class Calls(NamedTuple):
+    """All the calls of one problem."""
+
+    problem: Problem
+    times: int
+    line: int  # the first that names it
+
+    @property
+    def cost(self) -> int:
+        """An estimate that needs no device, so that every run and shard has the same order."""
+        return self.times * max(self.problem.flops, _FLOPS_PER_BYTE * sum(self.problem.operand_bytes))
+
+
+class Workload(NamedTuple):
+    path: Path
+    calls: tuple[Calls, ...]  # the most costly first
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+@dataclass(frozen=True)
+class BlasScope(Scope):
+    routines: tuple[str, ...] = ()
+    precisions: tuple[str, ...] = ()
+    forms: tuple[str, ...] = ()
+    sizes: tuple[Shape, ...] = ()
+    workload: Workload | None = None  # its calls are the cases, and the rest only filters them
+
+    fields = (
+        Field("routines", "Routines", "The BLAS routines to tune.", tuple((name, name) for name in ROUTINES)),
+        Field(
+            "precisions",
+            "Precisions",
+            "Each precision gets winners of its own.",
+            tuple((letter, precision.name) for letter, precision in PRECISIONS.items()),
+        ),
+        Field(
+            "sizes",
+            "Sizes",
+            "N, MxN or MxNxK, as in: 1024 512x256x64",
+            parse=lambda text: tuple(map(parse_size, _words(text))),
+            show=lambda sizes: " ".join(map(format_shape, sizes)),
+            blank="chosen to suit the device",
+        ),
+        Field(
+            "forms",
+            "Forms",
+            "Sides, triangles and transposes, as in: NN NT LLN",
+            parse=lambda text: tuple(_words(text.upper())),
+            show=" ".join,
+            blank="all",
+        ),
+    )
+
+    @classmethod
+    def around(cls, cases: Sequence[Case]) -> Self:
+        """The smallest that holds their calls."""
+        calls = [(problem, case.named) for case in cases for problem in problems_of(case) if problem.is_real]
+        routines = tuple(name for name in ROUTINES if any(problem.routine == name for problem, _ in calls))
+        forms = tuple(dict.fromkeys(problem.form for problem, _ in calls))
+        all_forms = {form for name in routines for form in ROUTINES[name].forms}
+        return cls(
+            routines=routines,
+            precisions=tuple(dict.fromkeys(problem.precision for problem, _ in calls)),
+            forms=() if set(forms) == all_forms else forms,
+            sizes=tuple(dict.fromkeys(shortened(problem.shape) for problem, named in calls if named)),
+        )
+
+    @property
+    def file(self) -> Path | None:
+        return self.workload.path if self.workload else None
+
+    def check(self, field: str | None = None) -> None:
+        if field in (None, "forms"):
+            self._forms()
+        if field is None and self.workload:
+            self._selected_calls(self.workload)
+
+    def cases(self, device: Device, sizes: int) -> Iterator[Case]:
+        """One for each call. Raises TuituneError if the device cannot make one of them."""
+        if self.workload:
+            return self._cases_of_workload(self.workload, device)
+        return self._cases_of_sizes(device, sizes)
+
+    def _forms(self) -> list[tuple[str, str]]:
+        """The routines and forms selected. Raises UsageError for a form that fits none of the routines."""
+        routines = [routine for routine in ROUTINES.values() if routine.name in (self.routines or ROUTINES)]
+        offered = dict.fromkeys(form for routine in routines for form in routine.forms)
+        for form in self.forms:
+            if form not in offered:
+                raise UsageError(f"--form {form} fits no selected routine; choose from {', '.join(offered)}")
+        return [(r.name, form) for r in routines for form in r.forms if form in (self.forms or offered)]
+
+    def _selected_calls(self, workload: Workload) -> list[Calls]:
+        """The workload's calls that are selected. Raises UsageError if there are none."""
+        forms = set(self._forms())
+
+        def is_selected(problem: Problem) -> bool:
+            shapes = [ROUTINES[problem.routine].shape_from(size) for size in self.sizes]
+            return (
+                (problem.routine, problem.form) in forms
+                and problem.precision in (self.precisions or PRECISIONS)
+                and (not shapes or problem.shape in shapes)
+            )
+
+        if selected := [calls for calls in workload.calls if is_selected(calls.problem)]:
+            return selected
+        raise UsageError(f"no row of {workload.path} fits the other flags; leave some of them out")
+
+    def _cases_of_workload(self, workload: Workload, device: Device) -> Iterator[Case]:
+        selected = self._selected_calls(workload)
+        supported = [calls for calls in selected if device.supports(PRECISIONS[calls.problem.precision])]
+        if not supported:
+            raise TuituneError(f"{device.name} has no double precision; choose another --device")
+        for problem, _, line in supported:
+            if cause := problem.why_too_large(device):
+                raise TuituneError(
+                    f"{workload.path}, line {line}: {problem} is too large for {device.name}: {cause}; "
+                    "remove the row"
+                )
+        for problem, times, _ in selected:
+            yield case_of(problem, named=True, calls=times)
+
+    def _cases_of_sizes(self, device: Device, count: int) -> Iterator[Case]:
+        """Every routine at its first size comes before any at its second."""
+        supported = [letter for letter, precision in PRECISIONS.items() if device.supports(precision)]
+        precisions = [letter for letter in PRECISIONS if letter in (self.precisions or supported)]
+        if not set(precisions) & set(supported):
+            raise TuituneError(f"{device.name} has no double precision; select --float or --complex")
+        count = len(self.sizes) or count
+        for index in range(count):
+            for precision in precisions:
+                for routine, form in self._forms():
+                    if self.sizes:
+                        shape = ROUTINES[routine].shape_from(self.sizes[index])
+                    else:
+                        shape = default_shapes(device, routine, precision, count)[index]
+                    problem = Problem(routine, precision, form, shape)
+                    if precision in supported and (cause := problem.why_too_large(device)):
+                        raise TuituneError(
+                            f"{problem} is too large for {device.name}: {cause}; choose a smaller --size"
+                        )
+                    yield case_of(problem, named=bool(self.sizes))
+
+
+def shortened(shape: Shape) -> Shape:
+    """A square or a cube as one number."""
+    return shape[:1] if len(set(shape)) == 1 else shape

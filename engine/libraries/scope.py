@@ -1,0 +1,35 @@
+"""Which of a library's cases the user asks for. Each kind of library has a kind of scope."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+
+class Field(NamedTuple):
+    """One line of the plan's screen. It has either options or a parser."""
+
+    name: str  # of the attribute that it edits
+    label: str
+    hint: str
+    options: tuple[tuple[str, str], ...] = ()  # values and their labels
+    parse: Callable[[str], Any] | None = None  # raises ValueError with the cause
+    show: Callable[[Any], str] = str
+    blank: str = ""  # what it means to leave it empty
+
+
+@dataclass(frozen=True)
+class Scope(ABC):
+    """A field with options holds those that are chosen; an empty tuple stands for all."""
+
+    fields: ClassVar[Sequence[Field]]
+
+    @property
+    def file(self) -> Path | None:
+        """Where its cases come from, if the fields only filter them."""
+        return None
+
+    @abstractmethod
+    def check(self, field: str | None = None) -> None:
+        """Raises UsageError if the scope, or just that field of it, selects nothing."""
