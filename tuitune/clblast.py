@@ -10,6 +10,7 @@ from tuitune.engine.store.folder import database_folder, database_path
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.engine.store.summary import read_summary
 from tuitune.kernels.clblast import PRECISION_CODES
+from tuitune.library import forks
 from tuitune.library.device_calls import DatabaseWarning
 
 __all__ = ["apply"]
@@ -22,6 +23,7 @@ def apply(device: Any, db: str | os.PathLike[str] | None = None) -> list[str]:
     were overridden, such as "sXgemm". A missing or damaged database never stops a program: there
     are fewer then, and damage gives a `tuitune.blas.DatabaseWarning`.
     """
+    forks.enter()
     import pyclblast  # only now, so that its absence is reported where it matters
 
     described = describe(device)

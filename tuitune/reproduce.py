@@ -12,6 +12,7 @@ from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.opencl.describe import all_devices, listing
 from tuitune.engine.store.records import Case
 from tuitune.kernels.history import upgraded
+from tuitune.library import forks
 
 __all__ = ["run_variant"]
 
@@ -22,6 +23,7 @@ def run_variant(device: Any, case: Mapping[str, Any], variant: str) -> float:
     `case` is a map as docs/database.md gives it. Returns the seconds of one call, or raises
     RuntimeError with the outcome, the cause and the log.
     """
+    forks.enter()
     found = next(listing(identifier, one) for identifier, one in all_devices() if one == device)
     stored, variant = codec.from_plain(Case, dict(case)), upgraded(variant)
     tunable = tunable_for(stored, found.device)

@@ -11,7 +11,7 @@ from tuitune.engine.opencl.describe import describe
 from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, scalar_packer
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.call import Call
-from tuitune.library import tracing
+from tuitune.library import forks, tracing
 from tuitune.library.signature import (
     Options,
     Signature,
@@ -78,6 +78,7 @@ _warned: set[str] = set()
 
 def reload() -> None:
     """Reads the databases again at the next call, and frees the kernels and workspaces that were kept."""
+    forks.refuse_if_forked()
     with _registry_lock:
         _kernels.clear()
         _queues.clear()

@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from tuitune.engine.opencl.arrays import DeviceArray
+from tuitune.library import forks
 from tuitune.library.device_calls import run_on_device
 from tuitune.library.host_calls import run_on_host_arrays
 from tuitune.library.signature import Options
@@ -20,6 +21,7 @@ def dispatch(
         and isinstance(b, DeviceArray)
         and (c is None or isinstance(c, DeviceArray))
     ):
+        forks.enter()
         result: Array = run_on_device(options, a, b, c, alpha, beta, queue)
         return result
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and (c is None or isinstance(c, np.ndarray)):

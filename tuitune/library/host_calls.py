@@ -12,6 +12,7 @@ from tuitune.engine.host.devices import Inventory
 from tuitune.engine.opencl import arrays, describe
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import MAX_SIZE
+from tuitune.library import forks
 from tuitune.library.blocks import HostCall, split
 from tuitune.library.device_calls import kernels_for, require_precision, run_on_device
 from tuitune.library.signature import Options, check_scalars, check_signature, overlap_error
@@ -34,6 +35,7 @@ def run_on_host_arrays(
 ) -> Array:
     signature = check_signature(options, a, b, c)
     check_scalars(options, signature.precision, alpha, beta, has_output=c is not None)
+    forks.enter()
     queue = queue or default_queue(os.environ.get("TUITUNE_DEVICE", ""))
     if not isinstance(queue, arrays.Queue):
         raise TypeError(f"queue is of type {type(queue).__name__}; pass a pyopencl.CommandQueue, or none")
