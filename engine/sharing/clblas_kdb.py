@@ -5,6 +5,7 @@ set of flags, each bucket with six records. The tuner writes the whole skeleton 
 it stays empty even after a full run, so only the buckets that a run can fill are counted.
 """
 
+import errno
 import gzip
 import re
 import struct
@@ -110,7 +111,7 @@ def _notes(buckets: Sequence[_Bucket], cells: dict[tuple[str, str], tuple[int, i
 
 def _contents(path: Path, most: int) -> bytes:
     if path.exists() and not path.is_file():
-        raise _Damaged("it is not a plain file")
+        raise OSError(errno.EINVAL, "it is not a plain file")
     with path.open("rb") as file:
         if not file.peek(2).startswith(_GZIP_MAGIC):
             return file.read(most)

@@ -7,9 +7,8 @@ import os
 import stat
 import struct
 import sys
-import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -34,8 +33,12 @@ class UnreadableDatabase(TuituneError):
     """The file cannot be opened, is not ours, or is of a newer format."""
 
 
+class NotADatabase(UnreadableDatabase):
+    """The file can be read, and does not begin as one of ours does."""
+
+
 class Busy(TuituneError):
-    """Another engine has the database."""
+    """Another process has the database."""
 
 
 class Damage(NamedTuple):
@@ -60,12 +63,9 @@ def open_log(path: Path) -> Iterator[BinaryIO]:
         with path.open("rb", buffering=16 * _PAGE) as file:
             start = file.read(len(SIGNATURE))
             if not SIGNATURE.startswith(start):
-                newer = start.startswith(_MAGIC) and int.from_bytes(start[len(_MAGIC) :], "little") > FORMAT
-                raise UnreadableDatabase(
-                    f"{path} is from a newer tuitune; upgrade to read it"
-                    if newer
-                    else f"{path} is not a tuitune database; move it away or name another"
-                )
+                if start.startswith(_MAGIC) and int.from_bytes(start[len(_MAGIC) :], "little") > FORMAT:
+                    raise UnreadableDatabase(f"{path} is from a newer tuitune; upgrade to read it")
+                raise NotADatabase(f"{path} is not a tuitune database; move it away or name another")
             yield file
     except OSError as error:
         raise UnreadableDatabase(cannot_read(path, error)) from None
@@ -114,76 +114,10 @@ def is_locked(path: Path) -> bool:
     return False
 
 
-class Appender:
-    """The only writer of a log. Its lock dies with the process."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.length = path, 0
-        try:
-            self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-        except OSError as error:
-            raise StorageError(
-                f"cannot write {path}: {error.strerror}; choose another folder with --db"
-            ) from None
-        try:
-            self._lock()
-        except BaseException:
-            self.close()
-            raise
-
-    def start_at(self, length: int) -> int:
-        """Continue after the last whole record. Returns how many torn bytes follow it."""
-        self.length = length
-        return max(0, os.fstat(self._descriptor).st_size - max(length, len(SIGNATURE)))
-
-    def append(self, records: Iterable[Record]) -> None:
-        """Returns once the records are on disk. After a StorageError, none of them is."""
-        data = (b"" if self.length else SIGNATURE) + b"".join(map(frame, records))
-        try:
-            if os.fstat(self._descriptor).st_size > self.length:
-                os.ftruncate(self._descriptor, self.length)
-            written = 0
-            while written < len(data):
-                written += os.pwrite(self._descriptor, data[written:], self.length + written)
-            os.fsync(self._descriptor)
-            if not self.length:
-                sync_folder(self.path.parent)
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                os.ftruncate(self._descriptor, self.length)
-            raise StorageError(f"cannot write {self.path}: {error.strerror}; free some space there") from None
-        self.length += len(data)
-
-    def is_at_its_path(self) -> bool:
-        try:
-            return os.path.samestat(os.fstat(self._descriptor), self.path.stat())
-        except OSError:
-            return False
-
-    def close(self) -> None:
-        os.close(self._descriptor)
-
-    def _lock(self) -> None:
-        # `is_locked` holds a shared lock for an instant, which is no reason to give up.
-        for _ in range(10):
-            try:
-                return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                time.sleep(0.05)
-            except OSError as error:
-                raise StorageError(
-                    f"cannot lock {self.path}: {error.strerror}; use --db on another file system"
-                ) from None
-        raise Busy(f"{self.path} is being tuned")
-
-
-def sync_folder(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # some network file systems refuse
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def tail_checksum(log: BinaryIO, length: int) -> int:
+    """Tells the log that was read up to `length` from another that has taken its place."""
+    start = log.seek(min(max(0, length - 256), 2**62))
+    return zlib.crc32(log.read(min(256, max(0, length - start))))
 
 
 class _Frames:

@@ -1,10 +1,11 @@
 """The engine's hold on its database. Nothing is known that is not on disk."""
 
+import contextlib
 import time
 from pathlib import Path
 
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.store import logfile
+from tuitune.engine.store.appender import Appender, LostDatabase
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Binary, Disqualified, Header, Mark, Note, Record, Winner
 from tuitune.engine.store.summary import write_summary
@@ -17,7 +18,7 @@ class DatabaseWriter:
     def __init__(self, path: Path, device: Device) -> None:
         self._summarised_at = -float(_SUMMARY_SECONDS)
         self._standing_mark: Mark | None = None
-        self._appender = logfile.Appender(path)
+        self._appender = Appender(path)
         try:
             self.database = Database.read(path)
             owner = self.database.device
@@ -34,9 +35,8 @@ class DatabaseWriter:
         """Reads the records back once they are on disk, so running is the same as resuming."""
         self._appender.append(records)
         self._standing_mark = None
-        if not self._appender.is_at_its_path():
-            raise TuituneError(f"{self.database.path} was moved or removed during the run")
-        for _ in self.database.catch_up():
+        self.ensure_ours()
+        for _ in self.database.catch_up(self._appender.length):
             pass
         concerns_programs = any(isinstance(record, Winner | Disqualified | Binary) for record in records)
         if concerns_programs and time.monotonic() > self._summarised_at + _SUMMARY_SECONDS:
@@ -52,7 +52,12 @@ class DatabaseWriter:
     def note(self, text: str, log: str = "") -> None:
         self.write(Note(at=time.time(), text=text, log=log))
 
+    def ensure_ours(self) -> None:
+        """Raises LostDatabase if the file has been moved, replaced, or written to by another."""
+        self._appender.ensure_ours()
+
     def close(self) -> None:
-        if self._appender.is_at_its_path():
+        with contextlib.suppress(LostDatabase):
+            self.ensure_ours()
             write_summary(self.database)
         self._appender.close()

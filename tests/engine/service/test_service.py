@@ -24,7 +24,7 @@ from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
-from tuitune.engine.store import logfile
+from tuitune.engine.store.appender import Appender
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.logfile import Busy
 
@@ -156,7 +156,7 @@ def test_a_killed_engine_is_not_named_as_the_owner_of_a_lock_taken_since(runs):
     pid = runs.engine.pid
     runs.kill_engine()
     wait_for(lambda: not psutil.pid_exists(pid))
-    with contextlib.closing(logfile.Appender(runs.path)):
+    with contextlib.closing(Appender(runs.path)):
         runs.watch.update()
         assert (runs.watch.state, runs.watch.pid) == ("running", None)
 
@@ -164,7 +164,7 @@ def test_a_killed_engine_is_not_named_as_the_owner_of_a_lock_taken_since(runs):
 def test_a_start_waits_for_an_engine_that_is_just_ending(runs, monkeypatch):
     runs.plant("fast")
     runs.path.parent.mkdir()
-    writers = [logfile.Appender(runs.path)]
+    writers = [Appender(runs.path)]
     monkeypatch.setattr("time.sleep", lambda seconds: writers and writers.pop().close())
     assert begin(runs.watch, runs.listing, Request((gemv(),), 1)) == "started"
 

@@ -6,7 +6,7 @@ import itertools
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.blas.cases import case_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
-from tuitune.engine.store import logfile
+from tuitune.engine.store.appender import Appender
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Closed, Ended, Header, Planned, Started, Trial, Winner
 from tuitune.kernels.model.device import Device
@@ -78,8 +78,7 @@ class Sample:
         """Adds what is new to the file, as one run."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         started = Started(1_700_000_000.0, self.device, "host", 1, "boot", tuple(self.keys))
-        with contextlib.closing(logfile.Appender(self.path)) as writer:
-            writer.start_at(self.path.stat().st_size)
+        with contextlib.closing(Appender(self.path)) as writer:
             writer.append(
                 [Header(self.device), started, *self.records, Ended(next(self._clock), "stopped", 9)]
             )
