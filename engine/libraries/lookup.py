@@ -1,12 +1,12 @@
 """Which variant a call gets, and why. The library and `tuitune explain` both ask here."""
 
-import heapq
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tuitune.engine.libraries.blas.cases import problem_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
+from tuitune.engine.libraries.nearest import NearestShapes
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import CaseState
@@ -38,6 +38,7 @@ class Lookup:
         self.faults: list[str] = []  # worth a warning
         # Cases with a winner or a demoted one, by series.
         self._judged: dict[str, dict[Problem, CaseState]] = {}
+        self._shapes: dict[str, NearestShapes] = {}  # of those, made when they are first needed
         self._excuses: dict[str, str] = {}  # for forms that are known to lack a winner
         self._binaries: dict[str, int] = {}
         self._why_empty = ""
@@ -94,12 +95,11 @@ class Lookup:
         judged = self._judged.get(problem.series, {})
         if problem in judged:
             yield problem, judged[problem]
-        for tuned in heapq.nsmallest(
-            _MOST_CANDIDATES,
-            judged.keys() - {problem},
-            key=lambda other: (problem.distance(other), -other.flops, other),
-        ):
-            yield tuned, judged[tuned]
+        if judged and problem.series not in self._shapes:
+            self._shapes[problem.series] = NearestShapes(judged)
+        for tuned in self._shapes[problem.series].around(problem, _MOST_CANDIDATES) if judged else ():
+            if tuned != problem:
+                yield tuned, judged[tuned]
 
     def _read(self, device: Device) -> None:
         if not self.path.exists():

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import add, sub
 from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeVar
 
@@ -129,24 +130,16 @@ class CaseState:
 class Progress(NamedTuple):
     """Work is counted in trials, and one more for each case's last rematch."""
 
-    cases: int
-    done: int  # settled cases, the failed and unsupported ones included
-    failed: int
-    unsupported: int
-    work: int
-    work_done: int
+    cases: int = 0
+    done: int = 0  # settled cases, the failed and unsupported ones included
+    failed: int = 0
+    unsupported: int = 0
+    work: int = 0
+    work_done: int = 0
 
     @classmethod
     def of(cls, states: Iterable[CaseState], variants: int = 0) -> Self:
-        cases = done = work = work_done = 0
-        verdicts: Counter[str] = Counter()
-        for state in states:
-            goal, settled = state.goal(variants), state.is_settled(variants)
-            cases, done, work = cases + 1, done + settled, work + goal + 1
-            work_done += goal + 1 if settled else min(len(state.trials), goal)
-            if state.closed:
-                verdicts[state.closed.verdict] += 1
-        return cls(cases, done, verdicts["failed"], verdicts["unsupported"], work, work_done)
+        return cls(*map(sum, zip(cls(), *(_counts(state, variants) for state in states), strict=True)))
 
     @property
     def complete(self) -> bool:
@@ -156,6 +149,33 @@ class Progress(NamedTuple):
     def percent(self) -> float:
         """Rounded down, so it is 100 exactly when all is settled."""
         return math.floor(1000 * self.work_done / self.work) / 10 if self.work else 0.0
+
+
+def _counts(state: CaseState, variants: int) -> tuple[int, ...]:
+    """What one case adds to each field of a Progress."""
+    goal, settled, verdict = (
+        state.goal(variants),
+        state.is_settled(variants),
+        state.closed and state.closed.verdict,
+    )
+    work_done = goal + 1 if settled else min(len(state.trials), goal)
+    return 1, settled, verdict == "failed", verdict == "unsupported", goal + 1, work_done
+
+
+class _RunProgress:
+    """It is asked for after every record, so it looks only at the cases that have changed."""
+
+    def __init__(self, run: Started) -> None:
+        self.changed = set(run.cases)
+        self._variants, self._total = run.variants, Progress()
+        self._counts: dict[str, tuple[int, ...]] = dict.fromkeys(run.cases, Progress())
+
+    def of(self, cases: Mapping[str, CaseState]) -> Progress:
+        while self.changed:
+            if (key := self.changed.pop()) in self._counts and key in cases:
+                before, self._counts[key] = self._counts[key], _counts(cases[key], self._variants)
+                self._total = Progress(*map(add, self._total, map(sub, self._counts[key], before)))
+        return self._total
 
 
 class Database:
@@ -173,6 +193,8 @@ class Database:
         self.started: Started | None = None  # the latest run
         self.ended: Ended | None = None  # its end; None while it runs, or if it was killed
         self._mark: Mark | None = None
+        self._listeners: list[set[str]] = []
+        self._run_progress: _RunProgress | None = None
         self._dependants: set[str] = set()  # the cases that build on others
 
     @classmethod
@@ -219,8 +241,15 @@ class Database:
     def run_progress(self) -> Progress:
         """Of the latest run's own selection."""
         if not self.started:
-            return Progress.of([])
-        return Progress.of(self.select(self.started.cases), self.started.variants)
+            return Progress()
+        if not self._run_progress:
+            self._run_progress = _RunProgress(self.started)
+            self.report_changes_to(self._run_progress.changed)
+        return self._run_progress.of(self.cases)
+
+    def report_changes_to(self, keys: set[str]) -> None:
+        """From now on, the key of each case that changes is added to the set."""
+        self._listeners.append(keys)
 
     def _apply(self, record: Record, offset: int) -> None:
         mark, self._mark = self._mark, None
@@ -234,10 +263,11 @@ class Database:
                 if mark and rebooted:
                     self._state(mark.case).machine_crashes[mark.variant] += 1
                 self.device, self.started, self.ended = record.device, record, None
+                self._forget_run_progress()
             case Planned():
                 self._plan(record)
             case Winner(case=case):
-                state = self.cases.setdefault(case.key, CaseState(case, record.trials))
+                state = self._state(case.key, CaseState(case, record.trials))
                 state.case = state.case if state.case.library else case
                 state.winner, state.confirmed, state.exhausted = record, record.trials, record.exhausted
                 state.demoted.pop(record.variant, None)
@@ -249,7 +279,7 @@ class Database:
                     (offset, Note(at=record.at, text=f"{record.case}: demoted: {record.cause}"))
                 )
             case Offer(case=case):
-                self.cases.setdefault(case.key, CaseState(case, record.trials)).offers.add(record)
+                self._state(case.key, CaseState(case, record.trials)).offers.add(record)
             case Seed():
                 self.seeds.add(record)
             case Stored():
@@ -265,11 +295,11 @@ class Database:
         """What was found for other winners than today's no longer counts."""
         for state in self.select(self._dependants):
             if state.case.given not in ((), self.winners_after(state.case)):
-                state.start_afresh()
+                self._state(state.case.key).start_afresh()
                 state.case = state.case._replace(given=())
 
     def _plan(self, record: Planned) -> None:
-        state = self.cases.setdefault(record.case.key, CaseState(record.case))
+        state = self._state(record.case.key, CaseState(record.case))
         if state.stamp not in (None, record.stamp):
             state.keep_only(record.kept)
         if record.afresh:
@@ -310,8 +340,16 @@ class Database:
             (offset, event._replace(log="") if isinstance(event, Disqualified | Note) else event)
         )
 
-    def _state(self, key: str) -> CaseState:
+    def _forget_run_progress(self) -> None:
+        if progress := self._run_progress:
+            self._listeners = [keys for keys in self._listeners if keys is not progress.changed]
+        self._run_progress = None
+
+    def _state(self, key: str, new: CaseState | None = None) -> CaseState:
+        """For changing it."""
+        for keys in self._listeners:
+            keys.add(key)
         if key not in self.cases:
             unknown = Case(key=key, row="unknown", column="", flops=0.0, library="")
-            self.cases[key] = CaseState(self._recover(key) or unknown)
+            self.cases[key] = new or CaseState(self._recover(key) or unknown)
         return self.cases[key]

@@ -11,12 +11,13 @@ from tuitune.engine.store.records import Binary, Disqualified, Header, Mark, Not
 from tuitune.engine.store.summary import write_summary
 from tuitune.kernels.model.device import Device
 
-_SUMMARY_SECONDS = 2
+_SUMMARY_SECONDS = 2  # between two summaries, at least
+_SUMMARY_SHARE = 0.01  # of the time, at most: a summary takes as long as the plan is large
 
 
 class DatabaseWriter:
     def __init__(self, path: Path, device: Device) -> None:
-        self._summarised_at = -float(_SUMMARY_SECONDS)
+        self._next_summary_at = 0.0
         self._standing_mark: Mark | None = None
         self._appender = Appender(path)
         try:
@@ -39,9 +40,9 @@ class DatabaseWriter:
         for _ in self.database.catch_up(self._appender.length):
             pass
         concerns_programs = any(isinstance(record, Winner | Disqualified | Binary) for record in records)
-        if concerns_programs and time.monotonic() > self._summarised_at + _SUMMARY_SECONDS:
+        if concerns_programs and (began := time.monotonic()) > self._next_summary_at:
             write_summary(self.database)
-            self._summarised_at = time.monotonic()
+            self._next_summary_at = began + max(_SUMMARY_SECONDS, (time.monotonic() - began) / _SUMMARY_SHARE)
 
     def mark(self, case: str, variant: str) -> None:
         """Call this before a launch. A mark stands until the next record."""

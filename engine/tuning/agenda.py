@@ -1,24 +1,23 @@
 """What to do next. Work goes breadth first: every case gets a good variant early, then depth."""
 
+import bisect
 import heapq
-import math
 import zlib
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
+from typing import NamedTuple
 
-from tuitune.engine.libraries.registry import describe
 from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.search.bayesian import propose
 from tuitune.engine.store.database import CaseState, Database
-from tuitune.engine.store.records import Case, Seed
+from tuitune.engine.store.records import Case
+from tuitune.engine.tuning.neighbours import Neighbours
 
 # After this many trials a case holds a rematch, and waits for the other cases to catch up.
 _MILESTONES = (6, 20, 40, 100, 200)
 _IMPORTS = 2  # imported winners that a case tries
 _NEIGHBOURS = 3  # winners of the nearest other cases that a case tries
-_MOST_NEIGHBOURS = 200  # that are looked through for those
 _EARLY_TRIALS = 10  # after these, a neighbour's winner gets only the first trial past each milestone
 _BUILD_FAILURES = 5  # with no variant built after so many, a case has failed
 
@@ -29,30 +28,60 @@ def next_milestone(trials: int) -> int:
     return next((milestone for milestone in _MILESTONES if milestone > trials), (trials // last + 1) * last)
 
 
+class _Turn(NamedTuple):
+    """A case's place in the line for trials. The least goes first."""
+
+    out_of_focus: bool
+    milestone: int
+    place_in_round: int
+    place: int  # in the request
+
+
 class Agenda:
-    """Follows from the database alone, so a run that is resumed goes on as it would have."""
+    """Follows from the database alone, so a run that is resumed goes on as it would have.
+
+    It is asked before every trial, so it looks again only at the cases that have changed.
+    """
 
     def __init__(self, database: Database, tunable: Tunable, keys: Collection[str], variants: int) -> None:
         self._database, self._tunable, self._variants = database, tunable, variants
-        self._keys, self._states = set(keys), database.select(keys)
+        self._states = database.select(dict.fromkeys(keys))
+        self._places = {state.case.key: place for place, state in enumerate(self._states)}
         self._dependants = [state for state in self._states if state.case.after]
         self._later_places = _sizes_together([state.case for state in self._states], tunable)
-        self._seeds: dict[str, list[Seed]] = defaultdict(list)  # by series
-        for seed in database.seeds:
-            self._seeds[describe(seed.case).series].append(seed)
+        self._neighbours = Neighbours(database, tunable)
         self._exhausted: set[str] = set()
         self._first_variants: dict[object, list[str]] = {}
         self._imports: dict[str, list[str]] = {}
-        self._neighbours: dict[tuple[str, int], list[str]] = {}
-        self.focus = ""  # a row of the grid that goes before the others
+        self._neighbours_variants: dict[tuple[str, int], list[str]] = {}
+        self._focus = ""
+
+        self._changed = set(self._places)
+        database.report_changes_to(self._changed)
+        self._open: set[int] = set()  # places
+        self._due: set[int] = set()  # for a rematch
+        self._turns: dict[int, _Turn] = {}  # of the cases that want a trial, with none under way
+        self._line: list[_Turn] = []  # the same, sorted
+
+    @property
+    def focus(self) -> str:
+        """A row of the grid that goes before the others."""
+        return self._focus
+
+    @focus.setter
+    def focus(self, row: str) -> None:
+        self._focus = row
+        self._changed.update(self._places)
 
     @property
     def open(self) -> list[CaseState]:
-        return [state for state in self._states if not state.is_settled(self._variants)]
+        self._catch_up()
+        return [self._states[place] for place in sorted(self._open)]
 
     @property
     def is_done(self) -> bool:
-        return all(state.is_settled(self._variants) for state in self._states)
+        self._catch_up()
+        return not self._open
 
     def default(self, state: CaseState) -> str:
         return self._firsts(state)[0]
@@ -83,31 +112,23 @@ class Agenda:
         ]
 
     def due_for_rematch(self) -> CaseState | None:
-        for state in self._states:
-            # Most of a large plan is level with its last rematch, and this runs before every trial.
-            if len(state.trials) == state.confirmed and state.case.key not in self._exhausted:
-                continue
-            at_milestone = len(state.trials) >= next_milestone(state.confirmed)
-            if not state.is_settled(self._variants) and (
-                self.is_finished(state) or (at_milestone and state.ranking())
-            ):
-                return state
-        return None
+        self._catch_up()
+        return self._states[min(self._due)] if self._due else None
 
     def next_trial(self, pending: Mapping[str, Collection[str]], room: int) -> tuple[CaseState, str] | None:
         """`pending` holds the variants already under way for each case, out of `room` in all."""
-        rounds: dict[tuple[bool, int], list[CaseState]] = defaultdict(list)
-        for state in self.open:
-            begun = len(state.trials) + len(pending.get(state.case.key, ()))
-            if begun < state.goal(self._variants) and self._prerequisites(state) == state.case.given:
-                rounds[state.case.row != self.focus, next_milestone(begun)].append(state)
-        for (_, milestone), alike in rounds.items():
-            if milestone > _MILESTONES[0]:
-                alike.sort(key=lambda state: self._later_places[state.case.key])
-        states = [state for turn in sorted(rounds) for state in rounds[turn]]
+        self._catch_up()
+        busy = {self._places[key]: len(variants) for key, variants in pending.items() if variants}
+        turns = heapq.merge(
+            (turn for turn in self._line if turn.place not in busy),
+            sorted(filter(None, (self._turn(place, count) for place, count in busy.items()))),
+        )
+        states = (self._states[turn.place] for turn in turns)
+        ready = (state for state in states if self._prerequisites(state) == state.case.given)
+        first = list(islice(ready, room))
         # The fewer variants of one case are under way, the more each proposal has learnt from.
-        most = max(3, -(-room // max(1, len(states))))
-        for state in states:
+        most = max(3, -(-room // max(1, len(first))))
+        for state in chain(first, ready):
             waiting = pending.get(state.case.key, ())
             if len(waiting) >= most:
                 continue
@@ -115,13 +136,46 @@ class Agenda:
                 return state, variant
             if not waiting:
                 self._exhausted.add(state.case.key)
+                self._changed.add(state.case.key)
         return None
+
+    def _catch_up(self) -> None:
+        while self._changed:
+            if (place := self._places.get(self._changed.pop())) is None:
+                continue
+            state = self._states[place]
+            self._open.discard(place)
+            self._due.discard(place)
+            if not state.is_settled(self._variants):
+                self._open.add(place)
+                if self._is_due(state):
+                    self._due.add(place)
+            if turn := self._turns.pop(place, None):
+                del self._line[bisect.bisect_left(self._line, turn)]
+            if turn := self._turn(place, under_way=0):
+                self._turns[place] = turn
+                bisect.insort(self._line, turn)
+
+    def _is_due(self, state: CaseState) -> bool:
+        if len(state.trials) == state.confirmed and state.case.key not in self._exhausted:
+            return False
+        at_milestone = len(state.trials) >= next_milestone(state.confirmed)
+        return self.is_finished(state) or (at_milestone and bool(state.ranking()))
+
+    def _turn(self, place: int, under_way: int) -> _Turn | None:
+        state = self._states[place]
+        begun = len(state.trials) + under_way
+        if place not in self._open or begun >= state.goal(self._variants):
+            return None
+        milestone = next_milestone(begun)
+        place_in_round = self._later_places[state.case.key] if milestone > _MILESTONES[0] else place
+        return _Turn(state.case.row != self._focus, milestone, place_in_round, place)
 
     def _prerequisites(self, state: CaseState) -> tuple[str, ...] | None:
         """The winners that a case builds on; None while this run may still change them."""
         if not state.case.after:
             return ()
-        awaited = (one for one in self._database.select(state.case.after) if one.case.key in self._keys)
+        awaited = (one for one in self._database.select(state.case.after) if one.case.key in self._places)
         if not all(one.is_settled(self._variants) for one in awaited):
             return None
         return self._database.winners_after(state.case)
@@ -153,29 +207,18 @@ class Agenda:
         """Nothing is imported during a run, so these are the same for all of it."""
         case = state.case
         if case.key not in self._imports:
-            seeds = self._seeds[self._tunable.describe(case).series]
-            nearest = heapq.nsmallest(
-                _MOST_NEIGHBOURS, seeds, lambda seed: (self._tunable.distance(case, seed.case), seed)
-            )
-            variants = [*(offer.variant for offer in state.standing_offers()), *(s.variant for s in nearest)]
+            variants = [*(offer.variant for offer in state.standing_offers()), *self._neighbours.seeds(case)]
             self._imports[case.key] = self._first_fitting(case, variants, _IMPORTS)
         return self._imports[case.key]
 
     def _neighbours_winners(self, state: CaseState, milestone: int) -> list[str]:
-        """Looked for once between two milestones, since it takes a pass over all the cases."""
-        case = state.case
-        if not self._neighbours.get((case.key, milestone)):
-            winners = (
-                other.winner
-                for other in self._database.cases.values()
-                if other.winner and other.case.library == case.library and other is not state
+        """Looked for once between two milestones, unless there were none."""
+        case, known = state.case, self._neighbours_variants
+        if not known.get((case.key, milestone)):
+            known[case.key, milestone] = self._first_fitting(
+                case, self._neighbours.winners(case), _NEIGHBOURS
             )
-            nearest = heapq.nsmallest(
-                _MOST_NEIGHBOURS, winners, lambda winner: self._tunable.distance(case, winner.case)
-            )
-            variants = (one.variant for one in nearest if self._tunable.distance(case, one.case) < math.inf)
-            self._neighbours[case.key, milestone] = self._first_fitting(case, variants, _NEIGHBOURS)
-        return self._neighbours[case.key, milestone]
+        return known[case.key, milestone]
 
     def _first_fitting(self, case: Case, variants: Iterable[str], count: int) -> list[str]:
         fitting = (variant for variant in dict.fromkeys(variants) if self._tunable.accepts(case, variant))

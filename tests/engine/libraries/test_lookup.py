@@ -1,6 +1,7 @@
 import pytest
 
 from tests.engine.made_up import GPU, KERNELS, OTHER_GPU, case, tuned, variants, write
+from tests.kernels.known_devices import ZEN_3
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.store import logfile
 from tuitune.engine.store.folder import database_path
@@ -120,3 +121,15 @@ def test_a_winners_file_is_ignored_once_another_log_takes_the_place_of_its_own(d
     path = write(db, *tuned(CASE, FIRST)).path
     write(tmp_path / "other", *tuned(CASE, SECOND), Ended(9, "complete", 1)).path.replace(path)
     assert str(choose(db).variant) == SECOND
+
+
+def test_a_new_shape_is_compared_with_few_of_many_winners_and_still_gets_the_nearest(db, monkeypatch):
+    shapes = [(64 + index % 50, 64 + index // 50, 64) for index in range(2000)]
+    tuned_for = [Problem("gemm", "s", "NN", shape) for shape in shapes]
+    winner = tuned(CASE, device=ZEN_3)[-1]
+    write(db, *(winner._replace(case=case(str(problem))) for problem in tuned_for), device=ZEN_3)
+    lookup, asked = Lookup(db, ZEN_3), [Problem("gemm", "s", "NN", (size, 77, 69)) for size in (1, 90, 5000)]
+    nearest, distance, compared = [problem.nearest(tuned_for) for problem in asked], Problem.distance, []
+    monkeypatch.setattr(Problem, "distance", lambda *pair: compared.append(pair) or distance(*pair))
+    assert [lookup.choose(problem).winner.case.key for problem in asked] == list(map(str, nearest))
+    assert len(compared) < 200

@@ -1,7 +1,9 @@
 import pytest
 
-from tests.engine.made_up import KERNELS, case, tuned, variants, write, writer_in
-from tuitune.engine.store.records import Offer, Planned, Seed, Trial, Winner
+from tests.engine.made_up import GPU, KERNELS, case, tuned, variants, write, writer_in
+from tuitune.engine.libraries.builtin import BuiltinKernels
+from tuitune.engine.store.database import CaseState
+from tuitune.engine.store.records import Offer, Planned, Seed, Started, Trial, Winner
 from tuitune.engine.tuning.agenda import Agenda
 
 CASE, NEIGHBOUR = case(), case("sgemm NN 2048x2048x2048")
@@ -83,3 +85,24 @@ def test_the_routine_in_focus_goes_first(db):
     agenda = Agenda(database, KERNELS, [CASE.key, small.key], 6)
     agenda.focus = "gemv"
     assert agenda.next_trial({}, 1)[0].case == small
+
+
+def test_a_trial_costs_no_pass_over_a_large_plan(db, monkeypatch):
+    cases = [case(f"sgemv N {64 + index}x64", named=True) for index in range(3000)]
+    with writer_in(db) as writer:
+        writer.write(
+            *(Winner(0, one, KERNELS.first_variants(one)[0], 1, 1, STAMP, 0) for one in cases[-999:])
+        )
+        keys = tuple(one.key for one in cases)
+        writer.write(*(Planned(one, 3, STAMP) for one in cases), Started(0, GPU, "host", 1, "boot", keys))
+        agenda, database, looks = Agenda(writer.database, KERNELS, keys, 3), writer.database, []
+        assert not agenda.is_done and database.run_progress().work_done == 0
+        for kind, name in ((CaseState, "is_settled"), (BuiltinKernels, "distance")):
+            real = getattr(kind, name)
+            monkeypatch.setattr(kind, name, lambda *all, real=real: looks.append(1) or real(*all))
+        for done in range(1, 4):
+            state, variant = agenda.next_trial({}, 1)
+            writer.write(Trial(0, state.case.key, variant, "ok", 1))
+            assert not agenda.is_done and database.run_progress().work_done == done
+        assert agenda.due_for_rematch().case == cases[0]
+    assert len(looks) < 300

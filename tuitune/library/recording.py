@@ -1,0 +1,115 @@
+"""The shapes file that TUITUNE_RECORD names, as any number of processes count their calls in it."""
+
+import fcntl
+import os
+import re
+import threading
+import warnings
+from itertools import accumulate
+
+from tuitune.engine.planning.shapes import COLUMNS
+
+_HEADER = ",".join(COLUMNS).encode() + b"\n"
+_COUNT = re.compile(rb"[0-9]{1,18}(?=\n)")
+_MOST_MOVED = 2**14  # bytes that are moved to make room for a digit; beyond that, the row itself moves
+
+_lock = threading.Lock()  # a file's lock does not keep one process's threads apart
+
+
+class Recording:
+    """Each call raises its count in the file itself, under a lock that all processes share.
+
+    Nothing waits for the exit, since the workers of a pool and killed jobs run no exit handlers.
+    Rows only ever move towards the end, so a process reads nearly every byte only once.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._descriptor = -1
+        self._offsets: dict[bytes, int] = {}  # where each row was last seen
+        self._seen = 0  # the length of the file at that time
+        try:
+            self._descriptor = os.open(os.path.expanduser(name), os.O_RDWR | os.O_CREAT, 0o666)  # noqa: PTH111
+        except OSError as error:
+            self._give_up(error.strerror)
+
+    def count(self, row: bytes) -> None:
+        """`row` is all that comes before the count."""
+        with _lock:
+            if self._descriptor < 0:
+                return
+            try:
+                fcntl.lockf(self._descriptor, fcntl.LOCK_EX)
+                try:
+                    self._add_call(row)
+                finally:
+                    fcntl.lockf(self._descriptor, fcntl.LOCK_UN)
+            except OSError as error:
+                self._give_up(error.strerror or str(error))
+
+    def close(self) -> None:
+        with _lock:
+            self._close()
+
+    def _add_call(self, row: bytes) -> None:
+        if not (count := self._count_of(row) or self._find(row)):
+            return self._append(row, b"1")
+        raised, start = b"%d" % (int(count) + 1), self._offsets[row] + len(row)
+        if len(raised) == len(count):
+            os.pwrite(self._descriptor, raised, start)
+        elif (rest := self._size - start - len(count)) <= _MOST_MOVED:
+            self._write(raised + os.pread(self._descriptor, rest, start + len(count)), start)
+        else:
+            self._append(row, raised)
+            os.pwrite(self._descriptor, b"\n" * (len(row) + len(count)), start - len(row))
+
+    def _count_of(self, row: bytes) -> bytes | None:
+        """None unless the row is where it was last seen."""
+        if row not in self._offsets:
+            return None
+        found = os.pread(self._descriptor, len(row) + 20, self._offsets[row] - 1)
+        count = found.startswith(b"\n" + row) and _COUNT.match(found, len(row) + 1)
+        return count[0] if count else None
+
+    def _find(self, row: bytes) -> bytes | None:
+        if (start := os.pread(self._descriptor, len(_HEADER), 0)) not in (b"", _HEADER):
+            raise OSError("it holds something other than a recording")
+        if not start:
+            self._write(_HEADER, 0)
+        if not start or self._size < self._seen:  # somebody has emptied it
+            self._offsets, self._seen = {}, 0
+        self._read_from(self._seen)
+        if row in self._offsets and not self._count_of(row):
+            self._read_from(self._offsets[row])
+        return self._count_of(row)
+
+    def _read_from(self, offset: int) -> None:
+        start, self._seen = max(0, offset - 1), self._size
+        partial, *lines = os.pread(self._descriptor, self._seen - start, start).split(b"\n")
+        offsets = accumulate([len(line) + 1 for line in lines], initial=start + len(partial) + 1)
+        self._offsets.update(zip([line.rstrip(b"0123456789") for line in lines], offsets, strict=False))
+
+    def _append(self, row: bytes, count: bytes) -> None:
+        end = self._size
+        gap = b"" if os.pread(self._descriptor, 1, end - 1) == b"\n" else b"\n"
+        self._write(gap + row + count + b"\n", end)
+        self._offsets[row] = end + len(gap)
+
+    def _write(self, tail: bytes, offset: int) -> None:
+        """The file grows first, so that a full disk leaves it as it was."""
+        os.pwrite(self._descriptor, b"\n", offset + len(tail) - 1)
+        os.pwrite(self._descriptor, tail, offset)
+
+    @property
+    def _size(self) -> int:
+        return os.fstat(self._descriptor).st_size
+
+    def _close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+        self._descriptor = -1
+
+    def _give_up(self, cause: str | None) -> None:
+        self._close()
+        advice = "name another file in TUITUNE_RECORD"
+        warnings.warn(f"tuitune: calls are not recorded in {self._name}: {cause}; {advice}", stacklevel=2)
