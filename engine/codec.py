@@ -74,16 +74,16 @@ def pack(plain: Any) -> bytes:
     return typing.cast(bytes, msgpack.packb(plain, unicode_errors="surrogateescape"))
 
 
-def unpack(payload: bytes) -> Any:
+def unpack(payload: bytes, most_items: int = MAX_ITEMS) -> Any:
     try:
         if len(payload) > _SMALL_BYTES:
-            return _unpack_large(payload)
+            return _unpack_large(payload, most_items)
         return msgpack.unpackb(payload, unicode_errors="surrogateescape")
     except (ValueError, TypeError, msgpack.UnpackException) as error:
         raise Malformed(str(error) or type(error).__name__) from None
 
 
-def _unpack_large(payload: bytes) -> Any:
+def _unpack_large(payload: bytes, most_items: int) -> Any:
     """msgpack allocates a list on the word of its header, and some 60 bytes for an item of one."""
     dry_run = msgpack.Unpacker(max_buffer_size=len(payload))
     dry_run.feed(payload)
@@ -92,8 +92,8 @@ def _unpack_large(payload: bytes) -> Any:
 
     def count(container: Sized) -> Sized:
         nonlocal items
-        if (items := items + 1 + len(container)) > MAX_ITEMS:
-            raise ValueError(f"it has over {MAX_ITEMS} items")
+        if (items := items + 1 + len(container)) > most_items:
+            raise ValueError(f"it has over {most_items} items")
         return container
 
     limits = {"max_array_len": MAX_ITEMS, "max_map_len": MAX_ITEMS, "max_ext_len": 0}

@@ -1,14 +1,16 @@
 """Exports: winners alone, as msgpack, JSON or CSV. They hold no binary, host name, path or date."""
 
 import csv
-import io
 import json
+import re
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from tuitune.engine import codec
 from tuitune.engine.libraries.registry import describe, tunable_for
+from tuitune.engine.sharing import export_csv
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case, Offer, Stamp, Winner
 from tuitune.kernels.history import upgraded
@@ -17,8 +19,24 @@ from tuitune.kernels.model.problem import format_shape
 from tuitune.kernels.model.variant import Variant
 
 FORMAT, VERSION = "tuitune winners", 1
+MOST_WINNERS, MOST_BYTES = 200_000, 2**28  # in a file that is to be imported
+# How one that we wrote begins: as msgpack, as JSON, or as CSV with no column added.
+START = re.compile(
+    rb"\x83\xa6format\xaftuitune winners"
+    rb'|\{\s*"format": ?"tuitune winners"'
+    rb"|case,routine,precision,form,shape,family,parameters,gflops,gain,seconds,trials,exhausted,driver,source"
+    rb"(,device_\w+)+\r?\n"
+)
+
+_MOST_ITEMS = 40 * MOST_WINNERS
+_JSON, _CSV = re.compile(rb"(\xef\xbb\xbf)?\s*\{"), re.compile(rb'(\xef\xbb\xbf)?"?case"?,"?routine"?,')
+_hints: Callable[[type], dict[str, Any]] = cache(typing.get_type_hints)
 
 Winners = dict[Device, list[Winner]]
+
+
+class TooLarge(ValueError):
+    """An export is beyond the limits."""
 
 
 class _Entry(NamedTuple):
@@ -55,7 +73,7 @@ def exportable(databases: Iterable[Database]) -> Winners:
 
 def encode(winners: Winners, ending: str) -> bytes:
     if ending == ".csv":
-        return _to_csv(winners).encode()
+        return export_csv.table(_to_rows(winners))
     devices = [
         {"device": device._asdict(), "winners": [_entry(winner)._asdict() for winner in its]}
         for device, its in winners.items()
@@ -69,6 +87,9 @@ def decode(data: bytes) -> Iterator[tuple[Device, list[Offer]]]:
 
     The offers have the right types. Whether they make sense is for the caller to find out.
     """
+    if _CSV.match(data):
+        yield from _from_csv(data).items()
+        return
     document = _document(data)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError("it is neither an export nor a database")
@@ -123,7 +144,7 @@ def _typed(kind: type[codec.T], plain: object, where: str) -> codec.T:
     if not isinstance(plain, dict):
         raise ValueError(f"{where} is missing")
     fields = {}
-    for name, hint in typing.get_type_hints(kind).items():
+    for name, hint in _hints(kind).items():
         try:
             fields[name] = codec.from_plain(hint, plain[name])
         except KeyError:
@@ -142,54 +163,58 @@ def _list_in(plain: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
 
 
 def _document(data: bytes) -> Any:
-    text = data.decode("utf-8-sig", errors="replace")
-    try:
-        if text.lstrip().startswith("{"):
-            return json.loads(text)
-        return _from_csv(text) if text.startswith("case,routine,") else codec.unpack(data)
-    except (ValueError, RecursionError, csv.Error) as error:
-        if FORMAT in text or text.startswith("case,"):
-            raise ValueError(f"it is damaged or cut short ({error})") from None
+    if FORMAT.encode() not in data:
         return None
+    is_json = _JSON.match(data)
+    _check_size(winners=data.count(b"exhausted"))
+    # A parser takes some 70 bytes for each item, however short, so they are counted first.
+    containers = data.count(b"{") + data.count(b"[") if is_json else 0
+    if is_json and (containers > 4 * MOST_WINNERS or data.count(b",") > _MOST_ITEMS):
+        raise TooLarge(f"it has more items than {MOST_WINNERS:,} winners would")
+    try:
+        if is_json:
+            return json.loads(data.decode("utf-8-sig", errors="replace"))
+        return codec.unpack(data, _MOST_ITEMS)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is damaged or cut short ({error})") from None
 
 
-def _to_csv(winners: Winners) -> str:
-    text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
-    table.writerow([*_Entry._fields, *(f"device_{name}" for name in Device._fields)])
+def _check_size(winners: int) -> None:
+    if winners > MOST_WINNERS:
+        raise TooLarge(f"it has over {MOST_WINNERS:,} winners")
+
+
+def _to_rows(winners: Winners) -> Iterator[Sequence[object]]:
+    yield [*_Entry._fields, *(f"device_{name}" for name in Device._fields)]
     for device, its in winners.items():
         for entry in map(_entry, its):
             parameters = " ".join(f"{name}={value}" for name, value in entry.parameters.items())
             cells = entry._asdict() | {"shape": format_shape(entry.shape), "parameters": parameters}
-            table.writerow([*cells.values(), *device])
-    return text.getvalue()
+            yield [*cells.values(), *device]
 
 
-def _from_csv(text: str) -> dict[str, Any]:
-    devices: dict[str, dict[str, Any]] = {}
-    for row in csv.DictReader(io.StringIO(text), restval=""):
-        device = _from_cells(Device, row, "device_")
-        entry = _from_cells(_Entry, row)
-        entry["shape"] = list(map(_from_cell, entry["shape"].split("x")))
-        settings = (word.partition("=") for word in entry["parameters"].split())
-        entry["parameters"] = {name: _from_cell(value) for name, _, value in settings}
-        devices.setdefault(repr(device), {"device": device, "winners": []})["winners"].append(entry)
-    return {"format": FORMAT, "version": VERSION, "devices": list(devices.values())}
+def _from_csv(data: bytes) -> dict[Device, list[Offer]]:
+    _check_size(winners=data.count(b"\n") - 1)
+    if data.count(b",") > _MOST_ITEMS:
+        raise TooLarge(f"it has more cells than {MOST_WINNERS:,} winners would")
+    offers: dict[Device, list[Offer]] = {}
+    try:
+        for row in export_csv.rows(data):
+            device = _typed(Device, _from_cells(Device, row, "device_"), "the device")
+            entry = _from_cells(_Entry, row)
+            entry["shape"] = list(map(export_csv.value_of, row.get("shape", "").split("x")))
+            settings = (word.partition("=") for word in row.get("parameters", "").split())
+            entry["parameters"] = {name: export_csv.value_of(value) for name, _, value in settings}
+            offers.setdefault(device, []).append(_offer(entry))
+    except csv.Error as error:
+        raise ValueError(f"it is damaged or cut short ({error})") from None
+    return offers
 
 
 def _from_cells(kind: type, row: Mapping[str, str], prefix: str = "") -> dict[str, Any]:
-    fields = {}
-    for name, hint in typing.get_type_hints(kind).items():
-        if prefix + name not in row:
-            raise ValueError(f"the column {prefix}{name} is missing")
-        is_text = hint is str or name in ("shape", "parameters")
-        fields[name] = row[prefix + name] if is_text else _from_cell(row[prefix + name])
-    return fields
-
-
-def _from_cell(text: str) -> Any:
-    """The number or truth value that the text spells, or else the text."""
-    try:
-        return json.loads(text.lower() or "null")
-    except ValueError:
-        return text
+    cells = ((name, hint, row.get(prefix + name)) for name, hint in _hints(kind).items())
+    return {
+        name: cell if hint is str else export_csv.value_of(cell)
+        for name, hint, cell in cells
+        if cell is not None
+    }

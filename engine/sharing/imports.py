@@ -1,9 +1,11 @@
 """Reads what is to be imported. A file is taken whole or refused whole, before any of it is used."""
 
+import os
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from tuitune.engine.errors import TuituneError, cannot_read
 from tuitune.engine.libraries.registry import case_with_key, is_shareable, library
@@ -16,7 +18,6 @@ from tuitune.engine.store.records import Case, Closed, Offer, Stamp, Trial
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.variant import Variant
 
-_MOST_EXPORT_BYTES = 2**26
 _MOST_VARIANTS = 1_000_000
 _SHARD = re.compile(r"\.shard-(\d{1,6})-of-(\d{1,6})\.tunedb$")
 
@@ -56,14 +57,26 @@ def read_import_file(path: Path) -> list[ImportedFile]:
         with path.open("rb") as file:
             start = file.read(len(logfile.SIGNATURE))
             is_database = start[:8] == logfile.SIGNATURE[:8]
-            data = start if is_database else start + file.read(_MOST_EXPORT_BYTES)
-        if len(data) > _MOST_EXPORT_BYTES:
-            raise ValueError(f"it is no database, and an export has at most {_MOST_EXPORT_BYTES >> 20} MiB")
+            data = start if is_database else _whole_export(start, file)
         return list(map(_validated, [_from_database(path)] if is_database else _from_export(path, data)))
     except OSError as error:
         raise TuituneError(cannot_read(path, error)) from None
+    except exports.TooLarge as error:
+        raise TuituneError(
+            f"{path} is over the limit for an export: {error}; import the databases themselves"
+        ) from None
     except ValueError as error:
         raise TuituneError(f"{path} is refused: {error}; ask for a fresh `tuitune export`") from None
+
+
+def _whole_export(start: bytes, file: BinaryIO) -> bytes:
+    pieces, size = [start], len(start)
+    stated = os.fstat(file.fileno()).st_size  # 0 for a pipe
+    for piece in iter(partial(file.read, 2**20), b""):
+        pieces.append(piece)
+        if max(stated, size := size + len(piece)) > exports.MOST_BYTES:
+            raise exports.TooLarge(f"it has over {exports.MOST_BYTES >> 20} MiB")
+    return b"".join(pieces)
 
 
 def _from_export(path: Path, data: bytes) -> Iterator[ImportedFile]:
@@ -106,10 +119,10 @@ def _validated(source: ImportedFile) -> ImportedFile:
     limits = (value for value in source.device if type(value) is int)
     if not all(0 <= limit < 2**63 for limit in limits):
         raise ValueError("the device's limits are absurd")
-    entries = []
+    entries, tunable_of = [], cache(lambda name: library(name)(source.device))
     for entry in source.entries:
         try:
-            entries.append(_validated_entry(entry, library(entry.case.library)(source.device)))
+            entries.append(_validated_entry(entry, tunable_of(entry.case.library)))
         except ValueError as error:
             raise ValueError(f"{entry.case.key[:60]}: {error}") from None
     return source._replace(entries=tuple(entries))

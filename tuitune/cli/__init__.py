@@ -24,6 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except TuituneError as error:
         print(f"tuitune: {' '.join(printable(str(error)).splitlines())}", file=sys.stderr)
         return Exit.USAGE if isinstance(error, UsageError) else Exit.ERROR
+    except MemoryError:
+        print("tuitune: out of memory; allow this process more, or give it smaller files", file=sys.stderr)
+        return Exit.ERROR
     except KeyboardInterrupt:
         return Exit.STOPPED
     except BrokenPipeError:

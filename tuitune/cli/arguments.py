@@ -123,6 +123,9 @@ def _parser(command: str) -> _Parser:
     )
     if command in ("tune", "devices", "status", "explain", "check"):
         parser.add_argument("--json", action="store_true", help="print JSON")
+    if command in ("export", "report"):
+        text = "replace FILE even if it is another kind of file; a database is never replaced"
+        parser.add_argument("--force", action="store_true", help=text)
     match command:
         case "":
             parser.add_argument("--version", action="version", version=f"tuitune {__version__}")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tuitune.cli import export_clblast
 from tuitune.cli.exits import Exit, warn
-from tuitune.cli.saving import save
+from tuitune.cli.saving import FileKind, Saver, is_stream
 from tuitune.display import formatting
-from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.clblast import mixes
 from tuitune.engine.sharing import exports
@@ -19,6 +19,7 @@ from tuitune.kernels.model.problem import format_bytes
 
 # For libraries whose programs cannot read our exports.
 _OWN_FORMATS = {mixes.LIBRARY: export_clblast.export}
+_EXPORT = FileKind("an export of winners", exports.START)
 
 
 def run(arguments: Namespace) -> int:
@@ -31,23 +32,32 @@ def run(arguments: Namespace) -> int:
             warn(error)
             status = Exit.ERROR
     chosen = _of_devices(databases, arguments.device)
-    report = _OWN_FORMATS.get(arguments.library, _export_winners)(chosen, arguments.file, folder)
-    if arguments.file.is_file() or arguments.file.is_dir():  # not a pipe, whose reader wants the export alone
+    export = _OWN_FORMATS.get(arguments.library, _export_winners)
+    report = export(chosen, arguments.file, Saver(folder, arguments.force))
+    if not is_stream(arguments.file):
         print(printable(report))
     return status
 
 
-def _export_winners(databases: Sequence[Database], target: Path, folder: Path) -> str:
+def _export_winners(databases: Sequence[Database], target: Path, saver: Saver) -> str:
+    if target.suffix.lower() in export_clblast.HEADERS:
+        hint = f"{target} is named as a C header, which this export is not; for one, add --library clblast"
+        if not (saver.force or _EXPORT.is_at(target)):
+            raise UsageError(hint)
+        warn(hint)
     if not (winners := exports.exportable(databases)):
         others = {state.case.library for one in databases for state in one.cases.values() if state.winner}
         advice = next(
             (f"for those of {name}, add --library {name}" for name in others & _OWN_FORMATS.keys()), None
         )
         raise TuituneError(
-            f"there is no winner to export in {folder}; {advice or 'tune first, or name another --db'}"
+            f"there is no winner to export in {saver.database_folder}; "
+            f"{advice or 'tune first, or name another --db'}"
         )
     data = exports.encode(winners, target.suffix.lower())
-    save(target, data, folder)
+    saver.save({target: data}, _EXPORT)
+    if sum(map(len, winners.values())) > exports.MOST_WINNERS or len(data) > exports.MOST_BYTES:
+        warn(f"{target} is over the limit of `tuitune import`; export each --device, or share the databases")
     what = "; ".join(f"{formatting.count(len(its), 'winner')} for {d.name}" for d, its in winners.items())
     return f"Wrote {target} ({format_bytes(len(data))}): {what}."
 

@@ -1,16 +1,22 @@
 """`tuitune report`."""
 
 import json
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 
 from tuitune.cli.exits import Exit
-from tuitune.cli.saving import save
+from tuitune.cli.saving import FileKind, Saver, is_stream
 from tuitune.engine.errors import printable
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.sharing.report import gather
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.problem import format_bytes
+
+_REPORT = FileKind(
+    "a report of tuitune's",
+    re.compile(rb'(\{\s*")?versions"?:[\s{"]*tuitune"?: \S+\s+"?database format"?: '),
+)
 
 
 def run(arguments: Namespace) -> int:
@@ -18,8 +24,8 @@ def run(arguments: Namespace) -> int:
     facts = gather(folder, discover())
     text = json.dumps(facts, indent=2) if path.suffix.lower() == ".json" else "\n".join(_outline(facts))
     data = f"{text}\n".encode(errors="replace")
-    save(path, data, folder)
-    if path.is_file():
+    Saver(folder, arguments.force).save({path: data}, _REPORT)
+    if not is_stream(path):
         print(f"Wrote {printable(str(path))} ({format_bytes(len(data))}). Read it before you send it.")
     return Exit.DONE
 
