@@ -1,21 +1,23 @@
 """Which families serve a problem on a device, and the launches for a call."""
 
 import contextlib
+import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from tuitune.kernels import stamps
 from tuitune.kernels.level2.gemv import GemvColumns, GemvRows
 from tuitune.kernels.level2.symv import Symv
 from tuitune.kernels.level3.mma import MatrixUnits
 from tuitune.kernels.level3.packed import Packed
+from tuitune.kernels.level3.split import Split
 from tuitune.kernels.level3.tiled import Tiled
 from tuitune.kernels.level3.trsm import CpuSolver, GpuSolver
 from tuitune.kernels.measured_defaults import measured_winners
 from tuitune.kernels.model.call import Call, dense_call
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.family import Family, Target
-from tuitune.kernels.model.launch import Launch, Program
+from tuitune.kernels.model.launch import Launch, Program, workspace_bytes
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.variant import Variant
@@ -23,9 +25,11 @@ from tuitune.kernels.steps.combine import combine
 
 # The most promising first.
 FAMILIES: list[Family] = [
+    Split(),
     MatrixUnits(),
     Tiled(),
     Packed(),
+    GpuSolver(Split()),
     GpuSolver(MatrixUnits()),
     GpuSolver(Tiled()),
     CpuSolver(Packed()),
@@ -40,22 +44,43 @@ class Catalog:
 
     def __init__(self, device: Device) -> None:
         self.device = device
+        # Their results are kept, checked and shared as ever.
+        self.switched_off = {family.name for family in FAMILIES if os.environ.get(family.switch) == "0"}
 
     def target(self, precision: str) -> Target:
         return Target(self.device, PRECISIONS[precision])
 
     def families(self, problem: Problem) -> list[Family]:
+        """Those that may be chosen."""
+        return [family for family in self._runnable(problem) if family.name not in self.switched_off]
+
+    def _runnable(self, problem: Problem) -> list[Family]:
         if not (serving := [family for family in FAMILIES if family.serves(problem)]):
             raise NotImplementedError(f"no family has launches for {problem.series}")
         target = self.target(problem.precision)
         return [one for one in serving if self.device.supports(target.precision) and one.runs_on(target)]
+
+    def plain_families(self, problem: Problem) -> list[Family]:
+        """Those that are not optional."""
+        return [family for family in self.families(problem) if not family.switch]
+
+    def paying_family(self, problem: Problem) -> Family | None:
+        """The optional family that should beat the plain ones here, and has room to."""
+        target = self.target(problem.precision)
+        for family in self.families(problem):
+            if family.pays(target, problem):
+                for variant in islice(family.first_variants(target, problem), 1):
+                    launches = family.launches(variant.values, target, dense_call(problem))
+                    if problem.has_room(self.device, workspace_bytes(launches)):
+                        return family
+        return None
 
     def family(self, problem: Problem, variant: Variant) -> Family:
         """The variant's family. Raises ValueError, with the cause, unless it accepts the variant.
 
         Variants come from files, so this stands between every one of them and the compiler.
         """
-        for family in self.families(problem):
+        for family in self._runnable(problem):
             if family.name == variant.family:
                 if cause := family.why_invalid(variant.parameters, self.target(problem.precision)):
                     raise ValueError(cause)
@@ -63,7 +88,19 @@ class Catalog:
         raise ValueError(f"this device has no family {variant.family[:40]!r} for {problem}")
 
     def first_variants(self, problem: Problem) -> Iterator[Variant]:
-        """The default, then other likely variants."""
+        """The default, then other likely variants. An optional family and the plain ones both come early."""
+        target, plain = self.target(problem.precision), self.plain_variants(problem)
+        if paying := self.paying_family(problem):
+            optional = paying.first_variants(target, problem)
+            yield from chain(islice(optional, 1), islice(plain, 1), optional)
+        else:
+            yield from islice(plain, 2)
+            for family in self.families(problem):
+                yield from islice(family.first_variants(target, problem), 1 if family.switch else 0)
+        yield from plain
+
+    def plain_variants(self, problem: Problem) -> Iterator[Variant]:
+        """The same, of the plain families alone."""
         measured = measured_winners(self.device, problem)
         if (nearest := problem.nearest(measured)) and self.carries_over(nearest, problem):
             with contextlib.suppress(ValueError):  # this card's limits may not be that one's
@@ -74,7 +111,7 @@ class Catalog:
     def _guesses(self, problem: Problem) -> Iterator[Variant]:
         """A lesser family gets only its own default in."""
         target = self.target(problem.precision)
-        for rank, family in enumerate(self.families(problem)):
+        for rank, family in enumerate(self.plain_families(problem)):
             yield from islice(family.first_variants(target, problem), 1 if rank else 6)
 
     def default(self, problem: Problem) -> Variant:
@@ -83,11 +120,11 @@ class Catalog:
         raise ValueError(f"{self.device.name} has no kernel for {problem}")
 
     def defaults(self, problem: Problem) -> list[Variant]:
-        """Each family's default. The portable family comes last."""
+        """Each plain family's default. The portable family comes last."""
         target = self.target(problem.precision)
         return [
             first
-            for family in self.families(problem)
+            for family in self.plain_families(problem)
             for first in islice(family.first_variants(target, problem), 1)
         ]
 
@@ -97,9 +134,33 @@ class Catalog:
         near = all(max(a, b) <= 2 * min(a, b) for a, b in zip(tuned.shape, problem.shape, strict=True))
         return near or self.device.is_cpu or self.defaults(tuned)[:1] == self.defaults(problem)[:1]
 
+    def why_passed_over(self, tuned: Problem, problem: Problem, winner: Variant, stamp: str) -> str | None:
+        """Why a winner says too little about the use of an optional family for the problem."""
+        paying = self.paying_family(problem)
+        if switch := self.family(problem, winner).switch:
+            if winner.family in self.switched_off:
+                return f"{switch}=0 turns its family off"
+            if tuned != problem and not paying:
+                return f"the family {winner.family} does not pay at this shape"
+            if tuned != problem and self.default(tuned) != self.default(problem):
+                return "this shape needs other tiles"
+        elif paying and self.is_incomplete(problem, stamp):
+            return f"it was chosen without the family {paying.name}"
+        elif paying and not self.paying_family(tuned):
+            return f"the family {paying.name} pays at this shape, and not at that one"
+        return None
+
     def source_stamp(self, problem: Problem) -> str:
         """What a result of today's kernels is stamped with."""
         return stamps.joined(self.families(problem), problem.routine)
+
+    def is_incomplete(self, problem: Problem, stamp: str) -> bool:
+        """Whether results with that stamp were found without the optional family that should win."""
+        target = self.target(problem.precision)
+        missing = [family for family in self.families(problem) if not stamps.lists(stamp, family)]
+        return (
+            any(family.pays(target, problem) for family in missing) and self.paying_family(problem) in missing
+        )
 
     def is_current(self, problem: Problem, family_name: str, stamp: str) -> bool:
         """Whether a family's results with that stamp hold for its kernels as they are today."""

@@ -41,6 +41,11 @@ def joined(families: Iterable[Family], routine: str) -> str:
     return " ".join(f"{family.name}={stamp_of(family, routine)}" for family in families)
 
 
+def lists(stored: str, family: Family) -> bool:
+    """Whether the family was among those that a result was chosen from."""
+    return any(word.startswith(f"{family.name}=") for word in stored.split())
+
+
 def holds(stored: str, family: Family, routine: str) -> bool:
     """Whether a stored stamp, which may list several families, stands for this one as it is today."""
     stamps = dict(word.rpartition("=")[::2] for word in stored.split())

@@ -25,7 +25,7 @@ def db(tmp_path, monkeypatch):
     """The test's own database folder, which need not exist. Engines left running on it are stopped."""
     folder = tmp_path / "db"
     monkeypatch.setenv("TUITUNE_DB", str(folder))
-    for name in ("TUITUNE_DEVICE", "TUITUNE_LOG", "TUITUNE_RECORD", "SLURM_JOB_ID"):
+    for name in ("TUITUNE_DEVICE", "TUITUNE_LOG", "TUITUNE_RECORD", "TUITUNE_SPLIT", "SLURM_JOB_ID"):
         monkeypatch.delenv(name, raising=False)
     yield folder
     for path in databases_in(folder) if folder.is_dir() else ():

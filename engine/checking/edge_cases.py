@@ -11,7 +11,7 @@ from tuitune.engine.checking.reference import Expectation, random_values
 from tuitune.kernels.model.call import Call, Matrix, Slot, dense_call
 from tuitune.kernels.model.precision import PRECISIONS, Precision
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import Option, Shape
+from tuitune.kernels.model.routines import Operation, Option, Shape
 
 _MARGIN = 64
 
@@ -41,6 +41,41 @@ class EdgeCall(NamedTuple):
 @lru_cache(maxsize=32)
 def with_expectations(problem: Problem, plain: bool = False) -> list[tuple[EdgeCall, Expectation]]:
     return [(one, one.expectation()) for one in edge_calls(problem, plain)]
+
+
+@lru_cache(maxsize=32)
+def extremes_with_expectations(problem: Problem) -> list[tuple[EdgeCall, Expectation]]:
+    return [(one, one.expectation()) for one in extreme_calls(problem)]
+
+
+def extreme_calls(problem: Problem) -> list[EdgeCall]:
+    """Level-3 calls with values at the ends of the range. Each has one kind, so that none hides another."""
+    routine, limits = problem.definition, np.finfo(PRECISIONS[problem.precision].dtype)
+    tiny = 64 * limits.tiny
+    if routine.operation is Operation.SOLVE:
+        # Tiny unknowns, and more of them than any leaf takes.
+        shape = (530, 10) if problem.letter(Option.SIDE) == "L" else (10, 530)
+        solve = edge_call(problem._replace(shape=shape), odd=False)
+        solve.buffers[Slot.A] *= 2**60
+        solve.buffers[Slot.B] *= 2**60 * tiny
+        return [solve]
+
+    calls = [edge_call(problem._replace(shape=routine.shape_from((70, 40, 50))), odd=False) for _ in range(4)]
+    infinite, not_a_number, huge, small = (_row_of_a(one, 33) for one in calls)
+    infinite[33], not_a_number[33], huge[33] = -np.inf, np.nan, limits.max
+    # Large partners keep the small row's products well within the range.
+    for slot in (Slot.A, Slot.B):
+        calls[-1].buffers[slot] *= 2**40
+    small /= 2**40
+    small *= tiny
+    return calls
+
+
+def _row_of_a(one: EdgeCall, index: int) -> Array:
+    """A view of the terms that A gives to one row, or from the right to one column, of the result."""
+    left, right = one.equation(one.buffers).products[0]
+    row: Array = (right.T if one.problem.letter(Option.SIDE) == "R" else left).stored[index]
+    return row
 
 
 def edge_calls(problem: Problem, plain: bool = False) -> list[EdgeCall]:

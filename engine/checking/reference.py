@@ -57,23 +57,36 @@ class Expectation:
             self._multiply_back = lambda found: found @ b
             expected, gauge = alpha * a, abs(np.linalg.solve(b.T, alpha * a.T).T) @ abs(b)
         else:
-            expected, gauge = alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b))
+            with np.errstate(invalid="ignore"):  # an operand may hold Inf
+                expected, gauge = alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b))
         if beta:
             old = meaning(equation.output)
             expected, gauge = expected + beta * old, gauge + abs(beta * old)
         limits = np.finfo(before.dtype)
-        self._expected = expected[self._written]
-        self._rounding = gauge[self._written] * float(limits.eps) + float(limits.tiny)
+        with np.errstate(over="ignore"):
+            rounded = expected[self._written].astype(before.dtype)
+        self._finite = np.isfinite(rounded)
+        self._expected, self._not_finite = expected[self._written][self._finite], rounded[~self._finite]
+        self._rounding = gauge[self._written][self._finite] * float(limits.eps) + float(limits.tiny)
 
     def error_ratio(self, after: Array) -> float:
         """The worst error, in units of the rounding that its terms allow.
 
-        It is infinite for a NaN, or for a write outside the output.
+        It is infinite for a wrong or a missing Inf or NaN, and for a write outside the output.
         """
         if after[self._outside].tobytes() != self._outside_bytes:
             return np.inf
         found = after[self._places]
         if self._multiply_back:
             found = self._multiply_back(found.reshape(self._written.shape)).ravel()
-        worst = float((abs(found - self._expected) / self._rounding).max())
+        if not _same_non_finite(found[~self._finite], self._not_finite):
+            return np.inf
+        worst = float((abs(found[self._finite] - self._expected) / self._rounding).max(initial=0))
         return np.inf if np.isnan(worst) else worst
+
+
+def _same_non_finite(found: Array, expected: Array) -> bool:
+    """Whether a complex one comes out as Inf or as NaN depends on the order of its products."""
+    if expected.dtype.kind == "c":
+        return not np.isfinite(found).any()
+    return np.array_equal(found, expected, equal_nan=True)

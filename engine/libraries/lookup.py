@@ -16,7 +16,7 @@ from tuitune.engine.store.records import Binary, Winner
 from tuitune.engine.store.summary import read_summary
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem, format_shape
-from tuitune.kernels.model.variant import Variant
+from tuitune.kernels.model.variant import Variant, family_of
 
 _MOST_CANDIDATES = 32  # nearest shapes; a workload may have thousands
 
@@ -58,12 +58,17 @@ class Lookup:
             # Going on to another shape could bring back the very variant that was demoted.
             if not winner or (state.demoted and winner.variant == str(self.catalog.default(tuned))):
                 cause = [*state.demoted.values()][-1].cause
+                if not winner and default.family in map(family_of, state.demoted):
+                    default = next(self.catalog.plain_variants(problem))
                 return Choice(default, "default", f"the winner for {name} {shape} was demoted: {cause}")
             try:
                 variant = Variant.parse(winner.variant)
                 self.catalog.family(problem, variant)
             except ValueError as error:
                 refusals.append(f"the winner at {shape} is not accepted: {error}")
+                continue
+            if doubt := self.catalog.why_passed_over(tuned, problem, variant, winner.stamp.source):
+                refusals.append(f"the winner at {shape} is passed over: {doubt}")
                 continue
             if not self.catalog.carries_over(tuned, problem):
                 refusals.append(

@@ -149,6 +149,10 @@ class Tunable(ABC):
             return False
         return True
 
+    def may_try(self, case: Case, variant: str) -> bool:
+        """Whether a run may give it a trial, or let it win."""
+        return self.accepts(case, variant)
+
     @abstractmethod
     def sources(self, case: Case, variant: str) -> list[tuple[list[str], str]]:
         """The options and the exact source of each program that a variant builds."""

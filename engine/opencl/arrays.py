@@ -27,12 +27,28 @@ class QueueState:
         self._workspace_bytes = 0
         self._last: Any = None
 
+    def make_room(self, executable: Executable) -> bool:
+        """Whether the device could spare the workspace that it needs."""
+        if executable.workspace_bytes > self._workspace_bytes:
+            try:
+                self._grow_workspace(executable.workspace_bytes)
+            except cl.Error:
+                return False
+        return True
+
+    def _grow_workspace(self, size: int) -> None:
+        self._workspace, self._workspace_bytes = None, 0  # first, since the new one may need its memory
+        buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
+        # A driver may find the memory only at the first use, and a call must not fail half done.
+        after = [self._last] if self._last else None
+        self._last = cl.enqueue_copy(self._queue, buffer, buffer, byte_count=1, dst_offset=1, wait_for=after)
+        self._workspace, self._workspace_bytes = buffer, size
+
     def run(self, executable: Executable, a: Any, b: Any, c: Any, alpha: bytes, beta: bytes) -> None:
         if not executable.steps:
             return
         if executable.workspace_bytes > self._workspace_bytes:
-            self._workspace = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, executable.workspace_bytes)
-            self._workspace_bytes = executable.workspace_bytes
+            self._grow_workspace(executable.workspace_bytes)
         awaited = [event for event in (*a.events, *b.events, *c.events) if event is not self._last]
         after = [*awaited, self._last] if self._unordered and self._last else awaited
         buffers = a.base_data, b.base_data, c.base_data, self._workspace

@@ -4,13 +4,14 @@ import linecache
 import struct
 import warnings
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.launch import Launch, Program
+from tuitune.kernels.model.launch import PTX_STEPS, Launch, Program, workspace_bytes
 from tuitune.kernels.model.precision import Precision
 
 _enqueue = cl.enqueue_nd_range_kernel
@@ -38,9 +39,7 @@ class Step(NamedTuple):
     integers: bytes
     alpha: bytes | None
     beta: bytes | None
-    a: int
-    b: int
-    c: int
+    pick_buffers: Callable[[Sequence[Any]], tuple[Any, ...]]
 
 
 class Executable(NamedTuple):
@@ -60,10 +59,8 @@ class Executable(NamedTuple):
     ) -> Any:
         """Returns the last event. `chain` orders the steps on a queue that does not."""
         event = None
-        for kernel, global_size, local_size, integers, own_alpha, own_beta, a, b, c in self.steps:
-            kernel.set_args(
-                integers, own_alpha or alpha, own_beta or beta, buffers[a], buffers[b], buffers[c]
-            )
+        for kernel, global_size, local_size, integers, own_alpha, own_beta, pick_buffers in self.steps:
+            kernel.set_args(integers, own_alpha or alpha, own_beta or beta, *pick_buffers(buffers))
             event = _enqueue(queue, kernel, global_size, local_size, None, after)
             after = [event] if chain else None
         return event
@@ -89,18 +86,15 @@ class Compiler:
         for launch in launches:
             integers = struct.pack(f"{len(launch.arguments)}q", *launch.integers)
             if launch.program not in self._built:
-                self._built[launch.program] = self._build(launch.program, len(integers), precision.bytes)
+                self._built[launch.program] = self._build(launch, precision)
             alpha, beta = (None if value is None else pack(value) for value in (launch.alpha, launch.beta))
             sizes = (launch.groups[0] * launch.group_size, launch.groups[1]), (launch.group_size, 1)
-            a, b, c = map(int, launch.buffers)
-            steps.append(Step(self._built[launch.program][1], *sizes, integers, alpha, beta, a, b, c))
-        workspace = max((launch.workspace for launch in launches), default=0)
-        return Executable(steps, workspace * precision.bytes)
+            pick_buffers = itemgetter(*map(int, launch.slots))
+            steps.append(Step(self._built[launch.program][1], *sizes, integers, alpha, beta, pick_buffers))
+        return Executable(steps, workspace_bytes(launches))
 
     def binary(self, program: Program) -> bytes:
-        built = self._built[program][0]
-        binaries = built.get_info(cl.program_info.BINARIES)
-        return bytes(binaries[built.get_info(cl.program_info.DEVICES).index(self._cl_device)])
+        return self._binary_of(self._built[program][0])
 
     def forget_oldest(self, keep: int) -> None:
         for program in list(self._built)[:-keep]:
@@ -108,13 +102,15 @@ class Compiler:
         # pyopencl leaves a source there for every kernel, and each makes the next kernel slower to create.
         linecache.clearcache()
 
-    def _build(self, program: Program, struct_bytes: int, scalar_bytes: int) -> tuple[Any, Any]:
+    def _build(self, launch: Launch, precision: Precision) -> tuple[Any, Any]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)
-            built, kernel = self._load(program) or self._compile(program)
+            built, kernel = self._load(launch.program) or self._compile(launch.program)
         # Declared sizes let pyopencl set the arguments in 1 microsecond instead of 40.
-        sizes = struct_bytes, scalar_bytes, scalar_bytes
-        kernel.set_scalar_arg_dtypes([*(np.dtype(f"V{size}") for size in sizes), None, None, None])
+        sizes = 8 * len(launch.arguments), precision.bytes, precision.bytes
+        kernel.set_scalar_arg_dtypes(
+            [*(np.dtype(f"V{size}") for size in sizes), *(None for _ in launch.slots)]
+        )
         return built, kernel
 
     def _load(self, program: Program) -> tuple[Any, Any] | None:
@@ -122,7 +118,7 @@ class Compiler:
         if not binary:
             return None
         try:
-            built = cl.Program(self._context, [self._cl_device], [binary]).build(devices=[self._cl_device])
+            built = self._from_binary(binary)
             return built, cl.Kernel(built, program.kernel)
         except cl.Error:
             return None
@@ -133,6 +129,15 @@ class Compiler:
             built = cl.Program(self._context, program.source).build(
                 program.options, devices=[self._cl_device], cache_dir=False
             )
+            if program.ptx_step:
+                built = self._from_binary(PTX_STEPS[program.ptx_step](self._binary_of(built)))
             return built, cl.Kernel(built, program.kernel)
         except cl.Error as error:
             raise BuildError(program, str(error)) from None
+
+    def _from_binary(self, binary: bytes) -> Any:
+        return cl.Program(self._context, [self._cl_device], [binary]).build(devices=[self._cl_device])
+
+    def _binary_of(self, built: Any) -> bytes:
+        binaries = built.get_info(cl.program_info.BINARIES)
+        return bytes(binaries[built.get_info(cl.program_info.DEVICES).index(self._cl_device)])

@@ -89,7 +89,7 @@ class Agenda:
     def incumbent(self, state: CaseState) -> str | None:
         if not state.winner or (variant := state.winner.variant) in state.banned:
             return None
-        return variant if self._tunable.accepts(state.case, variant) else None
+        return variant if self._tunable.may_try(state.case, variant) else None
 
     def is_exhausted(self, state: CaseState) -> bool:
         if state.case.key in self._exhausted:
@@ -184,7 +184,7 @@ class Agenda:
         case = state.case
         for variant in self._known_variants(state, len(state.trials) + len(waiting)):
             taken = variant in state.trials or variant in waiting or variant in state.banned
-            if not taken and self._tunable.accepts(case, variant):
+            if not taken and self._tunable.may_try(case, variant):
                 return variant
         times = {variant: trial.seconds for variant, trial in state.trials.items()} | dict.fromkeys(
             state.banned
@@ -221,7 +221,7 @@ class Agenda:
         return known[case.key, milestone]
 
     def _first_fitting(self, case: Case, variants: Iterable[str], count: int) -> list[str]:
-        fitting = (variant for variant in dict.fromkeys(variants) if self._tunable.accepts(case, variant))
+        fitting = (variant for variant in dict.fromkeys(variants) if self._tunable.may_try(case, variant))
         return list(islice(fitting, count))
 
     def _firsts(self, state: CaseState) -> list[str]:

@@ -7,7 +7,8 @@ from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.family import Choices, Constraints, Family, Target, Values, powers, settings
 from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of, places
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.steps.combine import combine, partial_sums, slices_to_fill
+from tuitune.kernels.model.workspace import Workspace
+from tuitune.kernels.steps.combine import combine, slices_to_fill
 
 _NAMES = "group lanes rows vectors fill"
 
@@ -34,7 +35,7 @@ class Gemv(Family):
         # A slice must outweigh the second launch that it brings.
         shortest = max(4 * step, ceil_div(2**18 if target.device.is_cpu else 2**14, min(outputs, y.rows)))
         slices = slices_to_fill(target, v.fill, groups, x.rows, shortest)
-        to = partial_sums(y) if slices > 1 else y
+        to = Workspace(target.precision).take_like(y, slices) if slices > 1 else y
         macros = {name: value for name, value in vars(v).items() if name != "fill"}
         sizes = {"m": a.stored.rows, "n": a.stored.columns, "mode": mode_of(A=a)}
         launch = Launch(

@@ -6,7 +6,8 @@ from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.family import Choices, Constraints, Family, Target, Values, powers, settings
 from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of, places
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.steps.combine import combine, partial_sums
+from tuitune.kernels.model.workspace import Workspace
+from tuitune.kernels.steps.combine import combine
 
 
 class Symv(Family):
@@ -56,8 +57,9 @@ class Symv(Family):
 
     def launches(self, v: Values, target: Target, call: Call) -> list[Launch]:
         a, x, y = call.a.stored, call.b, call.c
-        n, sums = a.rows, partial_sums(y)
+        n = a.rows
         bands, strips = ceil_div(n, v.band), ceil_div(n, v.group * v.vectors * target.vector)
+        sums = Workspace(target.precision).take_like(y, bands + strips)
         partial = Launch(
             program=Program.of("symv", self.files, *target, vars(v)),
             groups=(bands * strips, 1),

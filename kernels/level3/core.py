@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 
-from tuitune.kernels.model.call import Call, Matrix, Slot
+from tuitune.kernels.model.call import Call, Matrix
 from tuitune.kernels.model.family import Family, Target, Values
 from tuitune.kernels.model.launch import Buffers, Launch, Mode, Program, ceil_div, mode_of, places
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.steps.combine import combine, partial_sums, slices_to_fill
+from tuitune.kernels.model.workspace import Workspace
+from tuitune.kernels.steps.combine import combine, slices_to_fill
 
 
 class Core(Family):
@@ -18,6 +19,7 @@ class Core(Family):
 
     routines = ("gemm", "trmm", "syrk", "syr2k")
     fixed_bits = Mode.A_CONJUGATED - 1  # the part of the mode that is compiled in
+    reserved_bytes = 0  # at the start of the workspace
 
     @abstractmethod
     def group_size(self, v: Values, target: Target) -> int: ...
@@ -47,9 +49,8 @@ class Core(Family):
 
     def _in_place(self, v: Values, target: Target, a: Matrix, c: Matrix) -> list[Launch]:
         """From a copy, since other work-groups would still be reading what one overwrites."""
-        copy = c._replace(slot=Slot.WORKSPACE, offset=0, ld=c.stored.columns)
-        save = combine(target, c, copy, alpha=1, beta=0)._replace(workspace=c.rows * c.columns)
-        return [save, *self.multiply(v, target, a, copy, c, beta=0)]
+        copy = Workspace(target.precision, self.reserved_bytes).take_like(c)
+        return [combine(target, c, copy, alpha=1, beta=0), *self.multiply(v, target, a, copy, c, beta=0)]
 
     def multiply(
         self,
@@ -64,23 +65,28 @@ class Core(Family):
         """c = alpha a b + beta c."""
         if c.transposed:
             a, b, c = b.T, a.T, c.T
-        m, n, k = c.rows, c.columns, a.columns
-        tiles = self.tiles(v, target, m, n)
+        tiles, k = self.tiles(v, target, c.rows, c.columns), a.columns
         busy = ceil_div(tiles, 2) if c.triangle else tiles
         shortest = max(64, 2 * v.tile_k)
         slices = 1 if a.triangle or b.triangle else slices_to_fill(target, v.fill, busy, k, shortest)
-        to = partial_sums(c) if slices > 1 else c
+        if slices == 1:
+            return [self.product(v, target, a, b, c)._replace(alpha=alpha, beta=beta)]
+        partial_sums = Workspace(target.precision, self.reserved_bytes, a, b, c).take_like(c, slices)
+        return [
+            self.product(v, target, a, b, partial_sums, slices)._replace(alpha=1, beta=0),
+            combine(target, partial_sums, c, slices, alpha, beta),
+        ]
 
+    def product(self, v: Values, target: Target, a: Matrix, b: Matrix, c: Matrix, slices: int = 1) -> Launch:
+        """The kernel's own launch, for a `c` whose rows are contiguous. Slices go to consecutive matrices."""
+        m, n, k = c.rows, c.columns, a.columns
         mode, group_size = mode_of(A=a, B=b, C=c), self.group_size(v, target)
         macros = {name: getattr(v, name) for name in self.choices(target) if name != "fill"}
         macros |= {"group": group_size, "fixed_bits": self.fixed_bits, "fixed_mode": mode & self.fixed_bits}
-        product = Launch(
+        return Launch(
             program=Program.of("multiply", self.files, *target, macros),
-            groups=(tiles, slices),
+            groups=(self.tiles(v, target, m, n), slices),
             group_size=group_size,
-            arguments={"m": m, "n": n, "k": k, "mode": mode} | places(a=a, b=b, c=to),
-            buffers=Buffers(a=a.slot, b=b.slot, c=to.slot),
+            arguments={"m": m, "n": n, "k": k, "mode": mode} | places(a=a, b=b, c=c),
+            buffers=Buffers(a=a.slot, b=b.slot, c=c.slot),
         )
-        if slices == 1:
-            return [product._replace(alpha=alpha, beta=beta)]
-        return [product._replace(alpha=1, beta=0), combine(target, to, c, slices, alpha, beta)]

@@ -23,6 +23,7 @@ class Solver(Family):
 
     def __init__(self, core: Core) -> None:
         self.core, self.name = core, core.name
+        self.switch, self.has_narrow_range = core.switch, core.has_narrow_range
         self.specimen = {**core.specimen, **self.leaf_specimen}
         self.files = (*core.files, "level3/substitution.cl", self.leaf_file)
 
@@ -41,6 +42,9 @@ class Solver(Family):
 
     def runs_on(self, target: Target) -> bool:
         return self.core.runs_on(target)
+
+    def pays(self, target: Target, problem: Problem) -> bool:
+        return self.core.pays(target, problem)
 
     def choices(self, target: Target) -> Choices:
         return self.core.choices(target) | self.leaf_choices()

@@ -86,6 +86,15 @@ class Family(Parameterised):
     files: tuple[str, ...]
     specimen: Mapping[str, int]  # the values whose launches go into its stamp; they never need to change
 
+    # A family with a switch is optional: the environment variable of that name turns it off with 0, and
+    # it is the default only where it `pays`. The plain families stand in for it everywhere else.
+    switch = ""
+    has_narrow_range = False  # whether it must notice extreme values, and deal with them otherwise
+
+    def pays(self, target: Target, problem: Problem) -> bool:
+        """Whether an optional family's default is clearly faster than the plain ones."""
+        return False
+
     def serves(self, problem: Problem) -> bool:
         return problem.routine in self.routines
 

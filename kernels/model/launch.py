@@ -1,7 +1,8 @@
 """Programs, and the launches that a call comes down to."""
 
 import hashlib
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -41,12 +42,22 @@ def mode_of(**operands: Matrix) -> int:
     return mode
 
 
+def _to_sm_90a(ptx: bytes) -> bytes:
+    """OpenCL C cannot ask for that target, so its instructions come through the compiler as comments."""
+    return re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx.replace(b"//sm_90a ", b""))
+
+
+# NVIDIA's binary is PTX text. A program may name a step that changes it, and is then built from the result.
+PTX_STEPS: Mapping[str, Callable[[bytes], bytes]] = {"sm_90a": _to_sm_90a}
+
+
 class Program(NamedTuple):
     """One kernel: source files in order, and the macros that they are built with."""
 
     kernel: str
     files: tuple[str, ...]
     macros: tuple[tuple[str, int], ...]
+    ptx_step: str = ""
 
     @classmethod
     def of(
@@ -56,6 +67,7 @@ class Program(NamedTuple):
         device: Device,
         precision: Precision,
         parameters: Mapping[str, int],
+        ptx_step: str = "",
     ) -> Self:
         """Parameters become macros of the same name in capitals."""
         macros = {
@@ -65,9 +77,8 @@ class Program(NamedTuple):
             "width": vector_bytes(device) // precision.real_bytes,
             **parameters,
         }
-        return cls(
-            kernel, ("model/arithmetic.cl", *files), tuple((k.upper(), int(v)) for k, v in macros.items())
-        )
+        capitals = tuple((name.upper(), int(value)) for name, value in macros.items())
+        return cls(kernel, ("model/arithmetic.cl", *files), capitals, ptx_step)
 
     @property
     def source(self) -> str:
@@ -79,7 +90,7 @@ class Program(NamedTuple):
 
     def fingerprint(self, device: Device) -> str:
         """Equal exactly when a binary built earlier may stand in for a build now."""
-        facts = repr((self.source, self.options, device.identity, device.driver))
+        facts = repr((self.source, self.options, device.identity, device.driver)) + self.ptx_step
         return hashlib.sha256(facts.encode()).hexdigest()[:32]
 
 
@@ -101,7 +112,12 @@ class Launch(NamedTuple):
     buffers: Buffers
     alpha: int | None = None  # None passes on the caller's
     beta: int | None = None
-    workspace: int = 0  # elements of the workspace that it needs
+    workspace_bytes: int = 0  # that it needs, counted from the start
+    also_workspace: bool = False  # whether the kernel takes that as a fourth buffer
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        return (*self.buffers, Slot.WORKSPACE) if self.also_workspace else self.buffers
 
     @property
     def integers(self) -> tuple[int, ...]:
@@ -115,7 +131,11 @@ class Launch(NamedTuple):
     @property
     def idle(self) -> Self:
         """With sizes of zero, for which every kernel does nothing."""
-        return self._replace(groups=(1, 1), arguments=dict.fromkeys(self.arguments, 0), workspace=0)
+        return self._replace(groups=(1, 1), arguments=dict.fromkeys(self.arguments, 0), workspace_bytes=0)
+
+
+def workspace_bytes(launches: Iterable[Launch]) -> int:
+    return max((launch.workspace_bytes for launch in launches), default=0)
 
 
 def places(**operands: Matrix) -> dict[str, int]:

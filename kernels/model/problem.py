@@ -97,6 +97,11 @@ class Problem(NamedTuple):
             return f"it needs {format_bytes(total)}, and the device has {format_bytes(device.global_memory)}"
         return None
 
+    def has_room(self, device: Device, workspace_bytes: int) -> bool:
+        """Whether a workspace fits beside the operands, with a tenth of the memory left to the driver."""
+        total = sum(self.operand_bytes) + workspace_bytes
+        return workspace_bytes <= device.max_buffer and total <= 0.9 * device.global_memory
+
     def divided(self, factor: int) -> Self:
         return self._replace(shape=tuple(-(-size // factor) for size in self.shape))
 

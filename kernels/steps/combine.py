@@ -1,13 +1,9 @@
 """Copying, scaling and adding up partial sums: the steps that need no tuning."""
 
-from tuitune.kernels.model.call import Matrix, Slot
+from tuitune.kernels.model.call import Matrix
 from tuitune.kernels.model.family import Target
 from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of
-
-
-def partial_sums(like: Matrix) -> Matrix:
-    """The first of the consecutive matrices in the workspace that take a split sum."""
-    return Matrix(Slot.WORKSPACE, like.rows, like.columns, ld=like.columns, triangle=like.triangle)
+from tuitune.kernels.model.workspace import bytes_spanned
 
 
 def combine(
@@ -19,7 +15,7 @@ def combine(
     beta: int | None = None,
 ) -> Launch:
     """output = alpha (the sum of `slices` consecutive sources) + beta output."""
-    workspace = slices * source.rows * source.columns if source.slot == Slot.WORKSPACE else 0
+    needed = max(bytes_spanned(target.precision, source, slices), bytes_spanned(target.precision, output))
     # The kernel runs along rows, so make them the contiguous direction, or a vector's only one.
     if (output.transposed and output.rows > 1) or output.columns == 1:
         source, output = source.T, output.T
@@ -55,7 +51,7 @@ def combine(
         buffers=Buffers(a=source.slot, b=source.slot, c=output.slot),
         alpha=alpha,
         beta=beta,
-        workspace=workspace,
+        workspace_bytes=needed,
     )
 
 

@@ -82,9 +82,10 @@ class PortableCatalog(Catalog):
     """Without the shipped defaults, or the families for one vendor."""
 
     def families(self, problem):
-        return [family for family in super().families(problem) if "level3/ptx.cl" not in family.files]
+        families = super().families(problem)
+        return [family for family in families if not family.switch and "level3/ptx.cl" not in family.files]
 
-    def first_variants(self, problem):
+    def plain_variants(self, problem):
         return self._guesses(problem)
 
 
@@ -98,6 +99,17 @@ class Untuned(Tuitune):
         with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, TUITUNE_DB=empty):
             lookup = kernels_for(self.queue)[0].lookup
         lookup.catalog = PortableCatalog(lookup.catalog.device)
+
+
+class Plain(Tuitune):
+    """tuitune with splitting off. The switch is read at a context's first call."""
+
+    name = "plain"
+
+    def __init__(self, queue):
+        super().__init__(new_queue(queue.device))
+        with mock.patch.dict(os.environ, TUITUNE_SPLIT="0"):
+            kernels_for(self.queue)
 
 
 def c_scalar(precision, value):

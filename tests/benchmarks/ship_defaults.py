@@ -2,6 +2,7 @@
 
 python tests/benchmarks/ship_defaults.py FILE.tunedb...
 
+They are the plain families' defaults, so tune with TUITUNE_SPLIT=0: splitting makes its own choice.
 Where several have a case, the winner that was held against the most trials is taken.
 """
 
@@ -16,6 +17,8 @@ from tuitune.kernels.measured_defaults import measured_path
 databases = [Database.read(Path(name)) for name in sys.argv[1:]]
 (path,) = {measured_path(database.device) for database in databases}
 winners = [state.winner for database in databases for state in database.cases.values() if state.winner]
+if any(winner.variant.startswith("split ") for winner in winners):
+    sys.exit("Some winners split their operands. Tune again with TUITUNE_SPLIT=0.")
 best = {
     str(problem_of(winner.case)): winner.variant for winner in sorted(winners, key=lambda one: one.trials)
 }

@@ -1,6 +1,7 @@
 """Whole calls through tuitune.blas on device arrays, beside its peers in the same run.
 
     python tests/benchmarks/speed.py pairs     every routine, precision and form
+    python tests/benchmarks/speed.py single    those of level 3 in s and c
     python tests/benchmarks/speed.py shapes    SGEMM on small, odd and skinny shapes
     python tests/benchmarks/speed.py "sgemm NN 1536x1536x1536" ...
 
@@ -15,7 +16,7 @@ from functools import lru_cache
 from statistics import geometric_mean, median
 
 import numpy as np
-from contestants import Bare, CLBlast, CuBlas, NumPy, OpenBlas, Tuitune, Untuned, openblas_kernels
+from contestants import Bare, CLBlast, CuBlas, NumPy, OpenBlas, Plain, Tuitune, Untuned, openblas_kernels
 
 from tuitune.engine.checking.reference import random_values
 from tuitune.engine.opencl.describe import describe
@@ -100,7 +101,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("problems", nargs="+")
     parser.add_argument(
-        "--peers", help="of cublas, openblas, numpy, clblast, untuned, bare; default: cublas or openblas"
+        "--peers",
+        help="of cublas, openblas, numpy, clblast, untuned, plain, bare; default: cublas or openblas",
     )
     parser.add_argument("--turns", type=int, default=3)
     arguments = parser.parse_args()
@@ -113,11 +115,13 @@ def main():
         "numpy": NumPy,
         "clblast": lambda: CLBlast(queue),
         "untuned": lambda: Untuned(queue),
+        "plain": lambda: Plain(queue),
         "bare": lambda: Bare(queue),
     }
     names = arguments.peers or ("openblas" if device.is_cpu else "cublas")
     contestants = (Tuitune(queue), *(makers[name]() for name in names.split(",")))
     named = {"pairs": every_pair(device.is_cpu), "shapes": [Problem.parse(f"sgemm NN {s}") for s in SHAPES]}
+    named["single"] = [one for one in named["pairs"] if one.definition.level == 3 and one.precision in "sc"]
     problems = [
         problem for word in arguments.problems for problem in named.get(word) or [Problem.parse(word)]
     ]
@@ -135,9 +139,9 @@ def main():
         peers = "".join(f"  {name} {rate:8.1f} {ours[1] / rate:5.2f}" for name, rate in theirs)
         print(f"{problem!s:26} {ours[1]:8.1f}{peers}", flush=True)
 
-    if "pairs" in arguments.problems:
+    for group in {"pairs", "single"}.intersection(arguments.problems):
         for peer in contestants[1:]:
-            print_pairs({problem: rates[problem] for problem in named["pairs"]}, peer.name)
+            print_pairs({problem: rates[problem] for problem in named[group]}, peer.name)
 
 
 if __name__ == "__main__":

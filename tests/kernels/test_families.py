@@ -18,7 +18,7 @@ from tuitune.kernels.model.variant import Variant
 every_device = pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.name)
 
 # Macros that are switches or bit sets. Every other is a size, and something divides by it.
-MAY_BE_ZERO = {"DOUBLE", "COMPLEX", "SIMD", "FIXED_MODE", "READ_AHEAD", "PEEL", "SNAKE"}
+MAY_BE_ZERO = {"DOUBLE", "COMPLEX", "SIMD", "FIXED_BITS", "FIXED_MODE", "READ_AHEAD", "PEEL", "SNAKE"}
 
 
 def problems(size):
@@ -57,7 +57,11 @@ def test_every_family_has_a_default_for_every_problem(device, size):
     catalog = Catalog(device)
     for problem in problems(size):
         defaults = catalog.defaults(problem)
-        assert [one.family for one in defaults] == [family.name for family in catalog.families(problem)] != []
+        assert (
+            [one.family for one in defaults]
+            == [family.name for family in catalog.plain_families(problem)]
+            != []
+        )
         assert_fits(device, catalog.launches(dense_call(problem), catalog.default(problem)))
 
 
@@ -85,12 +89,9 @@ def test_matrix_instructions_are_offered_only_where_they_exist():
         return [family.name for family in Catalog(device).families(Problem("syrk", precision, "LN", (9, 9)))]
 
     assert names(H100, "z") == ["mma", "tiled"]
-    assert (
-        names(H100, "s")
-        == names(CYPRESS, "d")
-        == names(H100._replace(nvidia_capability=86), "d")
-        == ["tiled"]
-    )
+    assert names(H100, "s") == names(H100, "c") == ["split", "tiled"]
+    for precision in "sd":
+        assert names(CYPRESS, precision) == names(H100._replace(nvidia_capability=86), precision) == ["tiled"]
     assert names(CYPRESS._replace(has_double=False), "d") == []
 
 
@@ -143,6 +144,7 @@ def test_a_winner_is_not_carried_to_a_shape_that_its_tiles_would_waste():
 
 
 def test_every_shipped_default_is_accepted_and_can_be_switched_off(monkeypatch):
+    monkeypatch.setenv("TUITUNE_SPLIT", "0")
     shipped, catalog = json.loads(measured_path(H100).read_text())["winners"], Catalog(H100)
     assert len({Problem.parse(case).series for case in shipped}) == len(list(problems((1,))))
     assert {case: str(catalog.default(Problem.parse(case))) for case in shipped} == shipped

@@ -5,11 +5,11 @@ import random
 import pyopencl as cl
 import pytest
 
-from tests.kernels import sweep
+from tests.kernels import emulated_hopper, sweep
 from tests.kernels.known_devices import CYPRESS, H100, ZEN_3
 from tuitune.engine.libraries.tunable import family_space
 from tuitune.kernels.catalog import FAMILIES
-from tuitune.kernels.level3 import mma
+from tuitune.kernels.level3 import mma, split
 from tuitune.kernels.model import sources
 from tuitune.kernels.model.call import dense_call
 from tuitune.kernels.model.family import Target
@@ -33,6 +33,8 @@ def local_bytes(program):
 def test_a_variant_is_refused_on_a_device_one_byte_short_of_its_kernels(family, end, monkeypatch):
     monkeypatch.setattr(sources, "read_source", sources.read_source)  # to be put back after the emulation
     sweep.emulate_matrix_instructions()
+    if family.name == "split":
+        emulated_hopper.emulate(monkeypatch)
     targets = (
         [target for precision in PRECISIONS.values() if family.runs_on(target := Target(device, precision))]
         for device in (CYPRESS, ZEN_3, H100)
@@ -48,5 +50,6 @@ def test_a_variant_is_refused_on_a_device_one_byte_short_of_its_kernels(family, 
     used = max(local_bytes(program) - sweep.emulation_bytes(program) for program in own)
     assert used > 0
     monkeypatch.setitem(mma._LOCAL_MEMORY, 90, used - 1)  # the chip's, which its driver understates
+    monkeypatch.setattr(split, "_LOCAL_MEMORY", used - 1)
     short = target._replace(device=target.device._replace(local_memory=used - 1))
     assert "local memory" in family.why_invalid(variant.parameters, short)

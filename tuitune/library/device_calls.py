@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, NamedTuple
 
 from tuitune.engine.libraries.lookup import Choice, Lookup
@@ -11,6 +12,9 @@ from tuitune.engine.opencl.describe import describe
 from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, scalar_packer
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.call import Call
+from tuitune.kernels.model.launch import Program, workspace_bytes
+from tuitune.kernels.model.problem import format_bytes
+from tuitune.kernels.model.variant import Variant
 from tuitune.library import forks, tracing
 from tuitune.library.signature import (
     Options,
@@ -46,28 +50,47 @@ class _Kernels:
         self.lookup = Lookup(database_folder(), self.device)
         self.compiler = Compiler(queue.context, queue.device, self.device, self.lookup.binary)
         self.prepared: dict[object, _Prepared] = {}
+        self._unbuildable: set[Program] = set()
         if self.lookup.faults:
             _warn_once(f"{self.lookup.faults[-1]}; defaults stand in for any winner that is lost")
 
-    def executable(self, call: Call, signature: Signature) -> Executable:
+    def executable(self, call: Call, signature: Signature, state: arrays.QueueState) -> Executable:
+        """That of the chosen variant or, if it does not build or has no room, of a plain default."""
         catalog, precision = self.lookup.catalog, signature.precision
         if (launches := catalog.trivial_launches(call)) is not None:
             return self.compiler.prepare(launches, precision)
-        choice = self.lookup.choose(call.problem)
-        for fallback in [variant for variant in catalog.defaults(call.problem) if variant != choice.variant]:
-            try:
-                return self._build(call, signature, choice)
-            except BuildError:
-                cause = f"the variant `{choice.variant}` does not build with this driver"
-                _warn_once(f"{cause}; run tuitune again")
-                choice = Choice(fallback, "default", cause)
-        return self._build(call, signature, choice)
+        problem, choice = call.problem, self.lookup.choose(call.problem)
+        fallbacks = dict.fromkeys([*islice(catalog.plain_variants(problem), 1), *catalog.defaults(problem)])
+        for fallback in [variant for variant in fallbacks if variant != choice.variant]:
+            if isinstance(outcome := self._try(call, signature, choice.variant, state), Executable):
+                break
+            choice = Choice(fallback, "default", outcome)
+        else:
+            outcome = self.compiler.prepare(catalog.launches(call, choice.variant), precision)
+        tracing.log_choice(problem, choice, self.lookup)
+        return outcome
 
-    def _build(self, call: Call, signature: Signature, choice: Choice) -> Executable:
-        launches = self.lookup.catalog.launches(call, choice.variant)
-        executable = self.compiler.prepare(launches, signature.precision)
-        tracing.log_choice(call.problem, choice, self.lookup)
-        return executable
+    def _try(
+        self, call: Call, signature: Signature, variant: Variant, state: arrays.QueueState
+    ) -> Executable | str:
+        """The executable, or why the variant cannot serve the call."""
+        launches = self.lookup.catalog.launches(call, variant)
+        needed, no_build = (
+            workspace_bytes(launches),
+            f"the variant `{variant}` does not build with this driver",
+        )
+        no_room = f"there is no room for the {format_bytes(needed)} of workspace that `{variant}` needs"
+        if needed and not call.problem.has_room(self.device, needed):
+            return no_room
+        if any(launch.program in self._unbuildable for launch in launches):
+            return no_build
+        try:
+            executable = self.compiler.prepare(launches, signature.precision)
+        except BuildError as error:
+            self._unbuildable.add(error.program)
+            _warn_once(f"{no_build}; run tuitune again")
+            return no_build
+        return executable if state.make_room(executable) else no_room
 
 
 _registry_lock = threading.Lock()
@@ -117,11 +140,12 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
         check_scalars(options, check_signature(options, a, b, c).precision, alpha, beta, has_output=True)
         raise
     with kernels.lock:
-        if prepared is None:
+        # It may have been prepared for another queue, or when there was more room.
+        if prepared is None or not queue_state.make_room(prepared.executable):
             prepared = _keep(
                 kernels.prepared,
                 key,
-                _prepare(kernels, options, a, b, c, known_alpha, distances),
+                _prepare(kernels, queue_state, options, a, b, c, known_alpha, distances),
                 _MOST_CALLS,
             )
         if type(alpha) not in _PLAIN_NUMBERS or type(beta) not in _PLAIN_NUMBERS:
@@ -150,6 +174,7 @@ def _new_output(options: Options, a: Any, b: Any, alpha: Any, beta: Any, queue: 
 
 def _prepare(
     kernels: _Kernels,
+    state: arrays.QueueState,
     options: Options,
     a: Any,
     b: Any,
@@ -168,7 +193,7 @@ def _prepare(
     multiplies = kernels.lookup.catalog.trivial_launches(call) is None
     record = tracing.recorder(call.problem) if multiplies else None
     return _Prepared(
-        signature, kernels.executable(call, signature), scalar_packer(signature.precision), record
+        signature, kernels.executable(call, signature, state), scalar_packer(signature.precision), record
     )
 
 

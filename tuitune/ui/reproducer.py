@@ -27,10 +27,12 @@ for options, lines in PROGRAMS:
         cl.Program(context, "\\n".join(lines)).build(options, cache_dir=False)
     except cl.Error as error:
         sys.exit(str(error))
-if PROGRAMS:
+# Instructions for sm_90a are still comments at this point, so such a build has a second half.
+is_built = PROGRAMS and "//sm_90a" not in str(PROGRAMS)
+if is_built:
     print("It builds.")
 
-if KIND != "build" or not PROGRAMS:
+if KIND != "build" or not is_built:
     from tuitune.reproduce import run_variant
 
     try:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from tuitune.engine.checking.edge_cases import EdgeCall, with_expectations
+from tuitune.engine.checking.edge_cases import EdgeCall, extremes_with_expectations, with_expectations
 from tuitune.engine.checking.reference import Expectation
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.blas.cases import problem_of
@@ -20,6 +20,7 @@ from tuitune.engine.opencl.executor import Executable
 from tuitune.engine.store.records import Case
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.call import Call, dense_call
+from tuitune.kernels.model.family import Family
 from tuitune.kernels.model.launch import Launch, Program
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
@@ -47,8 +48,10 @@ class BuiltinBench(Bench):
                 self._cache_binaries(self._programs(case, variant))
 
     def prepare(self, case: Case) -> None:
-        self._harness.prepare(problem_of(case))
-        with_expectations(problem_of(case)._replace(shape=()))  # made here, they are not taken for a leak
+        problem = problem_of(case)
+        self._harness.prepare(problem)
+        for family in self.catalog.families(problem):
+            _edge_calls(problem, family)  # made here, they are not taken for a leak
 
     def load(self, case: Case, variant: str) -> None:
         precision = PRECISIONS[case.column]
@@ -62,9 +65,9 @@ class BuiltinBench(Bench):
                     self._warmed.add(idle.program)
 
     def check(self, case: Case, variant: str) -> float:
-        problem = problem_of(case)
-        for edge_call, expectation in with_expectations(problem._replace(shape=())):
-            self.check_edge_call(edge_call, expectation, Variant.parse(variant))
+        problem, parsed = problem_of(case), Variant.parse(variant)
+        for edge_call, expectation in _edge_calls(problem, self.catalog.family(problem, parsed)):
+            self.check_edge_call(edge_call, expectation, parsed)
         return self._harness.check(problem, lambda: self.time(case, variant), offset=GUARD)
 
     def check_edge_call(self, edge_call: EdgeCall, expectation: Expectation, variant: Variant) -> None:
@@ -113,6 +116,11 @@ class BuiltinBench(Bench):
         with contextlib.suppress(OSError):
             return (self._binary_cache / fingerprint).read_bytes()
         return None
+
+
+def _edge_calls(problem: Problem, family: Family) -> list[tuple[EdgeCall, Expectation]]:
+    series = problem._replace(shape=())
+    return with_expectations(series) + (extremes_with_expectations(series) if family.has_narrow_range else [])
 
 
 def _guarded_call(problem: Problem) -> Call:

@@ -56,6 +56,7 @@ def source(request, precision, db, listing, monkeypatch, fresh_library):
         write_random_winners(db, listing.device, precision)
     # A winner must be right for every shape, also for those that it would be slow on.
     monkeypatch.setattr(Catalog, "carries_over", lambda *_: True)
+    monkeypatch.setattr(Catalog, "why_passed_over", lambda *_: None)
     return "tuned"
 
 
