@@ -14,6 +14,7 @@ from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import MAX_SIZE, Problem, format_shape
 from tuitune.kernels.model.routines import ROUTINES, Operation, Routine
 from tuitune.kernels.model.variant import Variant, family_of
+from tuitune.kernels.smaller_groups import in_smaller_groups
 
 if TYPE_CHECKING:
     from tuitune.engine.search.space import Space
@@ -81,6 +82,9 @@ class BuiltinKernels(BlasTunable):
 
     def first_variants(self, case: Case) -> list[str]:
         return list(dict.fromkeys(map(str, self.catalog.first_variants(problem_of(case)))))
+
+    def stand_ins(self, case: Case) -> list[str]:
+        return list(map(str, in_smaller_groups(self.device, problem_of(case))))
 
     def spaces(self, case: Case) -> list["Space"]:
         problem = problem_of(case)

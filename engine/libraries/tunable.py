@@ -134,6 +134,10 @@ class Tunable(ABC):
     def first_variants(self, case: Case) -> list[str]:
         """The default, then the variants most worth trying before anything is known."""
 
+    def stand_ins(self, case: Case) -> list[str]:
+        """To try in turn if the driver will not launch the default, until one variant has worked."""
+        return []
+
     @abstractmethod
     def spaces(self, case: Case) -> list["Space"]:
         """One for each family."""

@@ -1,5 +1,6 @@
 """The library's dealings with pyopencl's arrays, queues and events."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,22 @@ def _place(buffer: Any) -> tuple[int, int]:
 
 
 def new_queue(device: Any) -> Any:
-    return Queue(cl.Context([device]))
+    return Queue(_context_for(device))
+
+
+@cache
+def _context_for(device: Any) -> Any:
+    """Kept for good: Intel's CPU runtime ends a context with its last handle, even while a queue lives."""
+    return cl.Context([device])
+
+
+def context_of(queue: Any) -> Any:
+    try:
+        return queue.context
+    except cl.Error:
+        raise ValueError(
+            "the queue's context has been released; keep the pyopencl.Context for as long as the queue"
+        ) from None
 
 
 def order_of(array: Array) -> str:

@@ -13,8 +13,10 @@ import pyopencl as cl
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.launch import PTX_STEPS, Launch, Program, workspace_bytes
 from tuitune.kernels.model.precision import Precision
+from tuitune.kernels.steps.narrowing import narrowed
 
 _enqueue = cl.enqueue_nd_range_kernel
+_GROUP_LIMIT = cl.kernel_work_group_info.WORK_GROUP_SIZE
 
 
 class BuildError(RuntimeError):
@@ -23,6 +25,16 @@ class BuildError(RuntimeError):
     def __init__(self, program: Program, log: str) -> None:
         super().__init__(f"kernel {program.kernel} did not compile with {' '.join(program.options)}:\n{log}")
         self.program, self.log = program, log
+
+
+class GroupTooLarge(RuntimeError):
+    """A kernel was built, but takes fewer work-items in a group than its launch has."""
+
+    def __init__(self, launch: Launch, limit: int) -> None:
+        super().__init__(
+            f"the driver allows kernel {launch.program.kernel} work-groups of {limit} items, "
+            f"and it needs {launch.group_size}"
+        )
 
 
 def scalar_packer(precision: Precision) -> Callable[[Any], bytes]:
@@ -84,9 +96,8 @@ class Compiler:
         pack = scalar_packer(precision)
         steps = []
         for launch in launches:
+            launch = self._fitted(launch, precision)
             integers = struct.pack(f"{len(launch.arguments)}q", *launch.integers)
-            if launch.program not in self._built:
-                self._built[launch.program] = self._build(launch, precision)
             alpha, beta = (None if value is None else pack(value) for value in (launch.alpha, launch.beta))
             sizes = (launch.groups[0] * launch.group_size, launch.groups[1]), (launch.group_size, 1)
             pick_buffers = itemgetter(*map(int, launch.slots))
@@ -101,6 +112,20 @@ class Compiler:
             del self._built[program]
         # pyopencl leaves a source there for every kernel, and each makes the next kernel slower to create.
         linecache.clearcache()
+
+    def _fitted(self, launch: Launch, precision: Precision) -> Launch:
+        """Built, and within the kernel's own limit, which its registers may push below the device's."""
+        if launch.program not in self._built:
+            self._built[launch.program] = self._build(launch, precision)
+        # NVIDIA's driver may answer 256 for kernels that take more. It compiles for the size they ask for.
+        if self._device.nvidia_capability:
+            return launch
+        limit = self._built[launch.program][1].get_work_group_info(_GROUP_LIMIT, self._cl_device)
+        if not 0 < limit < launch.group_size:
+            return launch
+        if narrower := narrowed(launch, limit):
+            return self._fitted(narrower, precision)
+        raise GroupTooLarge(launch, limit)
 
     def _build(self, launch: Launch, precision: Precision) -> tuple[Any, Any]:
         with warnings.catch_warnings():

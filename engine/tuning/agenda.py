@@ -100,7 +100,7 @@ class Agenda:
 
     def is_finished(self, state: CaseState) -> bool:
         """Whether this run will try no more variants on the case."""
-        return len(state.trials) >= state.goal(self._variants) or self.is_exhausted(state)
+        return len(state.trials) >= self._goal(state) or self.is_exhausted(state)
 
     def newly_unblocked(self) -> list[tuple[CaseState, Case]]:
         """The cases that can start now that the winners they build on are settled, each with those."""
@@ -156,6 +156,19 @@ class Agenda:
                 self._turns[place] = turn
                 bisect.insort(self._line, turn)
 
+    def _goal(self, state: CaseState) -> int:
+        """No case fails for want of trials while it has a stand-in left."""
+        goal = state.goal(self._variants)
+        return max(goal, len(state.trials) + 1) if self._stand_ins(state) else goal
+
+    def _stand_ins(self, state: CaseState) -> list[str]:
+        if not state.trials or state.ranking():
+            return []
+        if not (trial := state.trials.get(self.default(state))) or trial.outcome != "launch":
+            return []
+        taken = state.trials.keys() | state.banned
+        return [variant for variant in self._tunable.stand_ins(state.case) if variant not in taken]
+
     def _is_due(self, state: CaseState) -> bool:
         if len(state.trials) == state.confirmed and state.case.key not in self._exhausted:
             return False
@@ -165,7 +178,7 @@ class Agenda:
     def _turn(self, place: int, under_way: int) -> _Turn | None:
         state = self._states[place]
         begun = len(state.trials) + under_way
-        if place not in self._open or begun >= state.goal(self._variants):
+        if place not in self._open or begun >= self._goal(state):
             return None
         milestone = next_milestone(begun)
         place_in_round = self._later_places[state.case.key] if milestone > _MILESTONES[0] else place
@@ -196,6 +209,7 @@ class Agenda:
         yield default
         if state.winner:
             yield state.winner.variant
+        yield from self._stand_ins(state)
         yield from self._imported(state)
         yield from others[:1]
         # Neighbours keep finding new winners. Trying them all would leave no trials for the search.

@@ -32,6 +32,10 @@ class Device(NamedTuple):
         return self.type == "cpu"
 
     @property
+    def is_pocl_cpu(self) -> bool:
+        return self.is_cpu and self.platform == "Portable Computing Language"
+
+    @property
     def simd_bytes(self) -> int:
         """The size of a CPU's vector registers; every CPU with OpenCL has at least 16 bytes."""
         return self.vector_bytes if self.vector_bytes in (32, 64) else 16

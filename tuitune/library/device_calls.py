@@ -1,5 +1,6 @@
 """Calls on device arrays. All that follows from shapes and strides is worked out once and kept."""
 
+import contextlib
 import threading
 import warnings
 from collections.abc import Callable
@@ -9,12 +10,13 @@ from typing import Any, NamedTuple
 from tuitune.engine.libraries.lookup import Choice, Lookup
 from tuitune.engine.opencl import arrays
 from tuitune.engine.opencl.describe import describe
-from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, scalar_packer
+from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, GroupTooLarge, scalar_packer
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.launch import Program, workspace_bytes
 from tuitune.kernels.model.problem import format_bytes
 from tuitune.kernels.model.variant import Variant
+from tuitune.kernels.smaller_groups import in_smaller_groups
 from tuitune.library import forks, tracing
 from tuitune.library.signature import (
     Options,
@@ -55,7 +57,7 @@ class _Kernels:
             _warn_once(f"{self.lookup.faults[-1]}; defaults stand in for any winner that is lost")
 
     def executable(self, call: Call, signature: Signature, state: arrays.QueueState) -> Executable:
-        """That of the chosen variant or, if it does not build or has no room, of a plain default."""
+        """That of the chosen variant or, if it does not build, fit or have room, of a plain default."""
         catalog, precision = self.lookup.catalog, signature.precision
         if (launches := catalog.trivial_launches(call)) is not None:
             return self.compiler.prepare(launches, precision)
@@ -66,9 +68,21 @@ class _Kernels:
                 break
             choice = Choice(fallback, "default", outcome)
         else:
-            outcome = self.compiler.prepare(catalog.launches(call, choice.variant), precision)
+            choice, outcome = self._last_resort(call, signature, choice)
         tracing.log_choice(problem, choice, self.lookup)
         return outcome
+
+    def _last_resort(self, call: Call, signature: Signature, choice: Choice) -> tuple[Choice, Executable]:
+        def prepare(variant: Variant) -> Executable:
+            return self.compiler.prepare(self.lookup.catalog.launches(call, variant), signature.precision)
+
+        try:
+            return choice, prepare(choice.variant)
+        except GroupTooLarge as error:
+            for variant in in_smaller_groups(self.device, call.problem):
+                with contextlib.suppress(GroupTooLarge):
+                    return Choice(variant, "default", str(error)), prepare(variant)
+            raise
 
     def _try(
         self, call: Call, signature: Signature, variant: Variant, state: arrays.QueueState
@@ -90,6 +104,8 @@ class _Kernels:
             self._unbuildable.add(error.program)
             _warn_once(f"{no_build}; run tuitune again")
             return no_build
+        except GroupTooLarge as error:
+            return str(error)
         return executable if state.make_room(executable) else no_room
 
 
@@ -111,7 +127,7 @@ def reload() -> None:
 
 def kernels_for(queue: Any) -> tuple[_Kernels, arrays.QueueState]:
     with _registry_lock:
-        key = queue.context, queue.device
+        key = arrays.context_of(queue), queue.device
         kernels = _kernels.get(key) or _keep(_kernels, key, _Kernels(queue), _MOST_CONTEXTS)
         return _queues.get(queue.int_ptr) or _keep(
             _queues, queue.int_ptr, (kernels, arrays.QueueState(queue)), _MOST_QUEUES

@@ -42,8 +42,8 @@ class BuiltinBench(Bench):
 
     def build(self, case: Case, variant: str) -> None:
         self.load(case, variant)
-        # PoCL has left its work in the cache that all workers call, and a binary would cost it more.
-        if not self._device.is_cpu:
+        # PoCL has left its work in the cache that all workers share, and a binary would cost it more.
+        if not self._device.is_pocl_cpu:
             with contextlib.suppress(OSError, cl.Error):  # the runner can always build by itself
                 self._cache_binaries(self._programs(case, variant))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pyopencl as cl
 
 from tuitune.engine.libraries.tunable import Failure
-from tuitune.engine.opencl.executor import BuildError
+from tuitune.engine.opencl.executor import BuildError, GroupTooLarge
 
 _LIKELY_CAUSES = {
     "OUT_OF_RESOURCES": "too many registers or too much local memory, or an access out of bounds",
@@ -42,6 +42,8 @@ def as_failures(full_size: bool = False) -> Iterator[None]:
         cause = first_error[1] if first_error else error.log.strip().partition("\n")[0]
         heading = f"kernel {error.program.kernel}, options {' '.join(error.program.options)}"
         raise Failure("build", cause[:200], f"{heading}\n\n{error.log}") from None
+    except GroupTooLarge as error:
+        raise Failure("launch", str(error)) from None
     except cl.Error as error:
         raise status_failure(getattr(error, "code", None), full_size, str(error)) from None
 

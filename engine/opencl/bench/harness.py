@@ -15,6 +15,7 @@ from tuitune.engine.checking.reference import TOLERANCE, Expectation, random_val
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.opencl import describe
+from tuitune.engine.opencl.arrays import new_queue
 from tuitune.engine.opencl.bench.failures import as_failures
 from tuitune.engine.opencl.bench.operands import GUARD, OperandStore
 from tuitune.engine.opencl.executor import Compiler, Executable, scalar_packer
@@ -35,7 +36,7 @@ class Harness:
         self._device = listing.device
         with as_failures():
             cl_device = _find(listing)
-            self.queue = cl.CommandQueue(cl.Context([cl_device]))
+            self.queue = new_queue(cl_device)
         self.compiler = Compiler(self.queue.context, cl_device, self._device, find_binary)
         self.operands = OperandStore(self.queue, self._device)
         self._proven: set[str] = set()

@@ -96,7 +96,8 @@ def test_a_device_layout_that_blas_cannot_walk_is_refused(x, view):
 
 
 def test_operands_from_two_places_are_refused(queue, x):
-    elsewhere = to_device(cl.CommandQueue(cl.Context([queue.device])), x.square.get())
+    context = cl.Context([queue.device])
+    elsewhere = to_device(cl.CommandQueue(context), x.square.get())
     with pytest.raises(ValueError, match="b is in another context"):
         blas.gemm(x.square, elsewhere)
     with pytest.raises(TypeError, match="b is a NumPy array"):
