@@ -32,16 +32,16 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "8537012a58c4": ("94c93bcac53d", "9df040d25965"),  # tiled, trmm
     "abdf70a04223": ("94c93bcac53d", "9df040d25965"),  # tiled, syrk
     "7d46ffb514ad": ("94c93bcac53d", "9df040d25965"),  # tiled, syr2k
-    "01069477348e": ("654d98aeace9",),  # packed, gemm
-    "788cfdf34861": ("654d98aeace9",),  # packed, trmm
-    "5ae72a79e261": ("654d98aeace9",),  # packed, syrk
-    "c33d9baf361f": ("654d98aeace9",),  # packed, syr2k
-    "18265187cee0": ("0c0c98129d9a",),  # mma, trsm
-    "b62d9a28520c": ("0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
-    "bb148731ffa9": ("742198619732",),  # packed, trsm
+    "1e9a5ff6f5a8": ("654d98aeace9",),  # packed, gemm
+    "2864e05629ba": ("654d98aeace9",),  # packed, trmm
+    "667aef46d005": ("654d98aeace9",),  # packed, syrk
+    "2466faa7dcc9": ("654d98aeace9",),  # packed, syr2k
+    "d546dcf26184": ("0c0c98129d9a",),  # mma, trsm
+    "e97bff9ef6bf": ("0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
+    "efc901439d09": ("742198619732",),  # packed, trsm
     "99ce6f481108": ("180115736203",),  # rows, gemv
     "c57d8bf7f742": ("80a0e5208e0a",),  # columns, gemv
-    "9848eb31e319": ("2bb3e480210f",),  # bands, symv
+    "0b9bbc53371c": ("2bb3e480210f",),  # bands, symv
 }
 
 

@@ -7,15 +7,31 @@
 #define STRIP (GROUP * VECTORS * VECTOR)
 #define COLUMN (column0 + (v * GROUP + item) * VECTOR)
 
+INLINE bool is_off_diagonal(MatrixVector p, int row, int column) {
+  return p.mode & A_LOWER ? column < row && row < p.n : column > row && column < p.n;
+}
+
 // A vector of the triangle without its diagonal, with zeros for everything else.
 INLINE vec load_guarded(MatrixVector p, __global const scalar *a, int row, int column) {
   Elements loaded;
-  UNROLLED for (int e = 0; e < VECTOR; e++) {
-    const int j = column + e;
-    const bool stored = p.mode & A_LOWER ? j < row && row < p.n : j > row && j < p.n;
-    loaded.at[e] = stored ? a[row * p.a.ld + j] : ZERO;
-  }
+  UNROLLED for (int e = 0; e < VECTOR; e++)
+    loaded.at[e] = is_off_diagonal(p, row, column + e) ? a[row * p.a.ld + column + e] : ZERO;
   return loaded.whole;
+}
+
+// What such a vector is multiplied by needs the same zeros, since 0 times Inf is NaN.
+INLINE vec masked(MatrixVector p, vec factors, int row, int column) {
+  Elements kept;
+  kept.whole = factors;
+  UNROLLED for (int e = 0; e < VECTOR; e++)
+    kept.at[e] = is_off_diagonal(p, row, column + e) ? kept.at[e] : ZERO;
+  return kept.whole;
+}
+
+INLINE vec repeated(scalar value) {
+  Elements all;
+  UNROLLED for (int e = 0; e < VECTOR; e++) all.at[e] = value;
+  return all.whole;
 }
 
 __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
@@ -56,14 +72,16 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
       vec block[ROWS];
       if (COLUMN >= in_all.begin && COLUMN + VECTOR <= in_all.end) {
         EACH_ROW block[r] = vec_load(first + (row0 + r) * p.a.ld + COLUMN);
+        EACH_ROW {
+          dots[r] = dot_add(block[r], xs[v], dots[r]);
+          sums[v] = vec_scale_add(block[r], x_rows[r], sums[v]);
+        }
       } else if (COLUMN + VECTOR > in_any.begin && COLUMN < in_any.end) {
         EACH_ROW block[r] = load_guarded(p, first, row0 + r, COLUMN);
-      } else {
-        continue;
-      }
-      EACH_ROW {
-        dots[r] = dot_add(block[r], xs[v], dots[r]);
-        sums[v] = vec_scale_add(block[r], x_rows[r], sums[v]);
+        EACH_ROW {
+          dots[r] = dot_add(block[r], masked(p, xs[v], row0 + r, COLUMN), dots[r]);
+          sums[v] = vec_times_add(block[r], masked(p, repeated(x_rows[r]), row0 + r, COLUMN), sums[v]);
+        }
       }
     }
 #if GROUP > 1

@@ -35,7 +35,9 @@ __kernel WORK_GROUP(GROUP) void substitute(const Solve s, OPERANDS) {
   EACH_UNKNOWN x[r][e] = EXISTS ? *unknown(s, c, row0 + r, system0 + e * LEAF_LANES) : ZERO;
   fetch(fetched, s, a, 0);
   fetch(second, s, a, 1);
-  for (int row = get_local_id(0); row < LEAF; row += GROUP) inverse[row] = coefficient(s, a, row, row);
+  for (int row = get_local_id(0); row < LEAF; row += GROUP) inverse[row] = scaled_inverse(entry(s, a, row, row));
+  bool is_scaled = false;
+  UNROLLED for (int r = 0; r < LEAF_ROWS; r++) is_scaled |= scale_for(entry(s, a, row0 + r, row0 + r)) != 1;
   stash(panels[0], fetched, s);
   stash(panels[1], second, s);
   fetch(fetched, s, a, 2);
@@ -44,9 +46,16 @@ __kernel WORK_GROUP(GROUP) void substitute(const Solve s, OPERANDS) {
   for (int step = 0; step * LEAF_ROWS < s.order; step++) {
     __local const scalar *block = panels[step % 3] + row0 * LEAF_ROWS;
     if (strip == step) {
-      EACH_UNKNOWN {
-        UNROLLED for (int k = 0; k < r; k++) x[r][e] = times_add(block[r * LEAF_ROWS + k], x[k][e], x[r][e]);
-        x[r][e] = times(inverse[row0 + r], x[r][e]);
+#define SOLVE_BLOCK(scaled)                                                                             \
+  EACH_UNKNOWN {                                                                                        \
+    UNROLLED for (int k = 0; k < r; k++) x[r][e] = times_add(block[r * LEAF_ROWS + k], x[k][e], x[r][e]); \
+    x[r][e] = times(inverse[row0 + r], scaled);                                                         \
+  }
+      // All other strips wait for this one, so the usual path has no scales in it.
+      if (is_scaled) {
+        SOLVE_BLOCK(x[r][e] * scale_for(entry(s, a, row0 + r, row0 + r)))
+      } else {
+        SOLVE_BLOCK(x[r][e])
       }
       EACH_UNKNOWN solved[step % 2][r][e][lane] = x[r][e];
     }

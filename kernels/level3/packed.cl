@@ -124,8 +124,10 @@ INLINE void pack_b(__local vec *to, Factor f, int x0, int panels, Range sum, boo
       }
 }
 
-INLINE void micro_kernel(__local const scalar *from_a, __local const vec *from_b, int depth, Output out,
-                         int row0, int column0, scalar alpha, scalar beta) {
+// `is_masked` says that the packed terms include zeros that stand for the far side of a diagonal. An Inf
+// times one of those is NaN. So if there is a NaN then, this writes nothing and returns false.
+INLINE bool micro_kernel(__local const scalar *from_a, __local const vec *from_b, int depth, bool is_masked,
+                         Output out, int row0, int column0, scalar alpha, scalar beta) {
   __global scalar *corner = out.first + row0 * out.ld + column0;
   vec sums[ITEM_M][ITEM_VECTORS];
   UNROLLED for (int i = 0; i < ITEM_M; i++) {
@@ -141,6 +143,13 @@ INLINE void micro_kernel(__local const scalar *from_a, __local const vec *from_b
       }
     }
   }
+  if (is_masked) {
+    vec total = ZEROS;
+    UNROLLED for (int i = 0; i < ITEM_M; i++) {
+      UNROLLED for (int v = 0; v < ITEM_VECTORS; v++) total += sums[i][v];
+    }
+    if (any(total != total)) return false;
+  }
   if (all_wanted(out, row0, ITEM_M, column0, ITEM_N)) {
     UNROLLED for (int i = 0; i < ITEM_M; i++) {
       UNROLLED for (int v = 0; v < ITEM_VECTORS; v++) {
@@ -151,7 +160,7 @@ INLINE void micro_kernel(__local const scalar *from_a, __local const vec *from_b
           vec_update(to, sums[i][v], alpha, beta);
       }
     }
-    return;
+    return true;
   }
   Elements edge[ITEM_M][ITEM_VECTORS];
   UNROLLED for (int i = 0; i < ITEM_M; i++) {
@@ -160,6 +169,25 @@ INLINE void micro_kernel(__local const scalar *from_a, __local const vec *from_b
   _Pragma("unroll 1") for (int i = 0; i < min(ITEM_M, out.m - row0); i++)
     _Pragma("unroll 1") for (int j = 0; j < ITEM_N; j++)
       update_wanted(out, row0 + i, column0 + j, edge[i][j / VECTOR].at[j % VECTOR], alpha, beta);
+  return true;
+}
+
+// The same update, slowly, with each sum taking only the terms that it has.
+INLINE void term_by_term(Factor fa, Factor fb, Range sum, Output out, int row0, int column0, scalar alpha,
+                         scalar beta) {
+  _Pragma("unroll 1") for (int i = 0; i < ITEM_M * ITEM_N; i++) {
+    const int row = row0 + i / ITEM_N, column = column0 + i % ITEM_N;
+    const Range own = nonzero_part(nonzero_part(sum, fa, row, 1), fb, column, 1);
+    scalar total = ZERO;
+    _Pragma("unroll 1") for (int k = own.begin; k < own.end; k++)
+      total = times_add(conjugate_if(fa.conjugated, element(fa, row, k, sum.end)),
+                        conjugate_if(fb.conjugated, element(fb, column, k, sum.end)), total);
+    update_wanted(out, row, column, total, alpha, beta);
+  }
+}
+
+INLINE bool crosses_diagonal(Factor f, int x, int xs, Range sum) {
+  return (f.k_up_to_x || f.k_from_x) && sum.begin < x + xs && x < sum.end;
 }
 
 // The grid is (teams x strips of columns, slices of the sum). The teams on a strip take its
@@ -188,11 +216,14 @@ __kernel WORK_GROUP(1) void multiply(const Product p, OPERANDS) {
         for (int j = 0; j < panels_n; j++) {
           const int column = n0 + j * ITEM_N;
           const Range whole = nonzero_part(nonzero_part(sum, fa, row, ITEM_M), fb, column, ITEM_N);
-          const int begin = max(whole.begin, step.begin), end = min(whole.end, step.end);
-          if (begin >= end || !any_wanted(out, row, ITEM_M, column, ITEM_N)) continue;
-          micro_kernel(packed_a + PACKED_A(i, 0, begin - k0),
-                       packed_b + j * PANEL_B + (begin - k0) * ROW_B, end - begin, out, row, column,
-                       alpha, begin == whole.begin ? beta : ONE);
+          const Range now = {max(whole.begin, step.begin), min(whole.end, step.end)};
+          if (now.begin >= now.end || !any_wanted(out, row, ITEM_M, column, ITEM_N)) continue;
+          const bool is_masked = crosses_diagonal(fa, row, ITEM_M, now) || crosses_diagonal(fb, column, ITEM_N, now);
+          const scalar old_share = now.begin == whole.begin ? beta : ONE;
+          if (!micro_kernel(packed_a + PACKED_A(i, 0, now.begin - k0),
+                            packed_b + j * PANEL_B + (now.begin - k0) * ROW_B, now.end - now.begin, is_masked,
+                            out, row, column, alpha, old_share))
+            term_by_term(fa, fb, now, out, row, column, alpha, old_share);
         }
       }
     }
