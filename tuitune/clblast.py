@@ -6,11 +6,11 @@ from typing import Any
 
 from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.opencl.describe import describe
-from tuitune.engine.store.folder import database_folder, database_path
+from tuitune.engine.store.folder import database_folder, database_path, near_match
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.engine.store.summary import read_summary
 from tuitune.kernels.clblast import PRECISION_CODES
-from tuitune.library import forks
+from tuitune.library import forks, tracing
 from tuitune.library.device_calls import DatabaseWarning
 
 __all__ = ["apply"]
@@ -34,9 +34,10 @@ def apply(device: Any, db: str | os.PathLike[str] | None = None) -> list[str]:
         database, faults = None, [str(error)]
     if faults:
         warnings.warn(f"{faults[-1]}; CLBlast may lack some parameters", DatabaseWarning, stacklevel=2)
-    if not (database and database.device and database.device.identity == described.identity):
-        return []
-    results = results_of(database)
+    is_own = database and database.device and database.device.identity == described.identity
+    results = results_of(database) if database and is_own else []
+    if not results and tracing.is_logging() and (unused := near_match(path.parent, described)):
+        tracing.log(f"CLBlast keeps its stock parameters: {unused}")
     for kernel, precision, parameters, _ in results:
         pyclblast.override_parameters(device, kernel, PRECISION_CODES[precision], parameters)
     return [result.precision + result.kernel for result in results]

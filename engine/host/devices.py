@@ -59,6 +59,11 @@ class Inventory(NamedTuple):
             chosen.setdefault(one.device.identity, one)
         return list(chosen.values())
 
+    def listing_for(self, device: Device) -> Listing | None:
+        """One of that model: with that very driver, if it is still there beside another."""
+        alike = (one for one in self.usable if one.device.identity == device.identity)
+        return max(alike, key=lambda one: one.device.driver == device.driver, default=None)
+
     def _named(self, name: str) -> list[Listing]:
         usable, word = self.usable, name.strip().lower()
         if word == "all":

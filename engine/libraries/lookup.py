@@ -1,6 +1,7 @@
 """Which variant a call gets, and why. The library and `tuitune explain` both ask here."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from tuitune.engine.libraries.nearest import NearestShapes
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import CaseState
-from tuitune.engine.store.folder import database_path
+from tuitune.engine.store.folder import database_path, has_shards, near_match
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.engine.store.records import Binary, Winner
 from tuitune.engine.store.summary import read_summary
@@ -42,6 +43,7 @@ class Lookup:
         self._excuses: dict[str, str] = {}  # for forms that are known to lack a winner
         self._binaries: dict[str, int] = {}
         self._why_empty = ""
+        self._near_match = cache(lambda: near_match(folder, device))
         try:
             self._read(device)
         except (UnreadableDatabase, OSError) as error:
@@ -84,7 +86,8 @@ class Lookup:
         excuse = (
             self._why_empty or self._excuses.get(problem.series) or f"{self.path} has no winner for {name}"
         )
-        return Choice(default, "default", refusals[0] if refusals else excuse)
+        reasons = refusals[0] if refusals else excuse, self._near_match()
+        return Choice(default, "default", "; ".join(filter(None, reasons)))
 
     def binary(self, fingerprint: str) -> bytes | None:
         if fingerprint not in self._binaries:
@@ -109,7 +112,7 @@ class Lookup:
     def _read(self, device: Device) -> None:
         if not self.path.exists():
             self._why_empty = f"{self.path.parent} has no database for {device.name}"
-            if any(self.path.parent.glob(f"{self.path.stem}.shard-*{self.path.suffix}")):
+            if has_shards(self.path.parent, device):
                 self._why_empty += ", only shards; join them with `tuitune import`"
             return
         database, self.faults = read_summary(self.path, BuiltinKernels.case_with_key)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tuitune.kernels.model.identity import POCL, Identity, identity_of
 from tuitune.kernels.model.precision import Precision
 
 
@@ -23,9 +24,9 @@ class Device(NamedTuple):
     driver: str = ""
 
     @property
-    def identity(self) -> tuple[str, str, int]:
+    def identity(self) -> Identity:
         """What makes two devices the same for tuning. Neither index nor driver version does."""
-        return self.platform, self.name, self.compute_units
+        return identity_of(self.platform, self.name, self.simd_bytes if self.is_cpu else self.compute_units)
 
     @property
     def is_cpu(self) -> bool:
@@ -33,7 +34,7 @@ class Device(NamedTuple):
 
     @property
     def is_pocl_cpu(self) -> bool:
-        return self.is_cpu and self.platform == "Portable Computing Language"
+        return self.is_cpu and self.platform == POCL
 
     @property
     def simd_bytes(self) -> int:

@@ -90,7 +90,12 @@ class Program(NamedTuple):
 
     def fingerprint(self, device: Device) -> str:
         """Equal exactly when a binary built earlier may stand in for a build now."""
-        facts = repr((self.source, self.options, device.identity, device.driver)) + self.ptx_step
+        # By the name as it is reported, versions and all. Intel's units are only the process's cores.
+        units = 0 if device.is_cpu and not device.is_pocl_cpu else device.compute_units
+        facts = (
+            repr((self.source, self.options, (device.platform, device.name, units), device.driver))
+            + self.ptx_step
+        )
         return hashlib.sha256(facts.encode()).hexdigest()[:32]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from tuitune.cli.exits import Exit
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.devices import Inventory
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.planning.plan import unfinished
 from tuitune.engine.service.client import Watch
@@ -88,10 +89,12 @@ def _restart(watches: list[Watch]) -> bool:
     for watch in watches:
         watch.update()
     requests = {watch: request for watch in watches if (request := unfinished(watch.database))}
-    present = {one.device.identity: one for one in reversed(discover().usable)} if requests else {}
+    found = discover() if requests else Inventory()
     restarted = False
     for watch, request in requests.items():
-        if (device := watch.database.device) and (listing := present.get(device.identity)):
+        if (device := (watch.database.started or watch.database).device) and (
+            listing := found.listing_for(device)
+        ):
             begin(watch, listing, request, engines=len(requests))
             print(f"{_name(watch)}: started again, at {watch.database.run_progress().percent:g}%")
             restarted = True

@@ -17,7 +17,7 @@ from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.store.database import Database
-from tuitune.engine.store.folder import database_folder, database_path
+from tuitune.engine.store.folder import database_folder, database_path, near_match
 
 _WIDEST = 110
 
@@ -52,6 +52,8 @@ def _described(listing: Listing, is_default: bool, folder: Path, width: int) -> 
     name = f"{listing.id}  {device.name}"
     heading = Text.assemble((name, "bold"), f"  {device.type.upper()}", ("  (default)" * is_default, "green"))
     rows = [*facts(listing), ("Database", _completeness(database_path(folder, device)))]
+    if unused := near_match(folder, device):
+        rows.append(("Near match", printable(unused)))
     return [heading, *(Text.assemble("     ", line) for line in labelled(rows, width - 5)), Text()]
 
 

@@ -13,7 +13,7 @@ from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.clblast import mixes
 from tuitune.engine.sharing import exports
 from tuitune.engine.store.database import Database
-from tuitune.engine.store.folder import database_folder, databases_in
+from tuitune.engine.store.folder import database_folder, databases_in, latest_first
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.kernels.model.problem import format_bytes
 
@@ -24,8 +24,8 @@ _EXPORT = FileKind("an export of winners", exports.START)
 
 def run(arguments: Namespace) -> int:
     folder, databases, status = database_folder(arguments.db), [], Exit.DONE
-    # A device's own database goes before its shards, which only fill its gaps.
-    for path in sorted(databases_in(folder), key=lambda path: ".shard-" in path.name):
+    # A device's own database goes before its older ones and its shards, which only fill its gaps.
+    for path in sorted(latest_first(databases_in(folder)), key=lambda path: ".shard-" in path.name):
         try:
             databases.append(Database.read(path))
         except UnreadableDatabase as error:  # one bad file hides no other

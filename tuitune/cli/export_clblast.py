@@ -33,7 +33,9 @@ def export(databases: Sequence[Database], target: Path, saver: Saver) -> str:
     is_header = is_stream(target) or (target.suffix.lower() in HEADERS and not target.is_dir())
     if not is_header and not target.is_dir() and (target.exists() or target.suffix.lower() in _OTHER_FILES):
         raise UsageError(f"{target} is neither a header nor a folder; name FILE.h, or a folder for JSON")
-    found = {database: its for database in databases if (its := results_of(database))}
+    # One database for each model, since a switch is right only beside the kernels that it was timed with.
+    models = {one.device.identity: one for one in reversed(databases) if one.device and results_of(one)}
+    found = {database: results_of(database) for database in databases if database in models.values()}
     if not found:
         states = (state for database in databases for state in database.cases.values())
         if any(state.winner and state.case.library == LIBRARY for state in states):

@@ -18,7 +18,7 @@ from tuitune.engine.service.client import Watch, logout_warning
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
 from tuitune.engine.store.database import Progress
-from tuitune.engine.store.folder import database_folder, database_path
+from tuitune.engine.store.folder import database_folder, database_path, near_match
 
 _LOOK_EVERY = 0.2
 _ENOUGH_SIGNALS = 3
@@ -57,6 +57,10 @@ def run(arguments: Namespace) -> int:
         detach = False
     if warning := logout_warning():
         warn(warning)
+    for listing, _ in requests:
+        is_new = not os.path.lexists(database_path(folder, listing.device))
+        if is_new and (unused := near_match(folder, listing.device)):
+            warn(unused)
 
     stopper = _Stopper()
     with contextlib.ExitStack() as stack:

@@ -19,9 +19,16 @@ _logged: set[tuple[Path, Problem]] = set()
 _recordings: dict[str, Recording] = {}
 
 
+def is_logging() -> bool:
+    return os.environ.get("TUITUNE_LOG", "").lower() not in ("", "0", "false", "no", "off")
+
+
+def log(text: str) -> None:
+    sys.stderr.write(f"tuitune: {printable(text)}\n")
+
+
 def log_choice(problem: Problem, choice: Choice, lookup: Lookup) -> None:
-    is_off = os.environ.get("TUITUNE_LOG", "").lower() in ("", "0", "false", "no", "off")
-    if is_off or (lookup.path, problem) in _logged:
+    if not is_logging() or (lookup.path, problem) in _logged:
         return
     _logged.add((lookup.path, problem))
     why = choice.reason if choice.winner else f"default: {choice.reason}"
@@ -31,7 +38,7 @@ def log_choice(problem: Problem, choice: Choice, lookup: Lookup) -> None:
             f"case {winner.case.key}, {formatting.gain(winner.gain)} the default",
             f"file {lookup.path}",
         ]
-    sys.stderr.write(f"tuitune: {printable('; '.join(facts))}\n")
+    log("; ".join(facts))
 
 
 def recorder(problem: Problem) -> Callable[[], None] | None:

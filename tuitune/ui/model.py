@@ -97,8 +97,8 @@ class Model:
             if not tracker.read(deadline):
                 return False
             if self.inventory and not tracker.listing and (device := tracker.database.device):
-                same = (one for one in self.inventory.usable if one.device.identity == device.identity)
-                tracker.listing = next(same, None)
+                last_run = tracker.database.started
+                tracker.listing = self.inventory.listing_for(last_run.device if last_run else device)
         return True
 
     def close(self) -> None:

@@ -20,7 +20,9 @@ def _row(device: Device, result: Result) -> Iterator[str]:
     gain = f"{winner.gain:.2f} times as fast as stock" if winner.gain else "stock failed"
     driver, build = map(_remark, winner.stamp)
     yield f"/* {gain}: libclblast with {build}, driver {driver} */"
-    yield f"{{{_literal(device.platform)}, {_literal(device.name)}, {device.compute_units % 2**32}u,"
+    platform, model, size = device.identity
+    yield f"/* {_remark(device.name)} */"
+    yield f"{{{_literal(platform)}, {_literal(model)}, {size % 2**32}u,"
     yield f" {_literal(result.kernel)}, {PRECISION_CODES[result.precision]}, {len(result.parameters)},"
     yield f" {{{', '.join(map(_literal, result.parameters))}}},"
     yield f" {{{', '.join(map(str, result.parameters.values()))}}}}},"

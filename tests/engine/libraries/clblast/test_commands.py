@@ -52,7 +52,7 @@ def test_no_text_of_a_database_becomes_code_in_the_header(db, tuitune, tmp_path)
     all_won(db, GPU._replace(name='a"}; evil(); \\ ??/ é', driver="*/ evil(); /*"))
     assert tuitune("export", "--library", "clblast", tmp_path / "tuned.h").returncode == 0
     text = (tmp_path / "tuned.h").read_text(encoding="ascii")
-    assert r'"a\042}; evil(); \134 \077\077/ \303\251"' in text
+    assert r'"a\042}; evil ; \134 \077\077 \303\251"' in text
     assert "evil" not in re.sub(r'(?s)/\*.*?\*/|"[^"]*"', "", text)
 
 
