@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from tuitune.kernels.model.device import Device
+
 
 class Field(NamedTuple):
     """One line of the plan's screen. It has either options or a parser."""
@@ -29,6 +31,10 @@ class Scope(ABC):
     def file(self) -> Path | None:
         """Where its cases come from, if the fields only filter them."""
         return None
+
+    def notes(self, device: Device) -> list[str]:
+        """What the user should know of how its file was read, and of what is left out."""
+        return []
 
     @abstractmethod
     def check(self, field: str | None = None) -> None:

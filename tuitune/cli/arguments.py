@@ -84,7 +84,9 @@ def selection_of(arguments: Namespace) -> Selection:
         precisions=tuple(arguments.precisions),
         forms=tuple(arguments.form),
         sizes=tuple(arguments.size),
-        workload=read_shapes(arguments.shapes) if arguments.shapes else None,
+        workload=read_shapes(arguments.shapes, arguments.routines, arguments.precisions)
+        if arguments.shapes
+        else None,
     )
     scope.check()  # before anything is started
     return Selection(
@@ -214,7 +216,10 @@ def _add_selection(parser: ArgumentParser) -> None:
         help="N, MxN or MxNxK (repeatable)",
     )
     add("--form", metavar="F", type=str.upper, action="append", default=[], help="such as NN (repeatable)")
-    text = f"tune the calls in a table of {','.join(COLUMNS)} (up to {MOST_ROWS:,} rows)"
+    text = (
+        f"tune the calls in a table of {','.join(COLUMNS)} (up to {MOST_ROWS:,} rows), "
+        "or in a log of MKL_VERBOSE, rocBLAS or TunableOp"
+    )
     add("--shapes", metavar="FILE", type=values.file, action=_Once, help=text)
     efforts = "; ".join(f"{name}: {effort.sizes} and {effort.variants}" for name, effort in EFFORTS.items())
     add("--effort", choices=EFFORTS, default="standard", help=f"sizes and variants for each ({efforts})")

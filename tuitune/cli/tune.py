@@ -51,6 +51,9 @@ def run(arguments: Namespace) -> int:
     requests = [
         (listing, selection.request(listing.device)) for listing in discover().choose(arguments.device)
     ]
+    notes = (note for listing, _ in requests for note in selection.scope.notes(listing.device))
+    for note in dict.fromkeys(notes):
+        warn(f"{selection.scope.file}: {note}")
     detach = arguments.detach
     if detach and "SLURM_JOB_ID" in os.environ:
         warn("Slurm ends a job's processes when its script ends, so this stays in the foreground")

@@ -33,6 +33,8 @@ class Calls(NamedTuple):
 class Workload(NamedTuple):
     path: Path
     calls: tuple[Calls, ...]  # the most costly first
+    notes: tuple[str, ...] = ()  # how the file was read, and what was left out
+    is_log: bool = False  # nobody can edit one, so calls that the device cannot make are skipped
 
 
 def _words(text: str) -> list[str]:
@@ -91,6 +93,16 @@ class BlasScope(Scope):
     def file(self) -> Path | None:
         return self.workload.path if self.workload else None
 
+    def notes(self, device: Device) -> list[str]:
+        if not (workload := self.workload):
+            return []
+        notes = list(workload.notes)
+        selected = self._selected_calls(workload) if workload.is_log else []
+        if large := [calls for calls in selected if calls.problem.why_too_large(device)]:
+            total = sum(calls.times for calls in large)
+            notes.append(f"skipped calls too large for {device.name}: {total:,}, such as {large[0].problem}")
+        return notes
+
     def check(self, field: str | None = None) -> None:
         if field in (None, "forms"):
             self._forms()
@@ -130,6 +142,8 @@ class BlasScope(Scope):
 
     def _cases_of_workload(self, workload: Workload, device: Device) -> Iterator[Case]:
         selected = self._selected_calls(workload)
+        if workload.is_log:
+            selected = [calls for calls in selected if not calls.problem.why_too_large(device)] or selected
         supported = [calls for calls in selected if device.supports(PRECISIONS[calls.problem.precision])]
         if not supported:
             raise TuituneError(f"{device.name} has no double precision; choose another --device")
@@ -137,7 +151,7 @@ class BlasScope(Scope):
             if cause := problem.why_too_large(device):
                 raise TuituneError(
                     f"{workload.path}, line {line}: {problem} is too large for {device.name}: {cause}; "
-                    "remove the row"
+                    + ("choose another --device" if workload.is_log else "remove the row")
                 )
         for problem, times, _ in selected:
             yield case_of(problem, named=True, calls=times)

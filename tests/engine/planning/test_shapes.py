@@ -106,3 +106,94 @@ def test_the_limit_on_rows_is_exact(read):
     assert len(read(HEADER + "".join(rows[:-1]))) == MOST_ROWS
     with pytest.raises(TuituneError, match="the limit is 10,000 rows"):
         read(HEADER + "".join(rows))
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "call"),
+    [
+        ("transA,transB", "T,N", "sgemm TN"),
+        ("Trans_A (N/T),trans b", "n,c", "sgemm NT"),
+        ("transpose_a,transpose_b", "True,FALSE", "sgemm TN"),
+        ("op(A),op(B)", "CUBLAS_OP_N,CUBLAS_OP_T", "sgemm NT"),
+        ("ta,tb", "CblasTrans,112", "sgemm TT"),
+        ("is_b_transposed", "1", "sgemm NT"),
+        ("trans", "TN", "sgemm TN"),
+        ("layout", "NT", "sgemm NT"),
+        ("form,transa", "TN,T", "sgemm TN"),
+        ("dtype,batch_count", "torch.float32,1", "sgemm NN"),
+        ("order,type,batch,ok,lower,precision@1", "2,attention,monday,Y,0.3,0.9", "sgemm NN"),
+        ("alpha,beta,transfer_ms,note", "2,0,1,fp16", "sgemm NN"),
+    ],
+)
+def test_a_gemms_further_columns_are_read(read, columns, cells, call):
+    assert read(f"routine,m,n,k,{columns}\nsgemm,8,4,2,{cells}\n") == [(f"{call} 8x4x2", 1)]
+
+
+def test_one_table_may_hold_the_arguments_of_every_routine(read):
+    table = """function,type,side,uplo,trans,diag,m,n,k,call_count
+        trsm,d,R,U,T,U,64,32,,900
+        syrk,z,,Upper,T,,,16,8,20
+        gemv,s,,,T,,8,4,,3
+        symv,s,,U,,,,2,,"""
+    expected = [("dtrsm RUT 64x32", 900), ("zsyrk UT 16x8", 20), ("sgemv T 8x4", 3), ("ssymv U 2", 1)]
+    assert read(table) == expected
+    assert read("routine,n,lower\nssymv,8,false\nssymv,4,true") == [("ssymv U 8", 1), ("ssymv L 4", 1)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("layout", "Column"),
+        ("order", "F"),
+        ("order", "CblasColMajor"),
+        ("row_major", "no"),
+        ("anything", "col-major"),
+        ("lda,ldb,ldc", "64,64,75"),
+        ("lda,ldb,ldc", "64,64,80"),
+    ],
+)
+def test_a_column_major_table_becomes_row_major(read, columns, cells):
+    table = f"routine,transA,transB,M,N,K,call_count,{columns}\nsgemm,T,N,75,37,64,500,{cells}\n"
+    assert read(table) == [("sgemm NT 37x75x64", 500)]
+
+
+@pytest.mark.parametrize(
+    ("table", "calls", "note"),
+    [
+        ("transa,lda,ldb,ldc\nsgemm,8,4,2,T,8,4,4", ("sgemm TN 8x4x2", 1), None),
+        ("transa,lda,ldb,ldc\nsgemm,8,4,2,T,2,2,8", ("sgemm NT 4x8x2", 1), "read as column-major"),
+        ("transa\nsgemm,8,4,2,T", ("sgemm TN 8x4x2", 1), "read as row-major; if it is not"),
+        ("form,lda,ldb,ldc\nsgemm,8,4,2,TN,2,2,8", ("sgemm TN 8x4x2", 1), "leading dimensions say otherwise"),
+        ("count\nsgemm,8,4,2,5", ("sgemm NN 8x4x2", 1), "the column count is not read"),
+    ],
+)
+def test_what_a_table_leaves_open_is_said(read, tmp_path, table, calls, note):
+    assert read(f"routine,m,n,k,{table}") == [calls]
+    notes = read_shapes(tmp_path / "shapes.csv").notes
+    assert [note in one for one in notes] == [True] * bool(note)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "cause"),
+    [
+        ("transa", "maybe", "line 2: transa is 'maybe'; write N or T"),
+        ("form,transb", "NN,T", "form is 'NN', but transb is 'T'"),
+        ("trans", "T", "gemm has no form 'T'"),
+        ("first,second", "N,T", "second is 'T', which may change the call"),
+        ("mode", "TN", "mode is 'TN', which may change the call"),
+        ("weights_transposed", "true", "which may change the call"),
+        ("batch_count", "8", "batch_count is '8', and batched calls cannot be tuned"),
+        ("B", "16", "batched calls"),
+        ("batched", "yes", "batched calls"),
+        ("dtype", "float64", "sgemm contradicts the dtype 'float64'"),
+        ("a_type", "f16_r", "no precision 'f16_r', as the column a_type has it"),
+        ("math", "tf32", "no precision 'tf32'"),
+        ("order", "C", "order is 'C'; write row or column"),
+        ("layout", "tiled", "layout is 'tiled'; write row or column"),
+        ("layout_a", "row", "line 1: the column layout_a gives one operand a layout"),
+        ("transa,lda,ldb,ldc", "N,1,1,1", "fit neither layout"),
+    ],
+)
+def test_a_column_that_changes_a_call_and_cannot_be_followed_is_refused(read, columns, cells, cause):
+    with pytest.raises(TuituneError, match=cause):
+        read(f"routine,m,n,k,{columns}\nsgemm,8,4,2,{cells}\n")

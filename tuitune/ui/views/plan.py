@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar, NamedTuple
@@ -37,6 +37,7 @@ class Outlook(NamedTuple):
     request: Request | None
     states: list[CaseState]  # as the run would find them
     error: str = ""
+    notes: Sequence[str] = ()
 
 
 class Form(Pane, can_focus=True):
@@ -179,7 +180,8 @@ class PlanView(View):
             if not state or request.rebuild or tracker.standings.standing(state) in ("stale", "failed"):
                 state = CaseState(case, state.variants if state else 0)
             states.append(replace(state, variants=state.goal(request.variants)))
-        return Outlook(tracker, request, states, tracker.error)
+        notes = self.model.draft.selection.scope.notes(tracker.device)
+        return Outlook(tracker, request, states, tracker.error, notes)
 
     def _draw_form(self, width: int, height: int) -> list[Text]:
         lines, cursor = [], 0
@@ -226,6 +228,8 @@ class PlanView(View):
                 if outlook.error
                 else _amount(outlook, width)
             )
+        for note in dict.fromkeys(note for outlook in self._outlooks for note in outlook.notes):
+            lines += wrapped(Text(f"{note[0].upper()}{note[1:]}.", "yellow"), width)
         first = self._outlooks[0]
         if first.states and first.tracker.standings:
             gap = [Text()] * (height > len(lines) + 8)
