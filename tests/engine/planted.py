@@ -87,8 +87,8 @@ class PlantedFamily(Family):
 class PlantedCatalog(Catalog):
     _family = PlantedFamily()
 
-    def families(self, problem):
-        return [self._family] if problem.routine == "gemv" else super().families(problem)
+    def _runnable(self, problem):
+        return [self._family] if problem.routine == "gemv" else super()._runnable(problem)
 
     def source_stamp(self, problem):
         return "planted"
