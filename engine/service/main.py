@@ -1,4 +1,4 @@
-"""The engine's process. It holds one database, and serves any number of viewers without waiting for one."""
+"""The engine's process. It holds one database, and sees to it that the run stays in reach."""
 
 import asyncio
 import contextlib
@@ -7,74 +7,52 @@ import signal
 import sys
 from pathlib import Path
 
-from tuitune.engine import codec, framing
+from tuitune.engine import codec, framing, version
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.host.scratch import listening_socket, scratch_folder
+from tuitune.engine.host.scratch import mark_in_use, scratch_folder
 from tuitune.engine.service.protocol import Command, Greeting, Job
 from tuitune.engine.service.run import Run
+from tuitune.engine.service.viewers import LOOK_ROUND_EVERY, Viewers
 from tuitune.engine.store.logfile import Busy
 from tuitune.engine.store.writer import DatabaseWriter
-
-_MOST_COMMAND_BYTES = 1024
-_MOST_VIEWERS = 200  # each takes a file descriptor, and the workers need some
-_TELL_EVERY = 0.1
-
-
-class Viewers:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._last_told: dict[asyncio.StreamWriter, bytes] = {}
-
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._last_told) >= _MOST_VIEWERS:
-            return writer.transport.abort()
-        self._last_told[writer] = b""
-        self._tell()
-        try:
-            while True:
-                self._run.obey(await framing.Reader(Command, _MOST_COMMAND_BYTES).receive(reader))
-        except (EOFError, OSError, codec.Malformed, asyncio.CancelledError):
-            pass
-        finally:
-            del self._last_told[writer]
-            writer.transport.abort()
-
-    async def keep_informed(self) -> None:
-        while True:
-            await asyncio.sleep(_TELL_EVERY)
-            self._tell()
-
-    def _tell(self) -> None:
-        """A viewer that is behind is skipped, and gets the newest state once it has caught up."""
-        if not self._last_told:
-            return
-        news = framing.message(self._run.live)
-        for writer, told in self._last_told.items():
-            if news != told and not writer.is_closing() and not writer.transport.get_write_buffer_size():
-                writer.write(news)
-                self._last_told[writer] = news
+from tuitune.kernels.model.sources import read_all_sources
 
 
 async def serve(job: Job) -> None:
     path = Path(os.fsdecode(job.path))
     # The lock goes last: whoever finds it free finds nothing else left of this engine.
-    with (
-        contextlib.closing(DatabaseWriter(path, job.listing.device)) as writer,
-        scratch_folder(path) as scratch,
-        listening_socket(path) as listener,
-    ):
+    with contextlib.closing(DatabaseWriter(path, job.listing.device)) as writer, scratch_folder() as scratch:
         run = Run(job, writer, scratch)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, run.obey, Command("stop"))
-        viewers = Viewers(run)
-        server = await asyncio.start_unix_server(viewers.serve, sock=listener)
-        informing = asyncio.create_task(viewers.keep_informed())
-        _greet(Greeting())
-        try:
-            await run.to_the_end()
-        finally:
-            informing.cancel()
-            server.close()
+        async with Viewers(path, lambda: run.live, run.obey) as viewers:
+            looking = asyncio.create_task(_look_round(run, writer, viewers, scratch))
+            _greet(Greeting())
+            try:
+                await run.to_the_end()
+            finally:
+                looking.cancel()
+
+
+async def _look_round(run: Run, writer: DatabaseWriter, viewers: Viewers, scratch: Path) -> None:
+    """Viewers find a run by its database's path and its socket. One that they cannot find must end."""
+    try:
+        while True:
+            await asyncio.sleep(LOOK_ROUND_EVERY)
+            writer.ensure_ours()
+            await viewers.stay_in_reach()
+            mark_in_use(scratch)
+    except TuituneError as error:
+        run.give_up(str(error))
+
+
+def _read_job() -> Job:
+    """An app that was opened before an upgrade would plan with the old code what the new has to run."""
+    read_all_sources()
+    with contextlib.suppress(codec.Malformed):
+        if (job := framing.Reader(Job).read(sys.stdin.buffer)).version == version.RUNNING:
+            return job
+    raise version.Upgraded
 
 
 def _greet(greeting: Greeting) -> None:
@@ -89,7 +67,7 @@ def _greet(greeting: Greeting) -> None:
 def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
-        asyncio.run(serve(framing.Reader(Job).read(sys.stdin.buffer)))
+        asyncio.run(serve(_read_job()))
     except TuituneError as error:
         _greet(Greeting(str(error), busy=isinstance(error, Busy)))
     except OSError as error:

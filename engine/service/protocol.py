@@ -1,7 +1,11 @@
-"""What an engine and those who start, watch and steer it say to each other."""
+"""What an engine and those who start, watch and steer it say to each other.
 
-from typing import Literal, NamedTuple
+A viewer may meet an engine of any release, so `Command` and `Live` only ever gain fields with defaults.
+"""
 
+from typing import Annotated, Literal, NamedTuple
+
+from tuitune.engine.codec import StoredAs
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES
 from tuitune.engine.planning.plan import Request
@@ -17,6 +21,7 @@ class Job(NamedTuple):
     tunable: str = LIBRARIES[DEFAULT_LIBRARY]
     engines: int = 1  # started together
     limits: Limits = Limits()
+    version: str = ""  # of whoever made the request; `start_engine` fills it in
 
 
 class Greeting(NamedTuple):
@@ -30,7 +35,7 @@ class Command(NamedTuple):
     """From a viewer."""
 
     action: Literal["pause", "resume", "stop", "focus"]
-    row: str = ""  # to focus on
+    row: Annotated[str, StoredAs("routine")] = ""  # to focus on
 
 
 class Live(NamedTuple):
@@ -45,3 +50,5 @@ class Live(NamedTuple):
     focus: str = ""
     building: tuple[Activity, ...] = ()
     timing: Activity | None = None
+    version: str = ""  # the first release sends none
+    is_run: bool = True  # otherwise a `check` or an `import`, which can only be stopped

@@ -9,11 +9,12 @@ import traceback
 from pathlib import Path
 from typing import Literal
 
-import psutil
-
+from tuitune.engine import version
 from tuitune.engine.errors import StorageError, TuituneError
+from tuitune.engine.host.node import boot_id
 from tuitune.engine.libraries.registry import load_tunable
 from tuitune.engine.planning.plan import joined, plan_records
+from tuitune.engine.service import last_words
 from tuitune.engine.service.protocol import Command, Job, Live
 from tuitune.engine.store.records import Ended, Started
 from tuitune.engine.store.writer import DatabaseWriter
@@ -57,7 +58,7 @@ class Run:
         self._tuning: Tuning | None = None
         self._wanted: Literal["resume", "pause", "stop"] = "resume"
         self._wanted_changed = asyncio.Event()
-        self._pause_reason = ""
+        self._is_paused, self._pause_reason, self._fault = False, "", ""
         self._earlier_seconds, self._resumed_at = 0.0, time.monotonic()
         self._work_at_start = database.run_progress().work_done
 
@@ -68,21 +69,23 @@ class Run:
             self._wanted, self._pause_reason = command.action, ""
             self._wanted_changed.set()
 
+    def give_up(self, fault: str) -> None:
+        self._fault = fault
+        self.obey(Command("stop"))
+
     @property
     def live(self) -> Live:
         tuning, database, seconds = self._tuning, self._writer.database, self._seconds
-        state: Literal["running", "paused"] = (
-            "paused" if self._wanted == "pause" and not tuning else "running"
-        )
         live = Live(
-            state=state,
+            state="paused" if self._is_paused else "running",
             pid=os.getpid(),
             length=database.length,
             seconds=round(seconds),
             seconds_left=self._seconds_left(),
             reason=self._pause_reason,
+            focus=self._agenda.focus,
+            version=version.RUNNING,
         )
-        live = live._replace(focus=self._agenda.focus)
         return live._replace(building=tuning.building, timing=tuning.timing) if tuning else live
 
     async def to_the_end(self) -> None:
@@ -92,8 +95,9 @@ class Run:
             self._wanted_changed.clear()
             try:
                 if self._wanted == "stop":
-                    reason = "stopped"
+                    reason, message = "fault" if self._fault else "stopped", self._fault
                 elif self._wanted == "pause":
+                    self._is_paused = True
                     self._note("paused")  # also closes a mark, so that a reboot now blames nobody
                     await self._wanted_changed.wait()
                 else:
@@ -105,13 +109,26 @@ class Run:
                 reason, message = "fault", str(error)
             except Exception as error:
                 reason, message = "fault", f"internal error: {error!r}"
+                if version.installed() != version.RUNNING:  # a late import got the new code
+                    message = str(version.Upgraded())
                 self._note(message, traceback.format_exc())
-        with contextlib.suppress(TuituneError):
-            self._writer.write(Ended(at=time.time(), reason=reason, seconds=self._seconds, message=message))
+        self._end(Ended(at=time.time(), reason=reason, seconds=self._seconds, message=message))
+
+    def _end(self, ended: Ended) -> None:
+        path = self._writer.database.path
+        try:
+            self._writer.write(ended)
+            last_words.clear(path)  # the owner of a file that this one replaced may have left some
+        except StorageError:
+            last_words.leave(path, ended)
+        except TuituneError as error:
+            last_words.leave(path, ended._replace(reason="fault", message=str(error)))
 
     async def _work(self) -> Reason | None:
         """Tunes until it is done, the budget is spent, or (None) something else is wished for."""
-        self._resumed_at = time.monotonic()
+        self._writer.ensure_ours()
+        version.ensure_not_upgraded()
+        self._is_paused, self._resumed_at = False, time.monotonic()
         job = self._job
         tuning = self._tuning = Tuning(
             job.request,
@@ -159,9 +176,3 @@ class Run:
     def _note(self, text: str, log: str = "") -> None:
         with contextlib.suppress(TuituneError):
             self._writer.note(text, log)
-
-
-def boot_id() -> str:
-    with contextlib.suppress(OSError):
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    return str(round(psutil.boot_time()))

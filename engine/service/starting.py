@@ -46,8 +46,12 @@ def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) ->
                 )
             )
             return "started"
+    if watch.is_answering and not watch.live:
+        raise Busy(f"{path} is held by {watch.owner}; wait for it, or end it with `tuitune stop`")
     if not watch.live:
         raise Busy(f"{path} is held by {watch.owner}, which is out of reach; wait, or stop it there")
+    if watch.other_version:
+        raise Busy(watch.other_version)
     if not _covers(watch, request, tunable):
         advice = "watch it with `tuitune`, or end it with `tuitune stop`"
         raise Busy(f"{path} is busy with another selection, held by {watch.owner}; {advice}")

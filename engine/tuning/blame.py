@@ -5,15 +5,19 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from tuitune.engine.host.scratch import ensure_room
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.scratch import ensure_room, restore
 from tuitune.engine.store.records import Case
 from tuitune.engine.store.writer import DatabaseWriter
+from tuitune.engine.version import ensure_not_upgraded
 from tuitune.engine.workers.messages import Action, Baseline, Limits, Order, Reply
 from tuitune.engine.workers.pool import Builders, CannotStart, Worker
 
 REMATCH = ""  # in a mark, in place of a variant, while several run in turn
 _MACHINE_CRASHES = 2  # one may be a coincidence
 _KILLS = 4  # from outside, at the same step, before they are taken for a want of memory
+_LOST_SCRATCHES = 8  # during one order
+_INTERNAL_ERRORS = 2  # the first may be the late effect of an earlier variant's stray write
 
 
 class DeviceFault(Exception):
@@ -82,14 +86,27 @@ class Supervisor:
     async def perform(self, order: Order, marked: str = REMATCH) -> Reply:
         """Carries out an order. `marked` is the variant to suspect should the machine go down."""
         kills: Counter[Action | None] = Counter()
+        lost_scratches = internal_errors = 0
         while True:
             step, reply = await self._take_steps(order, marked)
-            if not reply.killed:
+            if reply.ok:
                 return reply
-            kills[step] += 1
-            if kills[step] == _KILLS:
-                cause = f"{reply.cause} {_KILLS} times, probably for want of memory"
-                return reply._replace(cause=cause, too_large=step not in (None, "load"))
+            ensure_not_upgraded()
+            restore(self._scratch)
+            if reply.lost_scratch:
+                if (lost_scratches := lost_scratches + 1) == _LOST_SCRATCHES:
+                    raise TuituneError(f"{self._scratch} keeps being removed; set another TMPDIR")
+            elif reply.internal:
+                if (internal_errors := internal_errors + 1) == _INTERNAL_ERRORS:
+                    ensure_room(self._scratch)
+                    raise self._own_fault(order, reply)
+            elif not reply.killed:
+                return reply
+            else:
+                kills[step] += 1
+                if kills[step] == _KILLS:
+                    cause = f"{reply.cause} {_KILLS} times, probably for want of memory"
+                    return reply._replace(cause=cause, too_large=step not in (None, "load"))
 
     async def time(self, case: Case, variant: str, baseline: Baseline | None = None) -> tuple[float, ...]:
         """The seconds of a few calls, unchecked; none if it fails."""
@@ -97,6 +114,11 @@ class Supervisor:
             return ()
         reply = await self.perform(Order("time", case, (variant,), baseline=baseline), variant)
         return reply.times[0] if reply.ok else ()
+
+    def _own_fault(self, order: Order, reply: Reply) -> TuituneError:
+        what = f"internal error at {order.case.key}: {reply.cause}"
+        self._writer.note(what, "\n".join([*order.field, reply.log]))
+        return TuituneError(f"{what}; no variant is blamed, and `tuitune report` has what a bug report needs")
 
     async def _take_steps(self, order: Order, marked: str) -> tuple[Action | None, Reply]:
         """Each step has a time limit of its own. Returns the last one taken, and how it went."""
@@ -126,6 +148,7 @@ class Supervisor:
         # One failure may be an accident, so it costs no waiting.
         delays, waited = [0.0, *self._limits.back_off], False
         while not (reply := await self._try_device(case, default)).ok:
+            ensure_not_upgraded()
             ensure_room(self._scratch)
             if not delays:
                 raise DeviceFault(f"the device has stopped working ({reply.cause})")
@@ -162,7 +185,7 @@ class Supervisor:
         try:
             await self.runner.start()
         except CannotStart as error:
-            if error.reply.killed:
+            if error.reply.is_accident:
                 return Reply()  # `perform` deals with that
             if not self._builders.count:
                 return error.reply

@@ -52,7 +52,7 @@ def check(
         finally:
             await asyncio.gather(runner.stop(), builders.stop())
 
-    with scratch_folder(writer.database.path) as scratch:
+    with scratch_folder() as scratch:
         try:
             for name in LIBRARIES:
                 if states := [

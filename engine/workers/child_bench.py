@@ -9,12 +9,20 @@ import signal
 import subprocess
 from pathlib import Path
 
-from tuitune.engine import framing
+from tuitune.engine import framing, version
 from tuitune.engine.host import children
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import Bench, Failure
 from tuitune.engine.store.records import Case
 from tuitune.engine.workers.messages import Action, Order, Reply, Setup
+
+
+class ChildFailed(Exception):
+    """Through an exception in our own Python, which the worker passes on as it is."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply.cause)
+        self.reply = reply
 
 
 class ChildBench(Bench):
@@ -26,11 +34,14 @@ class ChildBench(Bench):
             stdout=subprocess.PIPE,
         )
         try:
-            self._exchange(Setup(bench=bench, listing=listing, scratch=os.fsencode(scratch)))
+            greeting = self._exchange(Setup(bench=bench, listing=listing, scratch=os.fsencode(scratch)))
         except Failure as failure:
             self.close()
             cause = f"a second process cannot open the device: {failure.cause}"
             raise Failure("launch", cause, failure.log) from None
+        if greeting.version != version.RUNNING:
+            self.close()
+            raise version.Upgraded
 
     def build(self, case: Case, variant: str) -> None:
         self._ask("build", case, variant)
@@ -66,6 +77,8 @@ class ChildBench(Bench):
             if process.wait() in children.KILLED_FROM_OUTSIDE:  # so that no variant is blamed
                 os.kill(os.getpid(), signal.SIGKILL)
             raise Failure("crash", f"the worker {children.describe_exit(process.returncode)}") from None
+        if reply.internal:
+            raise ChildFailed(reply)
         if not reply.ok:
             raise Failure(reply.outcome, reply.cause, reply.log, reply.too_large)
         return reply

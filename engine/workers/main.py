@@ -1,17 +1,19 @@
 """A worker process: it takes orders from the engine and carries them out on a Bench."""
 
+import contextlib
 import os
 import pkgutil
 import resource
-import sys
 import traceback
 from pathlib import Path
 
-from tuitune.engine import framing
+from tuitune.engine import framing, version
 from tuitune.engine.host import children
 from tuitune.engine.libraries.tunable import Bench, Failure
+from tuitune.engine.workers.child_bench import ChildFailed
 from tuitune.engine.workers.messages import Order, Reply, Setup
 from tuitune.engine.workers.timing import race, time_one
+from tuitune.kernels.model.sources import read_all_sources
 
 _RACE_SECONDS = 0.3
 _MOST_LOG = 2**15
@@ -51,37 +53,40 @@ def carry_out(bench: Bench, order: Order) -> Reply:
 def _failed(error: Exception) -> Reply:
     if isinstance(error, Failure):
         return Reply(error.outcome, error.cause, error.log[:_MOST_LOG], error.too_large)
-    cause = f"{type(error).__name__}: {error}".splitlines()[0]
-    return Reply("crash", cause, traceback.format_exc()[-_MOST_LOG:], isinstance(error, MemoryError))
+    if isinstance(error, ChildFailed):
+        return error.reply
+    cause, log = f"{type(error).__name__}: {error}".splitlines()[0], traceback.format_exc()[-_MOST_LOG:]
+    wants_memory = isinstance(error, MemoryError)
+    return Reply("launch", cause, log, too_large=wants_memory, internal=not wants_memory)
 
 
 def main() -> None:
     children.die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are expected here
     children.offer_to_oom_killer()
-    orders, replies = sys.stdin.buffer, os.fdopen(children.take_stdout(), "wb")
+    orders, replies = os.fdopen(0, "rb"), os.fdopen(children.take_stdout(), "wb")
 
-    def answer(reply: Reply) -> None:
-        replies.write(framing.message(reply))
+    bench: Bench | None = None
+    while orders.peek(1):  # until the engine has gone
+        try:
+            if bench:
+                message = framing.message(carry_out(bench, framing.Reader(Order).read(orders)))
+            else:
+                bench = _make_bench(framing.Reader(Setup).read(orders))
+                message = framing.message(Reply(version=version.installed()))  # now that all is loaded
+        except Exception as error:
+            message = framing.message(_failed(error))
+        replies.write(message)
         replies.flush()
 
-    setup = framing.Reader(Setup).read(orders)
-    try:
-        bench = pkgutil.resolve_name(setup.bench)(setup.listing, Path(os.fsdecode(setup.scratch)))
-    except Exception as error:
-        return answer(_failed(error))
-    answer(Reply())
-    while True:
-        order = framing.Reader(Order).read(orders)
-        try:
-            reply = carry_out(bench, order)
-        except Exception as error:
-            reply = _failed(error)
-        answer(reply)
+
+def _make_bench(setup: Setup) -> Bench:
+    read_all_sources()
+    bench: Bench = pkgutil.resolve_name(setup.bench)(setup.listing, Path(os.fsdecode(setup.scratch)))
+    return bench
 
 
 if __name__ == "__main__":
-    try:
+    with contextlib.suppress(BrokenPipeError):
         main()
-    except (EOFError, BrokenPipeError):
-        os._exit(0)  # the engine has gone
+    os._exit(0)  # the engine has gone

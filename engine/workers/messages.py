@@ -63,7 +63,15 @@ class Reply(NamedTuple):
     times: Times = ()
     binaries: dict[str, bytes] | None = None
     killed: bool = False  # from outside, which says nothing about the variant
+    lost_scratch: bool = False  # since the worker started; nor does that
+    internal: bool = False  # an exception in our own Python; nor does that
+    version: str = ""  # of the code that a new worker has loaded
 
     @property
     def ok(self) -> bool:
         return self.outcome == "ok"
+
+    @property
+    def is_accident(self) -> bool:
+        """Whether it failed through no fault of the variant or the device."""
+        return self.killed or self.lost_scratch or self.internal

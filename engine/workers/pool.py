@@ -10,8 +10,10 @@ from typing import IO, NamedTuple
 
 import psutil
 
-from tuitune.engine import codec, framing
+from tuitune.engine import codec, framing, version
+from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import children
+from tuitune.engine.host.scratch import Generation, generation, restore
 from tuitune.engine.store.records import Case
 from tuitune.engine.workers.messages import Limits, Order, Reply, Setup
 
@@ -40,6 +42,8 @@ class Worker:
     def __init__(self, setup: Setup, limits: Limits) -> None:
         self._setup, self._limits = setup, limits
         self._child: _Child | None = None
+        self._scratch = Path(os.fsdecode(setup.scratch))
+        self._generation: Generation | None = None  # of the scratch folder that the process was given
         self.orders = self._leaked_bytes = self._resident_bytes = 0
 
     @property
@@ -58,13 +62,23 @@ class Worker:
         if self._child:
             return
         try:
+            restore(self._scratch)
+            self._generation = generation(self._scratch)
             self._child = await self._spawn()
+            reply = await self._exchange(self._setup, self._limits.start)
+        except TuituneError as error:
+            raise CannotStart(Reply("launch", str(error))) from None
         except OSError as error:
-            raise CannotStart(Reply("launch", f"cannot start a worker: {error.strerror}")) from None
-        if not (reply := await self._exchange(self._setup, self._limits.start)).ok:
+            reply = Reply("launch", f"cannot start a worker: {error.strerror}")
+            raise CannotStart(self._in_context(reply)) from None
+        if reply.ok and reply.version != version.RUNNING:
+            cause = f"a worker loaded version {reply.version} of tuitune, and the engine {version.RUNNING}"
+            reply = Reply("launch", cause, internal=True)
+        if not reply.ok:
             await self.stop()
-            cause = f"cannot open the device: {reply.cause}"
-            raise CannotStart(Reply("launch", cause, reply.log, killed=reply.killed))
+            cause = reply.cause if reply.internal else f"cannot open the device: {reply.cause}"
+            reply = reply._replace(outcome="launch", cause=cause, too_large=False)
+            raise CannotStart(self._in_context(reply))
         self._growth()
 
     async def ask(self, order: Order, limit: float) -> Reply:
@@ -74,8 +88,8 @@ class Worker:
         """
         await self.start()
         self.orders += 1
-        reply = await self._exchange(order, limit)
-        if reply.outcome not in ("ok", "build"):
+        reply = self._in_context(await self._exchange(order, limit))
+        if reply.outcome not in ("ok", "build") or reply.is_accident:
             await self.stop()
         else:
             growth = self._growth()
@@ -95,9 +109,13 @@ class Worker:
         if self.orders > _MOST_ORDERS or self._leaked_bytes > self._limits.leak:
             await self.stop()
 
+    def _in_context(self, reply: Reply) -> Reply:
+        if reply.ok or (self._generation and generation(self._scratch) == self._generation):
+            return reply
+        return reply._replace(lost_scratch=True)
+
     async def _spawn(self) -> _Child:
-        scratch = Path(os.fsdecode(self._setup.scratch))
-        scratch.mkdir(exist_ok=True)  # in case a cleaner of temporary folders has been round
+        scratch = self._scratch
         caches = {
             name: str(scratch / "cache" / name.lower())
             for name in ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME")
@@ -202,9 +220,9 @@ class Builders:
                 self._slowest = max(self._slowest, time.monotonic() - began)
             else:
                 await worker.stop()  # a compiler that has gone bad would cast doubt on every variant
-            return reply.ok or reply.killed
+            return reply.ok or reply.is_accident
         except CannotStart as error:
-            if not error.reply.killed:
+            if not (error.reply.killed or error.reply.lost_scratch):
                 self._refuse(worker)
             return True
         finally:

@@ -15,6 +15,12 @@ def read_source(name: str) -> str:
     return (_ROOT / name).read_text(encoding="utf-8")
 
 
+def read_all_sources() -> None:
+    """For a process that lives long, so that an upgrade cannot give its old Python new kernels."""
+    for path in _ROOT.rglob("*.cl"):
+        read_source(path.relative_to(_ROOT).as_posix())
+
+
 @cache
 def code_of(name: str) -> str:
     """A file without its comments and layout. Each directive keeps a line of its own."""

@@ -105,7 +105,7 @@ def main():
     DatabaseWriter.write = watch.timed(DatabaseWriter.write, "checkpoints")
     Agenda.next_trial = watch.timed(Agenda.next_trial, "search")
 
-    with contextlib.closing(DatabaseWriter(path, listing.device)) as writer, scratch_folder(path) as scratch:
+    with contextlib.closing(DatabaseWriter(path, listing.device)) as writer, scratch_folder() as scratch:
         asyncio.run(Run(job, writer, scratch).to_the_end())
         database = writer.database
         print(f"{database.run_progress().percent:g}% in {watch.read()[0]:.0f} s: {dict(database.outcomes)}")

@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import json
 import os
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -34,6 +35,7 @@ class PlantedBench(BuiltinBench):
         if script().get("one_context"):
             self._claim_the_only_context()
         super().__init__(listing, scratch)
+        self._scratch = scratch
         self.catalog = PlantedCatalog(listing.device)
         self._poisoned, self._last_action, self._hoard = False, "", []
 
@@ -55,6 +57,12 @@ class PlantedBench(BuiltinBench):
         own = self._begin("check", case, variant)
         if "waits" in own or case.key == script().get("waits_at"):
             wait_for(lambda: is_on("go"), seconds=600)
+        if "python_error" in own:
+            raise KeyError("vectors")
+        if "meets_cleaner" in own and len(cleanings := list(folder().glob("cleaned*"))) < 3:
+            (folder() / f"cleaned {len(cleanings)}").touch()
+            shutil.rmtree(self._scratch)
+            raise Failure("crash", "the compiler has lost its files")
         if "leaks" in own:
             self._hoard.append(b"x" * 2**24)
         if "fails_once" in own and not is_on(f"failed {variant}"):

@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuitune.cli.exits import Exit
+from tuitune.cli.exits import Exit, warn
 from tuitune.display import formatting
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
+from tuitune.engine.service.stoppable import stoppable
 from tuitune.engine.store.folder import database_folder, database_path, ensure_writable
 from tuitune.engine.store.logfile import Busy
 from tuitune.engine.store.writer import DatabaseWriter
@@ -37,14 +38,18 @@ def run(arguments: Namespace) -> int:
 
 @contextlib.contextmanager
 def held_database(folder: Path, device: Device) -> Iterator[DatabaseWriter]:
-    """The device's database, with this process as its only writer."""
+    """The device's database, with this process as its only writer. `tuitune stop` interrupts it."""
     ensure_writable(folder)
     try:
         writer = DatabaseWriter(database_path(folder, device), device)
     except Busy as error:
-        raise Busy(f"{error}; wait for the run to end, or end it with `tuitune stop`") from None
-    with contextlib.closing(writer):
-        yield writer
+        raise Busy(f"{error}; wait, or end what holds it with `tuitune stop`") from None
+    try:
+        with contextlib.closing(writer), stoppable(writer.database.path):
+            yield writer
+    except KeyboardInterrupt:
+        warn("stopped; what was done so far is kept")
+        raise
 
 
 def check_and_tell(

@@ -5,11 +5,12 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 
-from tuitune.cli.exits import Exit
+from tuitune.cli.exits import Exit, warn
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Inventory
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.planning.plan import unfinished
+from tuitune.engine.service import last_words
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
@@ -23,22 +24,28 @@ _RESULTS = {"pause": ("paused", "paused"), "resume": ("running", "running"), "st
 def run(arguments: Namespace) -> int:
     folder = database_folder(arguments.db)
     with contextlib.ExitStack() as stack:
-        watches = []
+        watches, unread = [], []
         for path in databases_in(folder):
-            with contextlib.suppress(UnreadableDatabase):
+            try:
                 watch = stack.enter_context(Watch(path))
                 # The first record names the device. The rest may take seconds, and a pause must not.
                 next(watch.database.catch_up(), None)
                 watches.append(watch)
+            except UnreadableDatabase as error:
+                unread.append(str(error))
         watches = _of_devices(watches, arguments.device)
         if busy := [watch for watch in watches if is_locked(watch.database.path)]:
             _command(busy, Command(arguments.command))
-        elif arguments.command != "resume" or not _restart(watches):
-            what = "to resume" if arguments.command == "resume" else "running"
-            raise TuituneError(
-                f"there is nothing {what} in {folder}; see `tuitune status`, or name another --db"
-            )
-    return Exit.DONE
+            return Exit.DONE
+        # A run that has lost its database has ended by itself, perhaps a moment ago.
+        faults = [ended.message for ended in last_words.in_folder(folder) if ended.message]
+        for fault in faults:
+            warn(f"the run had to stop: {fault}")
+        if (arguments.command == "stop" and faults) or (arguments.command == "resume" and _restart(watches)):
+            return Exit.DONE
+    what = "to resume" if arguments.command == "resume" else "running"
+    advice = f"but {unread[0]}" if unread else "see `tuitune status`, or name another --db"
+    raise TuituneError(f"there is nothing {what} in {folder}; {advice}")
 
 
 def _of_devices(watches: list[Watch], names: Sequence[str]) -> list[Watch]:
@@ -73,7 +80,8 @@ def _command(watches: list[Watch], command: Command) -> None:
         watch.update()
         if watch.reach() or is_locked(watch.database.path):
             watch.send(command)
-    deadline = time.monotonic() + _PATIENCE
+    deadline, faults = time.monotonic() + _PATIENCE, []
+    others = {watch: watch.owner for watch in watches if watch.is_answering and not watch.live}
     for watch in watches:
         watch.update(wait=0.1)
         while watch.state not in (state, "idle"):
@@ -81,8 +89,19 @@ def _command(watches: list[Watch], command: Command) -> None:
                 reason = watch.live.reason if watch.live else ""
                 raise TuituneError(reason or f"{watch.owner} does not answer; it is safe to kill it")
             watch.update(wait=0.1)
-        percent = watch.database.run_progress().percent
+        if watch in others:
+            print(f"{_name(watch)}: stopped {others[watch]}")
+            continue
+        percent, ended = watch.database.run_progress().percent, watch.database.ended
         print(f"{_name(watch)}: {word if watch.state == state else 'ended'}, at {percent:g}%")
+        if watch.other_version:
+            warn(watch.other_version)
+        if watch.state == "idle" and ended and ended.reason == "fault":
+            faults.append(f"the run had to stop: {ended.message}")
+    if faults and command.action != "stop":
+        raise TuituneError("; ".join(faults))
+    for fault in faults:
+        warn(fault)
 
 
 def _restart(watches: list[Watch]) -> bool:

@@ -96,18 +96,14 @@ class Lines(Reporter):
     def ended(self, watch: Watch, request: Request, status: Exit) -> None:
         database = watch.database
         progress = _progress(watch, request)
-        how = (
-            formatting.event_line(database.ended)
-            if database.ended
-            else "the engine was killed, or had no room on disk to say why it ended"
-        )
+        how = formatting.event_line(database.ended) if database.ended else "the engine was killed"
         self._say(watch, f"{how}: {progress.done} of {formatting.count(progress.cases, 'case')} settled")
         if status == Exit.ERROR:
             print(
                 f"tuitune: {f'{progress.failed} failed; see the lines above' if progress.failed else how}",
                 file=sys.stderr,
             )
-        if not progress.complete:
+        if not progress.complete and not watch.last_words:
             print("Nothing is lost: the same command goes on from here.")
         self._sum_up(watch, request)
 

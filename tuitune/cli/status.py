@@ -58,7 +58,7 @@ def summary(watch: Watch) -> dict[str, object]:
         "device": database.device.name if database.device else None,
         "state": watch.state,
         "pid": watch.pid,
-        "reason": (watch.live and watch.live.reason) or None,
+        "reason": (watch.live and watch.live.reason) or _fault(watch) or None,
         "complete": progress.complete,
         "percent": progress.percent,
         "trials": database.outcomes.total(),
@@ -69,6 +69,12 @@ def summary(watch: Watch) -> dict[str, object]:
             for routine, states in by_row(database.cases.values()).items()
         },
     }
+
+
+def _fault(watch: Watch) -> str:
+    """Why the last run ended, if that was not as planned."""
+    ended = watch.database.ended
+    return ended.message if ended and watch.state == "idle" else ""
 
 
 def _completeness(progress: Progress, row: str) -> dict[str, object]:
@@ -120,6 +126,8 @@ def _lines(watch: Watch, width: int) -> list[Text]:
     if live:
         run = f"This run: {database.run_progress().percent:g}%, {formatting.time_left(live.seconds_left)}"
         lines.append(Text(f"Paused: {live.reason}" if live.reason else run, "yellow"))
+    if notice := watch.other_version or (_fault(watch) and f"the last run had to stop: {_fault(watch)}"):
+        lines.append(Text(notice[0].upper() + notice[1:], "yellow"))
     if database.damage:
         lines.append(Text(f"{formatting.count(len(database.damage), 'damaged place')} skipped", "yellow"))
     return lines

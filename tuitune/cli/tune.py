@@ -36,6 +36,7 @@ class _Stopper:
     def stop_if_asked(self) -> None:
         for path in self.paths if self.signals else ():
             with Watch(path) as watch, contextlib.suppress(TuituneError):  # it has ended already
+                watch.reach()  # it may be replacing a socket that was removed
                 watch.send(Command("stop"))
 
     def _on_signal(self, number: int, frame: object) -> None:
@@ -102,11 +103,12 @@ def run(arguments: Namespace) -> int:
 
 
 def _follow(following: dict[Watch, Request], reporter: Reporter) -> list[Exit]:
-    statuses = []
+    statuses, databases = [], {watch: watch.database for watch in following}
     while following:
         for watch, request in list(following.items()):
             for record in watch.news():
-                reporter.record(watch, record)
+                if watch.database is databases[watch]:  # not a file that has taken its place
+                    reporter.record(watch, record)
             reporter.tick(watch)
             if watch.state == "idle":
                 statuses.append(status := _status(watch, request))

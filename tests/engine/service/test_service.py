@@ -19,7 +19,7 @@ from tests.engine.store.test_logfile import mutated
 from tuitune.engine import framing
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import children
-from tuitune.engine.host.scratch import socket_path
+from tuitune.engine.host.sockets import socket_path
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.protocol import Command

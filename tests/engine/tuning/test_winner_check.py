@@ -2,6 +2,7 @@ import pytest
 
 from tests.engine.made_up import writer_in
 from tests.engine.planted import PlantedKernels, gemv, variant
+from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.registry import LIBRARIES
 from tuitune.engine.store.records import Winner
 from tuitune.engine.tuning import winner_check
@@ -41,3 +42,11 @@ def test_the_builder_that_gets_a_devices_only_context_gives_it_back_for_the_chec
     assert len({pid for pid, action, _ in runs.trace if action == "build"}) == 1
     runs.watch.update()
     assert runs.notes == []
+
+
+def test_an_exception_in_our_own_python_costs_no_winner(runs, check):
+    with pytest.raises(TuituneError, match=r"internal error .* KeyError"):
+        check("", "python_error")
+    runs.watch.update()
+    states = runs.watch.database.cases.values()
+    assert [(state.winner.variant, state.banned) for state in states] == [(variant(0), {}), (variant(1), {})]

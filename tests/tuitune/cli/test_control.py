@@ -1,9 +1,18 @@
 """`tuitune pause`, `resume` and `stop`, from a shell that did not start the run."""
 
 import contextlib
+import signal
+import subprocess
+import sys
 
-from tests.engine.planted import gemv
+import psutil
+
+from tests.engine.made_up import tuned, write
+from tests.engine.planted import gemv, is_gone, wait_for
 from tests.engine.planted_fixtures import pocl, runs  # noqa: F401
+from tuitune.cli import main
+from tuitune.engine.host import children
+from tuitune.engine.host.sockets import socket_path
 from tuitune.engine.store.records import Started
 from tuitune.engine.store.writer import DatabaseWriter
 
@@ -46,3 +55,42 @@ def test_a_run_on_another_host_is_named(runs, tuitune, db):
     for result in results:
         assert result.returncode == 1
         assert "process 4242 on node17" in result.stderr
+
+
+def test_stop_and_sigterm_end_a_check_or_an_import_which_cannot_be_paused(runs, db, tmp_path, capsys):
+    device = runs.listing.device
+    records = [one for size in range(8, 40) for one in tuned(gemv(size), device=device)]
+    theirs = write(tmp_path / "theirs", *records, device=device).path
+    for words, stops in ((["import", theirs], lambda: main(["stop"])), (["check"], None)):
+        with subprocess.Popen(
+            ["sh", "-c", 'trap "" INT; exec "$@"', "background", sys.executable, "-m", "tuitune", *words],
+            env=children.environment(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as command:
+            runs.until(lambda: runs.watch.is_answering and runs.watch.pid == command.pid)
+            assert main(["pause"]) == 1
+            assert f"`import` (process {command.pid})" in capsys.readouterr().err
+            workers = wait_for(psutil.Process(command.pid).children)
+            assert not (stops or command.terminate)()
+            assert command.communicate()[1] == "tuitune: stopped; what was done so far is kept\n"
+        assert command.returncode == 3
+        assert all(map(is_gone, workers))
+        assert not any(state.banned for state in runs.finish().cases.values())
+
+
+def test_ctrl_c_in_tune_reaches_a_run_whose_socket_has_just_been_removed(runs):
+    runs.plant("waits")
+    runs.start()
+    words = "tune", "--gemv", "--float", "--form=N", "--size=16", "--variants=1", "--device", runs.listing.id
+    command = [sys.executable, "-m", "tuitune", *words]
+    with subprocess.Popen(command, env=children.environment(), stdout=subprocess.PIPE, text=True) as tune:
+        try:
+            assert "attached" in tune.stdout.readline()
+            socket_path(runs.path).unlink()
+            tune.send_signal(signal.SIGINT)
+            assert tune.wait(30) == 3
+        finally:
+            tune.kill()
+    assert runs.finish().ended.reason == "stopped"
