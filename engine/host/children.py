@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import tuitune
+from tuitune.engine.host.drivers import variables_for
 
 _PARENT = "TUITUNE_PARENT_PID"
 # No kernel or compiler raises these. They come from a person, a scheduler or a want of memory.
@@ -28,10 +29,7 @@ def environment(driver_file: str = "") -> dict[str, str]:
     # pyopencl's cache takes a lock file that a killed child would leave behind, and NumPy's idle
     # threads spin on the cores that are being timed.
     variables |= {"PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    if driver_file:
-        variables.pop("OCL_ICD_FILENAMES", None)
-        variables["OCL_ICD_VENDORS"] = driver_file
-    return variables
+    return variables | (variables_for(driver_file) if driver_file else {})
 
 
 def die_with_parent() -> None:

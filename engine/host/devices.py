@@ -39,6 +39,7 @@ class Listing(NamedTuple):
 class Inventory(NamedTuple):
     listings: tuple[Listing, ...] = ()
     troubles: tuple[str, ...] = ()  # of platforms and drivers that gave no device
+    has_remedy: bool = False  # whether one of those says what to do, so that there is nothing to install
 
     @property
     def usable(self) -> list[Listing]:
@@ -48,7 +49,8 @@ class Inventory(NamedTuple):
     @property
     def why_none_usable(self) -> str:
         found = [f"{one.device.name}: {one.problem}" for one in self.listings] + list(self.troubles)
-        return f"no usable OpenCL device ({'; '.join(found) or 'no driver is installed'}); {INSTALL_ADVICE}"
+        advice = "" if self.has_remedy else f"; {INSTALL_ADVICE}"
+        return f"no usable OpenCL device ({'; '.join(found) or 'no driver is installed'}){advice}"
 
     def choose(self, names: Sequence[str] = ()) -> list[Listing]:
         """The devices that `--device` names, one of each model; with no name, the best."""

@@ -1,30 +1,28 @@
 """Lists the devices from a child process, since a driver may crash or hang merely on being loaded."""
 
-import importlib.util
 import io
-import os
 import subprocess
 import time
-from pathlib import Path
 
 from tuitune.engine import codec, framing
 from tuitune.engine.host import children
 from tuitune.engine.host.devices import Inventory, Listing
+from tuitune.engine.host.drivers import driver_files
 
 TIME_LIMIT = 20.0
-_PATIENCE = 4.0  # after this long, the drivers are asked one by one as well
+PATIENCE = 4.0  # after this long, the drivers are asked one by one as well
 
 
 def discover(time_limit: float = TIME_LIMIT) -> Inventory:
     deadline = time.monotonic() + time_limit
     probes = [_Probe()]
     try:
-        if not isinstance(probes[0].result(min(deadline, time.monotonic() + _PATIENCE)), Inventory):
+        if not isinstance(probes[0].result(min(deadline, time.monotonic() + PATIENCE)), Inventory):
             probes += map(_Probe, driver_files())
         together = probes[0].result(deadline)
         if isinstance(together, Inventory):
             return together
-        return _merge(probes[1:], max(deadline, time.monotonic() + min(time_limit, _PATIENCE)), together)
+        return _merge(probes[1:], max(deadline, time.monotonic() + min(time_limit, PATIENCE)), together)
     finally:
         for probe in probes:
             probe.end()
@@ -74,12 +72,14 @@ def _merge(probes: list[_Probe], deadline: float, fault: str) -> Inventory:
     listings: list[Listing] = []
     troubles: list[str] = []
     platforms: dict[object, int] = {}
+    has_remedy = False
     for probe in probes:
         found = probe.result(deadline)
         if not isinstance(found, Inventory):
             troubles.append(f"the driver in {probe.driver_file} {found}")
             continue
         troubles += [one for one in found.troubles if one not in troubles]
+        has_remedy |= found.has_remedy
         for one in found.listings:
             platform = one.device.platform, one.details.get("driver_library")
             identifier = f"{platforms.setdefault(platform, len(platforms))}:{one.id.partition(':')[2]}"
@@ -88,15 +88,5 @@ def _merge(probes: list[_Probe], deadline: float, fault: str) -> Inventory:
     return Inventory(
         tuple(sorted(unique.values(), key=lambda one: one.id)),
         tuple(troubles or [f"loading the drivers {fault}"]),
+        has_remedy,
     )
-
-
-def driver_files() -> list[str]:
-    """Where the ICD loader looks."""
-    named = os.environ.get("OCL_ICD_VENDORS")
-    if named and not Path(named).is_dir():
-        return [named]
-    folders = [Path(named or os.environ.get("OPENCL_VENDOR_PATH") or "/etc/OpenCL/vendors")]
-    if (spec := importlib.util.find_spec("pyopencl")) and spec.origin:
-        folders.append(Path(spec.origin).with_name(".libs"))
-    return [str(path) for folder in folders for path in sorted(folder.glob("*.icd"))]

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Listing
 from tuitune.kernels.model.device import Device
 
@@ -38,6 +39,20 @@ def all_devices(even_mute: bool = False) -> Iterator[tuple[str, Any]]:
                 if not even_mute:
                     continue
             yield f"{platform_index}:{index}", device
+
+
+def device_of(listing: Listing) -> Any:
+    """The very card that was chosen or, should the ids have changed, one of its model."""
+    present = dict(all_devices())
+    alike = {key: one for key, one in present.items() if describe(one) == listing.device} or {
+        key: one for key, one in present.items() if describe(one).identity == listing.device.identity
+    }
+    if not alike:
+        raise TuituneError(f"{listing.device.name} is no longer there")
+    index = listing.id.partition(":")[2]
+    return alike.get(listing.id) or next(
+        (one for key, one in alike.items() if key.endswith(f":{index}")), alike[min(alike)]
+    )
 
 
 def listing(identifier: str, device: Any) -> Listing:
@@ -104,8 +119,8 @@ def _pci_address(device: Any) -> str | None:
 
 
 def _driver_library(device: Any) -> str | None:
-    """An installable driver's objects start with a pointer to its table of functions."""
-    if sys.platform != "linux":
+    """An installable driver's objects start with a pointer to its table of functions. Another's need not."""
+    if sys.platform != "linux" or "cl_khr_icd" not in (_ask(device.platform, "extensions") or "").split():
         return None
     table = ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.POINTER(ctypes.c_void_p)))[0]
     found = (ctypes.c_char_p * 4)()  # a Dl_info, which starts with the file's name

@@ -5,6 +5,7 @@ import os
 from typing import Literal
 
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.caches import refuse_unfit_tmpdir
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.registry import LIBRARIES, library
 from tuitune.engine.libraries.tunable import Tunable
@@ -35,6 +36,7 @@ def begin(watch: Watch, listing: Listing, request: Request, engines: int = 1) ->
             break
         if is_satisfied(watch.database, request, tunable):
             return "complete"
+        refuse_unfit_tmpdir(listing.device)
         with contextlib.suppress(Busy):  # another start came first
             start_engine(
                 Job(

@@ -22,7 +22,14 @@ _VARIABLES = ("TUITUNE_DB", "CLBLAS_STORAGE_PATH", "AMD_CLBLAS_STORAGE_PATH")
 
 def database_folder(named: str | os.PathLike[str] | None = None) -> Path:
     chosen = named or next(filter(None, map(os.environ.get, _VARIABLES)), None)
-    return Path(os.path.expanduser(chosen or platformdirs.user_data_dir("tuitune"))).absolute()  # noqa: PTH111
+    return Path(os.path.expanduser(chosen or _usual_folder())).absolute()  # noqa: PTH111
+
+
+def _usual_folder() -> str:
+    try:
+        return platformdirs.user_data_dir("tuitune")
+    except RuntimeError:  # a user with no home, whose programs must still run on the defaults
+        return "/.local/share/tuitune"
 
 
 def database_path(folder: Path, device: Device, shard: tuple[int, int] | None = None) -> Path:

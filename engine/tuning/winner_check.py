@@ -10,6 +10,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.caches import refuse_unfit_tmpdir
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.resources import builder_count
 from tuitune.engine.host.scratch import scratch_folder
@@ -52,6 +53,7 @@ def check(
         finally:
             await asyncio.gather(runner.stop(), builders.stop())
 
+    refuse_unfit_tmpdir(listing.device)
     with scratch_folder() as scratch:
         try:
             for name in LIBRARIES:

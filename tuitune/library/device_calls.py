@@ -7,6 +7,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
 
+from tuitune.engine.host import caches
 from tuitune.engine.libraries.lookup import Choice, Lookup
 from tuitune.engine.opencl import arrays
 from tuitune.engine.opencl.describe import describe
@@ -32,6 +33,8 @@ from tuitune.library.signature import (
 _MOST_CONTEXTS, _MOST_QUEUES, _MOST_CALLS = 8, 32, 4096
 _PLAIN_NUMBERS = (int, float)  # scalars that need no checking
 
+caches.replace_unfit_caches()  # now, since the program may open its device before it makes a call
+
 
 class DatabaseWarning(UserWarning):
     """A database is damaged, or a winner in it cannot be used. The call goes on with a default."""
@@ -49,6 +52,8 @@ class _Kernels:
 
     def __init__(self, queue: Any) -> None:
         self.lock, self.device = threading.RLock(), describe(queue.device)
+        if self.device.is_pocl_cpu and (cause := caches.pocl_trouble()):  # it might abort the program
+            raise RuntimeError(cause)
         self.lookup = Lookup(database_folder(), self.device)
         self.compiler = Compiler(queue.context, queue.device, self.device, self.lookup.binary)
         self.prepared: dict[object, _Prepared] = {}

@@ -8,8 +8,8 @@ import numpy as np
 
 from tuitune.engine.checking.definitions import Array
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.host.devices import Inventory
-from tuitune.engine.opencl import arrays, describe
+from tuitune.engine.opencl import arrays
+from tuitune.engine.opencl.default_device import default_device
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import MAX_SIZE
 from tuitune.library import forks
@@ -20,10 +20,8 @@ from tuitune.library.signature import Options, check_scalars, check_signature, o
 
 @cache
 def default_queue(name: str) -> Any:
-    found = dict(describe.all_devices())
-    inventory = Inventory(tuple(describe.listing(*item) for item in found.items()))
     try:
-        return arrays.new_queue(found[inventory.choose([name] if name else [])[0].id])
+        return arrays.new_queue(default_device(name))
     except UsageError as error:
         raise ValueError(f"TUITUNE_DEVICE: {error}") from None
     except TuituneError as error:

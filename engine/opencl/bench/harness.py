@@ -12,6 +12,7 @@ from tuitune.engine.checking.definitions import Array, Storage, equation
 from tuitune.engine.checking.edge_cases import EdgeCall
 from tuitune.engine.checking.projection import Projection
 from tuitune.engine.checking.reference import TOLERANCE, Expectation, random_values
+from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.opencl import describe
@@ -165,16 +166,7 @@ class Harness:
 
 
 def _find(listing: Listing) -> Any:
-    """The very card that was chosen or, should the ids have changed, one of its model."""
-    alike = {key: one for key, one in describe.all_devices() if describe.describe(one) == listing.device}
-    alike = alike or {
-        key: one
-        for key, one in describe.all_devices()
-        if describe.describe(one).identity == listing.device.identity
-    }
-    if not alike:
-        raise Failure("launch", f"{listing.device.name} is no longer there")
-    index = listing.id.partition(":")[2]
-    return alike.get(listing.id) or next(
-        (one for key, one in alike.items() if key.endswith(f":{index}")), alike[min(alike)]
-    )
+    try:
+        return describe.device_of(listing)
+    except TuituneError as error:
+        raise Failure("launch", str(error)) from None

@@ -1,4 +1,7 @@
 // An OpenCL driver with one platform, as broken as its macro says: EMPTY, MUTE, CRASHING or HANGING.
+#ifndef NAME
+#define NAME "Bad"
+#endif
 
 #include <stdint.h>
 #include <string.h>
@@ -12,7 +15,7 @@ static struct {
 } platform = {functions}, device = {functions};
 
 static int platform_info(void *unused, unsigned name, size_t room, void *value, size_t *size) {
-  const char *text = name == PLATFORM_VERSION ? "OpenCL 1.1 " : name == PLATFORM_EXTENSIONS ? "cl_khr_icd" : "Bad";
+  const char *text = name == PLATFORM_VERSION ? "OpenCL 1.1 " : name == PLATFORM_EXTENSIONS ? "cl_khr_icd" : NAME;
   if (size) *size = strlen(text) + 1;
   if (value) strncpy(value, text, room);
   return 0;

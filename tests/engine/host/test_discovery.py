@@ -1,8 +1,10 @@
 """Listing and choosing devices beside drivers that are really broken."""
 
 import importlib.util
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -10,6 +12,7 @@ import pytest
 
 from tests.engine.planted import is_gone
 from tuitune.engine.errors import TuituneError, UsageError
+from tuitune.engine.host import children
 from tuitune.engine.host.devices import Inventory
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.store.folder import database_path
@@ -24,11 +27,13 @@ def vendors(tmp_path, monkeypatch):
     return tmp_path / "vendors"
 
 
-def install_bad_driver(vendors, fault, name="bad"):
+def install_bad_driver(vendors, fault, name="bad", platform="Bad"):
     if not shutil.which("gcc"):
         pytest.skip("the broken drivers need gcc")
     source, library = Path(__file__).with_name("bad_driver.c"), vendors / f"lib{name}.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", f"-D{fault}", source, "-o", library], check=True)
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", f"-D{fault}", f'-DNAME="{platform}"', source, "-o", library], check=True
+    )
     (vendors / f"{name}.icd").write_text(f"{library}\n")
 
 
@@ -69,6 +74,40 @@ def test_a_device_is_tuned_beside_a_broken_driver(runs, vendors, fault):
     [runs.listing] = copies(discover(), runs.listing)
     runs.plant("fast")
     assert runs.run().outcomes == {"ok": 1}
+
+
+def test_a_program_gets_its_device_beside_a_driver_that_crashes(pocl, vendors):
+    install_bad_driver(vendors, "CRASHING")
+    install(vendors, pocl)
+    program = """
+import os
+from tuitune.library.host_calls import default_queue
+print(default_queue("").device.name, os.environ["OCL_ICD_VENDORS"], "OCL_ICD_FILENAMES" in os.environ)
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], env=children.environment(), text=True)
+    assert said == f"{pocl.device.name} {vendors} False\n"
+
+
+@pytest.mark.parametrize("by", ["folder", "list"])
+def test_drivers_are_asked_one_by_one_with_khronoss_loader(pocl, vendors, monkeypatch, by):
+    if not (loader := os.environ.get("KHRONOS_LOADER")):
+        pytest.skip("KHRONOS_LOADER names no libOpenCL.so; .ci/run has one")
+    install_bad_driver(vendors, "CRASHING")
+    monkeypatch.setenv("LD_PRELOAD", loader)
+    if by == "folder":
+        install(vendors, pocl)
+    else:
+        monkeypatch.setenv("OCL_ICD_FILENAMES", pocl.details["driver_library"])
+    found = discover()
+    assert [one.device for one in copies(found, pocl)] == [pocl.device]
+    assert any("bad.icd was killed" in text for text in found.troubles), found.troubles
+
+
+def test_rusticl_without_a_device_names_its_variable(vendors, monkeypatch):
+    install_bad_driver(vendors, "EMPTY", platform="rusticl")
+    monkeypatch.delenv("RUSTICL_ENABLE", raising=False)
+    advice = discover()._replace(listings=()).why_none_usable
+    assert "rusticl has no device: set RUSTICL_ENABLE" in advice and "install" not in advice
 
 
 def test_with_no_usable_device_each_cause_is_given_with_what_to_install(vendors, tuitune, db):

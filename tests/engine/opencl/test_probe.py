@@ -1,5 +1,7 @@
 """pyopencl's own PoCL lists a CPU even where it cannot compile for it."""
 
+from types import SimpleNamespace
+
 import pyopencl as cl
 import pytest
 
@@ -31,3 +33,8 @@ def test_an_old_pocl_is_usable_if_it_compiles_and_has_a_linker(problems, monkeyp
     assert "" in problems(BUNDLED)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert set(problems(BUNDLED)) == {"pyopencl's PoCL needs the linker `ld`; install binutils"}
+
+
+def test_a_driver_that_is_no_icd_has_no_table_to_read():
+    handle = SimpleNamespace(platform=SimpleNamespace(extensions="cl_khr_fp64"))  # with no address
+    assert describe._driver_library(handle) is None
