@@ -15,6 +15,7 @@ Points = NDArray[np.int16]
 
 _MOST_DRAWS = 200_000
 _MOST_KEPT = 20_000
+_POWER_STEP = 0.5  # between a power of two and another value, where a parameter's whole range is 1
 
 
 class Space:
@@ -45,8 +46,18 @@ class Space:
             return points.compress(np.broadcast_to(self._accepts(columns), len(points)), axis=0)
 
     def positions(self, points: Points) -> NDArray[np.float32]:
-        """Each parameter's place among its values, from 0 to 1."""
-        return np.asarray(points / np.maximum(self.counts - 1, 1), np.float32)
+        """Each parameter's place among its values, from 0 to 1, and then which values are powers of two.
+
+        Hardware comes in powers of two, so 64 may have more in common with 128 than with 80.
+        """
+        flags = [is_power[points[:, index]] for index, is_power in self._powers_of_two.items()]
+        return np.column_stack([points / np.maximum(self.counts - 1, 1), *flags]).astype(np.float32)
+
+    @cached_property
+    def _powers_of_two(self) -> dict[int, NDArray[np.float64]]:
+        """For each parameter that has both kinds of value. Zero counts as a power."""
+        flags = ([value.bit_count() <= 1 for value in values] for values in self.choices.values())
+        return {i: _POWER_STEP * np.array(its) for i, its in enumerate(flags) if len(set(its)) == 2}
 
     def standardised(self, points: Points) -> NDArray[np.float32]:
         """Positions from the middle of the valid variants, in units of their usual distance from it."""
@@ -56,7 +67,7 @@ class Space:
     @cached_property
     def _spread(self) -> tuple[NDArray[np.float32], float]:
         if not len(self.sample):  # in a very sparse space, only the known variants' neighbours are found
-            return np.zeros(len(self.counts), np.float32), 1
+            return np.zeros(len(self.counts) + len(self._powers_of_two), np.float32), 1
         positions = self.positions(self.sample)
         return positions.mean(axis=0), math.sqrt(positions.var(axis=0).sum()) or 1
 

@@ -94,3 +94,15 @@ def test_a_space_too_sparse_to_sample_is_searched_from_the_variants_that_are_kno
     known = {space.variant([index, *[0] * 11]): 1.0 + index for index in range(3)}
     assert not len(space.sample)
     assert propose([space], known, [], 0) not in {None, *known}
+
+
+def test_it_learns_that_powers_of_two_are_fast_where_their_neighbours_are_not():
+    space = Space("comb", dict.fromkeys("abc", range(16, 272, 16)), lambda v: True)
+
+    def comb(variant):
+        return math.prod(
+            1 if size.bit_count() == 1 else 2 for size in Variant.parse(variant).parameters.values()
+        )
+
+    times = [time for seed in range(3) for time in list(search([space], comb, 40, seed).values())[20:]]
+    assert times.count(1) > len(times) / 3  # by chance, 3% are
