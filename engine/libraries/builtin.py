@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, ClassVar
 from tuitune.engine.libraries.blas.cases import case_of, problem_of
 from tuitune.engine.libraries.blas.tunable import BlasTunable
 from tuitune.engine.libraries.tunable import family_space
-from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Case, Stamp
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
@@ -117,11 +116,8 @@ class BuiltinKernels(BlasTunable):
     def has_same_source(self, case: Case, variant: str, stamp: Stamp) -> bool:
         return self.catalog.is_current(problem_of(case), family_of(variant), stamp.source)
 
-    def current_families(self, state: CaseState) -> list[str]:
-        """None, if the search lacked the family that should win: its trials must go to that one now."""
-        current, stamp = super().current_families(state), state.stamp
-        is_incomplete = current and stamp and self.catalog.is_incomplete(problem_of(state.case), stamp.source)
-        return [] if is_incomplete else current
+    def is_incomplete(self, case: Case, stamp: Stamp) -> bool:
+        return self.catalog.is_incomplete(problem_of(case), stamp.source)
 
 
 def _example(routine: Routine) -> str:

@@ -186,6 +186,10 @@ class Tunable(ABC):
     def is_current(self, case: Case, variant: str, stamp: Stamp) -> bool:
         return stamp.driver == self.device.driver and self.has_same_source(case, variant, stamp)
 
+    def is_incomplete(self, case: Case, stamp: Stamp) -> bool:
+        """Whether a search with that stamp lacked the family that should win, and so is to be made again."""
+        return False
+
     def current_families(self, state: CaseState) -> list[str]:
         """Those of a case's families whose trials and bans still hold."""
         stamp = state.stamp

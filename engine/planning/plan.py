@@ -159,6 +159,8 @@ def _must_start_afresh(state: CaseState, asked: Case, tunable: Tunable) -> bool:
         return True
     if state.closed and state.closed.verdict == "unsupported":
         return not tunable.why_unsupported(asked)
+    if state.stamp and state.trials and tunable.is_incomplete(state.case, state.stamp):
+        return True
     # Where nothing has worked, the user may have mended the cause since.
     failed = bool(state.closed and state.closed.verdict == "failed")
     return failed or (bool(state.trials) and all(trial.outcome == "build" for trial in state.trials.values()))

@@ -80,7 +80,8 @@ def test_a_winner_that_never_met_splitting_gives_way_to_it_and_is_tuned_again(db
     request = Request((LARGE,), variants=2)
     with monkeypatch.context() as before:
         before.setenv("TUITUNE_SPLIT", "0")
-        database = write(db, *tuned(LARGE, device=H100), device=H100)
+        crash = Disqualified(4, LARGE.key, "tiled crashes=1", "crash")
+        database = write(db, *tuned(LARGE, device=H100), crash, device=H100)
         assert choose(db, LARGE.key).source == "tuned"
         assert is_satisfied(database, request, BuiltinKernels(H100))
     choice = choose(db, LARGE.key)
@@ -88,7 +89,7 @@ def test_a_winner_that_never_met_splitting_gives_way_to_it_and_is_tuned_again(db
     kernels = BuiltinKernels(H100)
     database = write(db, *plan_records(database, request, kernels), device=H100)
     _, variant = Agenda(database, kernels, [LARGE.key], 2).next_trial({}, 1)
-    assert family_of(variant) == "split"
+    assert family_of(variant) == "split" and list(database.cases[LARGE.key].banned) == [crash.variant]
 
 
 def test_a_plain_default_follows_a_splitting_winner_that_was_found_wrong(db):
