@@ -58,15 +58,15 @@ _NAMES = {
     Role.PRECISION: "prec|.*(dtype|datatype|precision)|([abcd]|compute|input|output|element)type|type[abcd]",
     Role.SIDE: "side(mode|a)?",
     Role.UPLO: "uplo[ac]?|triangle|fillmode",
-    Role.TRANSA: f"({_TRANS}|op|t)(a|lhs|x)|(a|lhs)({_TRANS}|op)",
-    Role.TRANSB: f"({_TRANS}|op|t)(b|rhs|y)|(b|rhs)({_TRANS}|op)",
+    Role.TRANSA: f"({_TRANS}|op)(a|lhs|x)|(a|lhs)({_TRANS}|op)|ta",
+    Role.TRANSB: f"({_TRANS}|op)(b|rhs|y)|(b|rhs)({_TRANS}|op)|tb",
     Role.TRANS: f"{_TRANS}(s|ab)?",
     Role.LAYOUT: f"layout|(memory|mem|matrix|data|storage){_ORDER}",
     Role.BATCH: "(n|num|numberof)?batch(es|ed|count|cnt|size|num|dim)?|b|bs|groups|group(count|size)",
     Role.COUNT: "callcount|(n|num|numberof)calls|count",
     **{role: role.value for role in (Role.LDA, Role.LDB, Role.LDC)},
 }
-_FREE_TEXT = ("note", "notes", "comment", "comments", "description", "label", "name", "tag")
+_PASSED_OVER = "notes?|comments?|description|label|name|tag|lang(uage)?|units?|(unit)?diag(onal)?"
 _NUMBER_FORMAT = r"(b?f|fp|[tx]f|b?float|u?int|complex)(4|8|16|32|64|128)\w{0,8}|half|double|float"
 
 
@@ -102,7 +102,7 @@ def role_of(name: str, texts: Collection[str]) -> Role | None:
         return role if any(one[:1].isdigit() or TRUTHS.get(one) for one in words) else None
     if role is Role.PRECISION and all(re.fullmatch(r"[01]?[.,]\d+", text) for text in texts):
         return None  # of a classifier, say
-    if role or plain in _FREE_TEXT:
+    if role or re.fullmatch(_PASSED_OVER, plain):
         return role
     if re.fullmatch(f"[abcd]{_ORDER}|{_ORDER}[abcd]", plain):
         raise ValueError(

@@ -12,7 +12,9 @@ Arguments = tuple[tuple[Role, str], ...]  # column-major, unless they name a lay
 
 class LogFormat(NamedTuple):
     name: str
-    pattern: str  # its groups leave out pointers and times where they can, so that equal calls are equal
+    pattern: (
+        str  # its groups leave out pointers, times and alpha where they can, so that equal calls are equal
+    )
     arguments: Callable[..., Arguments]  # from the groups
 
 
@@ -82,11 +84,15 @@ def _rocblas_profile(function: str, settings: str) -> Arguments:
 
 def _tunable_op(operator: str, precision: str, form: str | None, *sizes: str | None) -> Arguments:
     """The bias of GemmAndBias is added after the product."""
-    name = "gemm" if operator.lower() in ("gemm", "gemmandbias") else operator
+    name = "gemm" if operator in ("Gemm", "GemmAndBias") else operator
     return (*_in_blas_order(name, [*(form or ""), *filter(None, sizes)]), (Role.PRECISION, precision))
 
 
-ROCBLAS_BENCH = LogFormat("rocblas-bench lines", r"blas-bench(?:\.exe)?(\s+-[-\w].*)", _rocblas_bench)
+ROCBLAS_BENCH = LogFormat(
+    "rocblas-bench lines",
+    r"blas-bench(?:\.exe)?(?=\s+-[-\w])(?:(.*) --alpha \S+)?(.*)",
+    lambda before, after: _rocblas_bench((before or "") + after),
+)
 FORMATS = (
     LogFormat("MKL_VERBOSE output", rf"MKL_VERBOSE (\w+)\({_LEADING_ARGUMENTS}", _mkl),
     LogFormat(
@@ -105,7 +111,10 @@ FORMATS = (
     ),
     LogFormat(
         "TunableOp's CSV",
-        r"""(?i)^\W{0,9}(\w+?)TunableOp_([\w:<>]+)_[NTC]{2}[\s",;|]+(?:([NTC]{2})_(\d+)_(\d+)_(\d+))?""",
+        r"""(Gemm[A-Za-z]{0,30})TunableOp_([\w:<>]{1,99})_[NTC]{2}[\s",;|]+(?:([ntc]{2})_(\d+)_(\d+)_(\d+))?""",
         _tunable_op,
     ),
+    LogFormat(
+        "TunableOp's CSV", r"""[,;\t][ "]?[ntc]{2}_\d+_\d+_\d""", lambda: ()
+    ),  # with its operator garbled
 )

@@ -33,19 +33,22 @@ class _Skipped(NamedTuple):
     example: str = ""
 
 
-_Outcome = tuple[Problem | _Skipped, int]  # and how many calls the line stands for
+class _Logged(NamedTuple):
+    """What equal lines have in common."""
+
+    log_format: str
+    arguments: Arguments | _Skipped
+    delimiter: str = ","
 
 
 def read_log(path: Path, lines: Iterable[str], rows: ResultRows) -> Workload | None:
     """None if no line is a call."""
     counts: dict[str, Counter[Problem | _Skipped]] = defaultdict(Counter)  # by format
     first_lines: dict[Problem | _Skipped, int] = {}
-    for number, name, (call, times) in _calls(lines, rows):
-        counts[name][call] += times
-        if first_lines.setdefault(call, number) == number and len(first_lines) > MOST_DISTINCT:
-            raise TuituneError(
-                f"{path}, line {number}: the limit is {MOST_DISTINCT:,} different calls; give a part of it"
-            )
+    for logged, (number, repeats) in _distinct(path, _calls(lines, rows)).items():
+        call, times = _outcome(logged.arguments, logged.delimiter)
+        counts[logged.log_format][call] += times * repeats
+        first_lines.setdefault(call, number)
     if not counts:
         return None
     # rocBLAS can log each call in several formats at once, so their counts are not added.
@@ -57,7 +60,10 @@ def read_log(path: Path, lines: Iterable[str], rows: ResultRows) -> Workload | N
     skipped = ", ".join(_skipped_in_words(counts.values(), first_lines))
     if not calls:
         raise TuituneError(f"{path} has no call that can be tuned; its calls are: {skipped}")
-    notes = [f"read as {' and '.join(counts)}; column-major calls are shown row-major", *rows.notes]
+    notes = [
+        f"read as {' and '.join(counts)}; column-major calls are shown row-major",
+        *filter(None, [rows.note]),
+    ]
     if skipped:
         notes.append(f"skipped calls: {skipped}")
     if len(calls) > MOST_ROWS:
@@ -65,38 +71,49 @@ def read_log(path: Path, lines: Iterable[str], rows: ResultRows) -> Workload | N
     return Workload(path, calls[:MOST_ROWS], tuple(notes), is_log=True)
 
 
-def _calls(lines: Iterable[str], rows: ResultRows) -> Iterator[tuple[int, str, _Outcome]]:
-    """With its line and its format's name. A log repeats itself, so little is parsed twice."""
-    outcome = lru_cache(_CACHED)(_outcome)
+def _distinct(path: Path, calls: Iterable[tuple[int, _Logged, int]]) -> dict[_Logged, list[int]]:
+    """Each with its first line and its repeats. Nothing is interpreted yet, so that a refusal is quick."""
+    found: dict[_Logged, list[int]] = {}
+    for number, logged, repeats in calls:
+        found.setdefault(logged, [number, 0])[1] += repeats
+        if len(found) > MOST_DISTINCT:
+            raise TuituneError(
+                f"{path}, line {number}: the limit is {MOST_DISTINCT:,} different calls; give a part of it"
+            )
+    return found
 
-    @lru_cache(_CACHED)
-    def parsed(index: int, groups: tuple[str, ...]) -> tuple[LogFormat, Arguments, _Outcome]:
-        arguments = FORMATS[index].arguments(*groups)
-        return FORMATS[index], arguments, outcome(arguments)
 
-    searches = [(index, re.compile(one.pattern).search) for index, one in enumerate(FORMATS)]
+def _calls(lines: Iterable[str], rows: ResultRows) -> Iterator[tuple[int, _Logged, int]]:
+    """Each with its line and its repeats."""
+
+    @lru_cache(_CACHED)  # a log repeats itself
+    def parsed(log_format: LogFormat, groups: tuple[str, ...]) -> tuple[Arguments, _Logged]:
+        arguments = log_format.arguments(*groups)
+        return arguments, _Logged(log_format.name, arguments)
+
+    searches = [(log_format, re.compile(log_format.pattern).search) for log_format in FORMATS]
     for number, line in _whole_lines(lines):
-        for index, search in searches:
+        for log_format, search in searches:
             if match := search(line):
-                log_format, arguments, (call, times) = parsed(index, match.groups())
+                arguments, logged = parsed(log_format, match.groups())
                 if repeats := _repeats(line[: match.start()]) if match.start() else 1:
-                    yield number, log_format.name, (call, times * repeats)
+                    yield number, logged, repeats
                 if log_format is ROCBLAS_BENCH:
                     rows.command = arguments
                 break
         else:
             try:
                 if row := rows.arguments(line):
-                    yield number, rows.name, outcome(row, rows.delimiter)
+                    yield number, _Logged(rows.name, row, rows.delimiter), 1
             except ValueError as error:
-                yield number, rows.name, (_skipped(error), 1)
+                yield number, _Logged(rows.name, _skipped(error)), 1
 
 
 def _whole_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """A command may go on after a backslash, and a call may follow a long line of the program's own."""
+    """Without colours. A command may go on after a backslash, and a call may end a very long line."""
     start = ""
     for number, line in enumerate(lines, 1):
-        line = (start + line)[-_MOST_LINE:]
+        line = (start + (printable(line) if "\x1b" in line else line))[-_MOST_LINE:]
         if not (start := line[:-1] if line[-1:] == "\\" and ("-bench" in line) else ""):
             yield number, line
 
@@ -109,7 +126,10 @@ def _repeats(before: str) -> int:
     return 0 if re.match(r"\s*#", before) else 1
 
 
-def _outcome(arguments: Arguments, delimiter: str = ",") -> _Outcome:
+def _outcome(arguments: Arguments | _Skipped, delimiter: str) -> tuple[Problem | _Skipped, int]:
+    """And how many calls one such line stands for."""
+    if isinstance(arguments, _Skipped):
+        return arguments, 1
     routine = routine_named(dict(arguments).get(Role.ROUTINE, ""))
     idle = set("mnk") - set(routine.dimensions if routine else "")  # as a script may give them
     entry = Entry((Cell(role, role, text) for role, text in arguments if role not in idle), delimiter)

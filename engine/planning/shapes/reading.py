@@ -24,7 +24,7 @@ _START_BYTES = 2**24  # a table must fit in these, and a log must show itself in
 _CHUNK_BYTES = 2**20
 # All that matters is ASCII, or a space between digits, so one legacy code page stands for all.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "latin_1"]
-_LOG_WORDS = ("mkl_verbose ", "rocblas", "hipblas", "tunableop_")
+_LOG_WORDS = ("mkl_verbose", "rocblas", "hipblas", "tunableop_")
 
 
 def read_shapes(path: Path, routines: Sequence[str] = (), precisions: Sequence[str] = ()) -> Workload:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 
 from tuitune.kernels.model.routines import Option
 
@@ -52,6 +53,8 @@ _GROUPED = r"(?P<digits>[1-9]\d{0,2}(?P<mark>[ '\u2019_.,])\d{3}((?P=mark)\d{3})
 
 def clean(cell: str) -> str:
     """Without the padding and the invisible characters that come with pasted text."""
+    if cell.isascii() and cell.isprintable():
+        return cell.strip()
     return re.sub("[\u200b-\u200f\ufeff\x1a]", "", unicodedata.normalize("NFKC", cell)).strip()
 
 
@@ -59,6 +62,7 @@ def is_blank(text: str) -> bool:
     return text.lower() in _BLANKS
 
 
+@lru_cache(2**10)
 def word(text: str) -> str:
     """As the tables here have it: `CUBLAS_OP_T` is `t`, `Double Complex` is `doublecomplex`, `1.0` is `1`."""
     return re.sub(_QUALIFIERS, "", re.sub(r"[.,]0+$|[\W_]", "", text.lower()))
@@ -66,6 +70,8 @@ def word(text: str) -> str:
 
 def number(text: str, delimiter: str = ",") -> Decimal | None:
     """Raises ValueError where it would take a guess."""
+    if text.isdecimal() and len(text) <= 30:
+        return Decimal(text)
     # Where commas part the cells, the decimal mark is a point, so a comma can only group digits.
     doubtful = "[.]" if delimiter == "," else "[.,]"
     if re.fullmatch(rf"[1-9]\d{{0,2}}{doubtful}\d{{3}}", text):

@@ -109,6 +109,7 @@ def test_rocblas_benchs_csv_takes_what_it_lacks_from_its_command_or_from_flags_a
     assert calls == {"sgemm NT 6x5x7": 2} and "read as float, the default of rocblas-bench" in note
     assert read(GEMM_CSV.replace(",", ";"), precisions=["z"])[0] == {"zgemm NT 6x5x7": 1}
     assert read(bench("trsm -r d -m 5 -n 6") + BANNER + TRSM_CSV) == ({"dtrsm RLN 6x5": 1}, [])
+    assert read("rocblas-bench --yaml runs.yaml\n" + GEMM_CSV, precisions=["d"])[0] == {"dgemm NT 6x5x7": 1}
     assert read(TRSM_CSV, routines=["trmm"])[0] == {"strmm RLN 6x5": 1}
     with pytest.raises(TuituneError, match=r"1 of an unnamed routine \(choose --trmm or --trsm"):
         read(TRSM_CSV)
@@ -138,6 +139,16 @@ GemmStridedBatchedTunableOp_float_NN,nn_5_6_7_B_96_ld_5_7_5,Default,0.1
         {"sgemm NT 100x200x20": 2, "zgemm NN 6x5x7": 1},
         ["skipped calls: 1 in other precisions (Half), 1 batched"],
     )
+
+
+def test_a_garbled_row_is_never_dropped_in_silence(read):
+    for text in (GEMM_CSV + "?,N,5,6,7,1,7,0,7,5,1,2", "GemmTunableOp_float_NN,nn_1_2_3\n?,nn_4_5_6,Default"):
+        assert "1 unreadable" in read(text)[1][-1]
+
+
+def test_colours_and_a_column_of_numbers_make_no_difference(read):
+    assert read("\x1b[31mMKL_VERBOSE\x1b[m SSYMV(U,8,0x7f)") == ({"ssymv L 8": 1}, [])
+    assert read("7,GemmTunableOp_float_NN,nn_1_2_3") == ({"sgemm NN 2x1x3": 1}, [])
 
 
 def test_a_table_that_mentions_a_log_is_a_table(read):

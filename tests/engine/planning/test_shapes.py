@@ -122,7 +122,7 @@ def test_the_limit_on_rows_is_exact(read):
         ("form,transa", "TN,T", "sgemm TN"),
         ("dtype,batch_count", "torch.float32,1", "sgemm NN"),
         ("order,type,batch,ok,lower,precision@1", "2,attention,monday,Y,0.3,0.9", "sgemm NN"),
-        ("alpha,beta,transfer_ms,note", "2,0,1,fp16", "sgemm NN"),
+        ("alpha,beta,transfer_ms,note,tx,lang", "2,0,1,fp16,16,C", "sgemm NN"),
     ],
 )
 def test_a_gemms_further_columns_are_read(read, columns, cells, call):
