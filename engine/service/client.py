@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
+import psutil
+
 from tuitune.engine import codec, framing, version
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host import children
@@ -182,6 +184,8 @@ class Watch:
                 assert self._socket
                 return self._socket.sendall(framing.message(command))
         if logfile.is_locked(self.database.path):
+            if command.action == "stop" and self._terminate_engine():
+                return None
             raise TuituneError(f"the run belongs to {self.owner}; give the command there, as its user")
         raise TuituneError("nothing is running on this database; start a run first")
 
@@ -189,6 +193,19 @@ class Watch:
         if self._socket:
             self._socket.close()
         self._socket, self._heard, self._reader = None, None, framing.Reader(Live, _MOST_LIVE_BYTES)
+
+    def _terminate_engine(self) -> bool:
+        """For one of the first release, which makes no new socket once it has lost its own."""
+        started = self.database.started
+        with contextlib.suppress(psutil.Error, OSError):
+            if started and started.host == socket.gethostname() and is_alive(started.pid):
+                engine = psutil.Process(started.pid)
+                # Its id may have gone to another process since.
+                is_engine = any(word.startswith("tuitune.engine.service") for word in engine.cmdline())
+                if is_engine and str(self.database.path.resolve()) in (f.path for f in engine.open_files()):
+                    engine.terminate()
+                    return True
+        return False
 
     def _ensure_it_can_obey(self, command: Command) -> None:
         if self._heard and not self._heard.is_run and command.action != "stop":

@@ -13,7 +13,7 @@ from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.service.stoppable import stoppable
-from tuitune.engine.store.folder import database_folder, database_path, ensure_writable
+from tuitune.engine.store.folder import database_folder, database_path, databases_in, ensure_writable
 from tuitune.engine.store.logfile import Busy
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.winner_check import Finding, check
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
     models = {one.device.identity: one for one in reversed(named if arguments.device else found.usable)}
     statuses = []
     for listing in reversed(models.values()):
-        if database_path(folder, listing.device).exists():
+        if database_path(folder, listing.device) in databases_in(folder):
             with held_database(folder, listing.device) as writer:
                 statuses.append(check_and_tell(writer, listing, as_json=arguments.json))
     if not statuses and not arguments.json:

@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> int:
         if (arguments.command == "stop" and faults) or (arguments.command == "resume" and _restart(watches)):
             return Exit.DONE
     what = "to resume" if arguments.command == "resume" else "running"
-    advice = f"but {unread[0]}" if unread else "see `tuitune status`, or name another --db"
+    advice = "; ".join(unread) or "see `tuitune status`, or name another --db"
     raise TuituneError(f"there is nothing {what} in {folder}; {advice}")
 
 

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import os
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +14,7 @@ import psutil
 import pytest
 
 import tuitune
-from tests.engine.made_up import GPU, writer_in
+from tests.engine.made_up import GPU, write, writer_in
 from tests.engine.planted import gemv, wait_for
 from tuitune.engine import codec, version
 from tuitune.engine.errors import TuituneError
@@ -23,6 +25,7 @@ from tuitune.engine.service.protocol import Command, Live
 from tuitune.engine.service.starting import begin
 from tuitune.engine.service.viewers import Viewers
 from tuitune.engine.store.logfile import Busy
+from tuitune.engine.store.records import Started
 from tuitune.engine.workers.messages import Limits, Setup
 from tuitune.engine.workers.pool import CannotStart, Worker
 
@@ -97,3 +100,18 @@ def test_an_engine_of_the_first_release_can_be_stopped_but_is_neither_joined_nor
         asyncio.run(serve(writer.database.path))
     assert heard == [Command("stop")]
     assert codec.to_plain(Command("focus", "gemm")) == {"action": "focus", "routine": "gemm"}
+
+
+@pytest.mark.parametrize("module", ["tuitune.engine.service", "somebody.else"])
+def test_stop_reaches_an_engine_of_the_first_release_without_its_socket_and_no_other_process(db, module):
+    path = write(db).path
+    holding = "import fcntl, sys; file = open(sys.argv[1]); input(); fcntl.flock(file, 2); print(); input()"
+    command = [sys.executable, "-uc", holding, path, module]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as owner:
+        write(db, Started(0.0, GPU, socket.gethostname(), owner.pid, "boot", ()))
+        owner.stdin.write(b"\n")
+        owner.stdout.readline()
+        with Watch(path) as watch, contextlib.suppress(TuituneError):
+            watch.update()
+            watch.send(Command("stop"))
+    assert (owner.returncode == -signal.SIGTERM) == module.startswith("tuitune")

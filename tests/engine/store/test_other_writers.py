@@ -9,7 +9,8 @@ import time
 import pytest
 
 from tests.engine.made_up import GPU, case, tuned, write, writer_in
-from tuitune.engine.errors import StorageError
+from tuitune.engine.errors import StorageError, TuituneError
+from tuitune.engine.sharing.clblas_kdb import read_kdb
 from tuitune.engine.store import logfile
 from tuitune.engine.store.appender import LostDatabase
 from tuitune.engine.store.database import Database
@@ -118,3 +119,9 @@ def test_whoever_may_read_the_log_may_read_its_summary(db):
         stack.callback(os.umask, os.umask(0o077))
         write(db, *tuned(case()))
     assert summary_path(path).stat().st_mode & 0o777 == 0o644
+
+
+def test_a_folder_that_is_named_like_a_kdb_file_is_not_called_damaged(tmp_path):
+    (tmp_path / "Tahiti.kdb").mkdir()
+    with pytest.raises(TuituneError, match=r"^cannot read .* not a plain file"):
+        read_kdb(tmp_path / "Tahiti.kdb")

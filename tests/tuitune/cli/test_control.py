@@ -1,6 +1,7 @@
 """`tuitune pause`, `resume` and `stop`, from a shell that did not start the run."""
 
 import contextlib
+import os
 import signal
 import subprocess
 import sys
@@ -94,3 +95,12 @@ def test_ctrl_c_in_tune_reaches_a_run_whose_socket_has_just_been_removed(runs):
         finally:
             tune.kill()
     assert runs.finish().ended.reason == "stopped"
+
+
+def test_check_names_a_folder_that_it_may_not_read(db):
+    db.mkdir(mode=0)
+    as_plain_user = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.getuid() == 0)
+    command = [*as_plain_user, sys.executable, "-m", "tuitune", "check"]
+    result = subprocess.run(command, env=children.environment(), capture_output=True, text=True)
+    db.chmod(0o700)
+    assert result.stderr.startswith(f"tuitune: cannot read the folder {db}: Permission denied")

@@ -5,6 +5,7 @@ from rich.text import Text
 from tuitune.display import formatting
 from tuitune.display.drawing import bar, fitted, spread, wrapped
 from tuitune.display.results import gain_text, mean_gain
+from tuitune.engine.service.client import Watch
 from tuitune.engine.service.protocol import Live
 from tuitune.engine.workers.messages import Activity
 from tuitune.kernels.model.problem import format_bytes
@@ -31,9 +32,10 @@ def progress_lines(tracker: Tracker, machine: Machine | None, width: int) -> lis
     if not tracker.starting:
         load = _load(machine) if machine and tracker.state == "running" and width >= 70 else Text()
         lines.append(spread(_counts(tracker), load, width))
-        lines += (
-            _doing(live, width) if live else wrapped(f"Run by {tracker.watch.owner}, out of reach.", width)
-        )
+        if notice := _notice(tracker.watch):
+            lines += wrapped(notice, width)
+        elif live:
+            lines += _doing(live, width)
     return (lines + [Text()] * _LIVE_LINES)[:_LIVE_LINES]
 
 
@@ -74,6 +76,14 @@ def _load(machine: Machine) -> Text:
     if not machine.cpu:
         return Text()
     return Text(f"CPU {machine.cpu[-1]:.0%}  memory {machine.memory_used / machine.memory_total:.0%}", "dim")
+
+
+def _notice(watch: Watch) -> str:
+    if watch.other_version:
+        return "Started by another version of tuitune. Stop it, and start it again with this one."
+    if watch.live:
+        return ""
+    return f"Held by {watch.owner}." if watch.is_answering else f"Run by {watch.owner}, out of reach."
 
 
 def _doing(live: Live, width: int) -> list[Text]:
