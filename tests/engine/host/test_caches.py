@@ -50,6 +50,7 @@ def test_a_user_whom_the_system_does_not_know_gets_caches_and_a_database_folder(
     monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     caches.replace_unfit_caches()
+    assert os.environ["XDG_CACHE_HOME"].startswith(str(tmp_path))
     assert caches.pocl_trouble() is None and database_folder().is_absolute()
 
 

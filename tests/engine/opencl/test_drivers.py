@@ -7,12 +7,15 @@ import pyopencl as cl
 import pytest
 
 from tests.engine.made_up import case
+from tests.kernels.device_names import MODELS
+from tests.kernels.known_devices import ZEN_3
 from tuitune import blas
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.opencl import describe
 from tuitune.engine.opencl.arrays import new_queue
 from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
 from tuitune.engine.opencl.executor import Compiler
+from tuitune.kernels.model.launch import Program
 
 SQUARE = np.arange(9, dtype=np.float32).reshape(3, 3)
 
@@ -50,3 +53,10 @@ def test_the_runner_compiles_nothing_that_a_builder_has_on_a_cpu_without_a_share
     monkeypatch.delattr(Compiler, "_compile")
     runner.load(gemv, default)
     assert runner.check(gemv, default) > 0
+
+
+def test_a_stored_binary_serves_a_process_on_fewer_cores_but_not_another_compiler():
+    intel, mesa = ZEN_3._replace(platform="Intel(R) OpenCL"), MODELS[0]
+    fingerprint = Program("poison", ("steps/verify.cl",), ()).fingerprint
+    assert fingerprint(intel) == fingerprint(intel._replace(compute_units=1))
+    assert fingerprint(mesa[0]) != fingerprint(mesa[1])

@@ -7,10 +7,11 @@ import pytest
 
 from tests.engine.made_up import GPU, case, tuned, write
 from tests.kernels.device_names import MODELS
-from tuitune.cli import devices, explain, main, tune
+from tuitune.cli import devices, explain, importing, main, tune
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.libraries.lookup import Lookup
+from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path, near_match
 from tuitune.kernels.model.problem import Problem
 
@@ -39,10 +40,8 @@ def test_winners_and_shards_outlast_the_driver(db):
 
 
 def test_of_several_files_a_device_gets_its_own_or_the_latest_and_never_a_renamed_one(db, tmp_path):
-    old, new = (
-        shutil.copy(write(tmp_path / str(n), device=one).path, db.mkdir(exist_ok=True) or db)
-        for n, one in enumerate((OLD, NEW))
-    )
+    db.mkdir()
+    old, new = (shutil.copy(write(tmp_path / one.name, device=one).path, db) for one in (OLD, NEW))
     os.utime(old, (0, 0))
     shutil.copy(new, db / "backup.tunedb")
     assert [str(database_path(db, device)) for device in (OLD, NEW, NEWEST)] == [old, new, new]
@@ -72,6 +71,15 @@ def test_a_near_match_is_not_used_and_each_command_says_so(db, other, difference
         main(words)
         said = "".join("".join(capsys.readouterr()).split())
         assert f"{path} is not used, since {difference}".replace(" ", "") in said
+
+
+def test_an_export_of_an_older_driver_is_imported_as_the_same_model(db, tmp_path, monkeypatch):
+    write(tmp_path, *tuned(GEMV, device=OLD), device=OLD)
+    assert main(["export", "--db", str(tmp_path), str(tmp_path / "old.json")]) == 0
+    monkeypatch.setattr(importing, "discover", lambda: Inventory((Listing("0:0", NEW, {}),)))
+    monkeypatch.setattr(importing, "check_and_tell", lambda *_, **__: 0)
+    assert main(["import", str(tmp_path / "old.json")]) == 0
+    assert Database.read(database_path(db, NEW)).cases[GEMV.key].standing_offers()
 
 
 def test_a_run_is_resumed_with_its_own_driver_where_two_serve_the_device():
