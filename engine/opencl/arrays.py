@@ -3,11 +3,9 @@
 from functools import cache
 from typing import Any
 
-import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
-from tuitune.engine.checking.definitions import Array
 from tuitune.engine.opencl.executor import Executable
 
 DeviceArray: Any = pyopencl.array.Array
@@ -111,27 +109,5 @@ def context_of(queue: Any) -> Any:
         ) from None
 
 
-def order_of(array: Array) -> str:
-    """The order that a copy is quickest in."""
-    return "F" if array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1]) else "C"
-
-
 def empty(queue: Any, shape: tuple[int, ...], dtype: Any, order: str, allocator: Any = None) -> Any:
     return DeviceArray(queue, shape, dtype, order=order, allocator=allocator)
-
-
-def upload(queue: Any, array: Array) -> Any:
-    order: Any = order_of(array)
-    copy = empty(queue, array.shape, array.dtype, order)
-    if array.size:
-        cl.enqueue_copy(queue, copy.base_data, np.asarray(array, order=order))
-    return copy
-
-
-def download(source: Any, target: Array) -> None:
-    """`source` must be in the order that `order_of` gives for the target."""
-    order: Any = order_of(target)
-    staging = target if target.flags[order] else np.empty(target.shape, target.dtype, order)
-    cl.enqueue_copy(source.queue, staging, source.base_data, wait_for=source.events)
-    if staging is not target:
-        target[...] = staging

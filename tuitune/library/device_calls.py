@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tuitune.engine.host import caches
 from tuitune.engine.libraries.lookup import Choice, Lookup
 from tuitune.engine.opencl import arrays
+from tuitune.engine.opencl.copier import Copier
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, GroupTooLarge, scalar_packer
 from tuitune.engine.store.folder import database_folder
@@ -56,6 +57,7 @@ class _Kernels:
             raise RuntimeError(cause)
         self.lookup = Lookup(database_folder(), self.device)
         self.compiler = Compiler(queue.context, queue.device, self.device, self.lookup.binary)
+        self.copier = Copier(self.device)
         self.prepared: dict[object, _Prepared] = {}
         self._unbuildable: set[Program] = set()
         if self.lookup.faults:
@@ -121,7 +123,7 @@ _warned: set[str] = set()
 
 
 def reload() -> None:
-    """Reads the databases again at the next call, and frees the kernels and workspaces that were kept."""
+    """Reads the databases again at the next call, and frees the kernels and the memory that were kept."""
     forks.refuse_if_forked()
     with _registry_lock:
         _kernels.clear()
@@ -188,9 +190,12 @@ def _new_output(options: Options, a: Any, b: Any, alpha: Any, beta: Any, queue: 
     )
     c = arrays.empty(queue, signature.result_shape, a.dtype, order, a.allocator)
     if options.definition.is_rank_update:
-        other_triangle = options._replace(lower=not options.lower)
-        run_on_device(other_triangle, a, b, c, 0, 0, queue)
+        clear_other_triangle(options, a, b, c, queue)
     return c
+
+
+def clear_other_triangle(options: Options, a: Any, b: Any, c: Any, queue: Any) -> None:
+    run_on_device(options._replace(lower=not options.lower), a, b, c, 0, 0, queue)
 
 
 def _prepare(

@@ -9,13 +9,14 @@ import numpy as np
 from tuitune.engine.checking.definitions import Array
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.opencl import arrays
+from tuitune.engine.opencl.copier import Copier
 from tuitune.engine.opencl.default_device import default_device
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import MAX_SIZE
 from tuitune.library import forks
 from tuitune.library.blocks import HostCall, split
-from tuitune.library.device_calls import kernels_for, require_precision, run_on_device
-from tuitune.library.signature import Options, check_scalars, check_signature, overlap_error
+from tuitune.library.device_calls import clear_other_triangle, kernels_for, require_precision, run_on_device
+from tuitune.library.signature import Options, Signature, check_scalars, check_signature, overlap_error
 
 
 @cache
@@ -34,6 +35,7 @@ def run_on_host_arrays(
     signature = check_signature(options, a, b, c)
     check_scalars(options, signature.precision, alpha, beta, has_output=c is not None)
     forks.enter()
+    is_callers_queue = bool(queue)
     queue = queue or default_queue(os.environ.get("TUITUNE_DEVICE", ""))
     if not isinstance(queue, arrays.Queue):
         raise TypeError(f"queue is of type {type(queue).__name__}; pass a pyopencl.CommandQueue, or none")
@@ -43,43 +45,59 @@ def run_on_host_arrays(
     in_place = (
         options.definition.is_triangular and c is not None and c.__array_interface__ == b.__array_interface__
     )
+    is_new = c is None
     if c is None:
-        c = (
-            np.zeros_like(b, subok=False)
-            if options.definition.is_triangular
-            else np.zeros(signature.result_shape, a.dtype)
-        )
+        c = _new_output(signature, b)
     elif not c.flags.writeable:
         raise ValueError(f"{'b' if in_place else options.names[2]} is read-only; pass a copy")
     for index, operand in enumerate((a,) if in_place else (a, b)):
         if np.shares_memory(operand, c):
             raise overlap_error(options, index)
     a, b, output = map(np.asarray, (a, b, c))  # a subclass, such as matrix, may slice otherwise
-    if options.definition.is_triangular:
-        if not in_place:
-            output[...] = b
-        b = output
-    _run(HostCall(signature.options, a, b, output, alpha, beta), queue, kernels.device)
+    if is_callers_queue and kernels.copier.stages(a, b, output):
+        queue.finish()  # it may still be filling an operand, and staged copies do not wait in it
+    call = HostCall(signature.options, a, output if in_place else b, output, alpha, beta)
+    _run(call, queue, kernels.device, kernels.copier, is_new)
     return c
 
 
-def _run(call: HostCall, queue: Any, device: Device) -> None:
+def _new_output(signature: Signature, b: Array) -> Array:
+    routine = signature.options.definition
+    if routine.is_triangular:
+        return np.empty_like(b, subok=False)
+    return (np.zeros if routine.is_rank_update else np.empty)(signature.result_shape, b.dtype)
+
+
+def _run(call: HostCall, queue: Any, device: Device, copier: Copier, is_new: bool = False) -> None:
+    if not call.c.size:
+        return
+    if _fits(call, device):
+        _run_whole(call, queue, copier, is_new)
+        return
+    if call.options.definition.is_triangular and call.b is not call.c:
+        call.c[...] = call.b
+        call = call._replace(b=call.c)
+    for smaller in split(call):
+        _run(smaller, queue, device, copier)
+
+
+def _run_whole(call: HostCall, queue: Any, copier: Copier, is_new: bool) -> None:
     options, a, b, c, alpha, beta = call
-    if not c.size:
-        return
-    if not _fits(call, device):
-        for smaller in split(call):
-            _run(smaller, queue, device)
-        return
-    device_a = arrays.upload(queue, a)
-    device_b = device_a if options.definition.has_one_input else arrays.upload(queue, b)
-    if options.definition.is_triangular:
-        device_c = device_b
-    elif beta != 0 or options.definition.is_rank_update:
-        device_c = arrays.upload(queue, c)
-    else:
-        device_c = arrays.empty(queue, c.shape, c.dtype, arrays.order_of(c))
-    arrays.download(run_on_device(options, device_a, device_b, device_c, alpha, beta, queue), c)
+    routine = options.definition
+    inputs = (a,) if routine.has_one_input or routine.is_triangular else (a, b)
+    on_device = copier.allocate(queue, (*inputs, c))
+    device_a, device_b, device_c = on_device[0], on_device[0 if routine.has_one_input else 1], on_device[-1]
+    for target, source in zip(on_device, inputs, strict=False):
+        copier.upload(target, source)
+    if routine.is_triangular:
+        copier.upload(device_c, b)
+    elif routine.is_rank_update and is_new and copier.stages(c):
+        clear_other_triangle(options, device_a, device_b, device_c, queue)  # quicker than sending zeros
+    elif routine.is_rank_update or beta != 0:
+        copier.upload(device_c, c)
+    run_on_device(options, device_a, device_b, device_c, alpha, beta, queue)
+    copier.download(c, device_c, is_new)
+    copier.keep(on_device)
 
 
 def _fits(call: HostCall, device: Device) -> bool:

@@ -11,7 +11,7 @@ from pyopencl.array import Array, to_device
 
 from tests.tuitune.library.oracle import TRIANGULAR, Example, all_options, random
 from tuitune import blas
-from tuitune.engine.opencl import arrays
+from tuitune.engine.opencl.copier import Copier
 from tuitune.kernels.model.routines import ROUTINES
 from tuitune.library.device_calls import kernels_for
 
@@ -29,10 +29,8 @@ def close(found, expected):
 @pytest.mark.parametrize("routine", ROUTINES)
 @pytest.mark.parametrize("largest_buffer", [None, 3000], ids=["whole", "in blocks"])
 def test_numpy_operands_of_any_layout_and_size_work(queue, routine, largest_buffer, monkeypatch):
-    uploads, upload, rng = [], arrays.upload, np.random.default_rng(0)
-    monkeypatch.setattr(
-        arrays, "upload", lambda queue, array: uploads.append(array.nbytes) or upload(queue, array)
-    )
+    uploads, upload, rng = [], Copier.upload, np.random.default_rng(0)
+    monkeypatch.setattr(Copier, "upload", lambda *given: uploads.append(given[-1].nbytes) or upload(*given))
     if largest_buffer:
         kernels = kernels_for(queue)[0]
         monkeypatch.setattr(kernels, "device", kernels.device._replace(max_buffer=largest_buffer))
