@@ -1,19 +1,20 @@
 """Which families serve a problem on a device, and the launches for a call."""
 
-import contextlib
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, islice
 
 from tuitune.kernels import stamps
+from tuitune.kernels.choice import Chooser
 from tuitune.kernels.level2.gemv import GemvColumns, GemvRows
 from tuitune.kernels.level2.symv import Symv
 from tuitune.kernels.level3.mma import MatrixUnits
 from tuitune.kernels.level3.packed import Packed
 from tuitune.kernels.level3.split import Split
+from tuitune.kernels.level3.thin import Thin
 from tuitune.kernels.level3.tiled import Tiled
 from tuitune.kernels.level3.trsm import CpuSolver, GpuSolver
-from tuitune.kernels.measured_defaults import measured_winners
 from tuitune.kernels.model.call import Call, dense_call
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.family import Family, Target
@@ -27,6 +28,7 @@ from tuitune.kernels.steps.combine import combine
 FAMILIES: list[Family] = [
     Split(),
     MatrixUnits(),
+    Thin(),
     Tiled(),
     Packed(),
     GpuSolver(Split()),
@@ -43,7 +45,8 @@ class Catalog:
     """The kernels for one device."""
 
     def __init__(self, device: Device) -> None:
-        self.device = device
+        self.device, self.chooser = device, Chooser(self)
+        self.paying_family = lru_cache(1024)(self._paying_family)  # asked again for each winner near a shape
         # Their results are kept, checked and shared as ever.
         self.switched_off = {family.name for family in FAMILIES if os.environ.get(family.switch) == "0"}
 
@@ -64,7 +67,7 @@ class Catalog:
         """Those that are not optional."""
         return [family for family in self.families(problem) if not family.switch]
 
-    def paying_family(self, problem: Problem) -> Family | None:
+    def _paying_family(self, problem: Problem) -> Family | None:
         """The optional family that should beat the plain ones here, and has room to."""
         target = self.target(problem.precision)
         for family in self.families(problem):
@@ -101,18 +104,7 @@ class Catalog:
 
     def plain_variants(self, problem: Problem) -> Iterator[Variant]:
         """The same, of the plain families alone."""
-        measured = measured_winners(self.device, problem)
-        if (nearest := problem.nearest(measured)) and self.carries_over(nearest, problem):
-            with contextlib.suppress(ValueError):  # this card's limits may not be that one's
-                self.family(problem, measured[nearest])
-                yield measured[nearest]
-        yield from self._guesses(problem)
-
-    def _guesses(self, problem: Problem) -> Iterator[Variant]:
-        """A lesser family gets only its own default in."""
-        target = self.target(problem.precision)
-        for rank, family in enumerate(self.plain_families(problem)):
-            yield from islice(family.first_variants(target, problem), 1 if rank else 6)
+        return self.chooser.variants(problem)
 
     def default(self, problem: Problem) -> Variant:
         for variant in self.first_variants(problem):
@@ -127,12 +119,6 @@ class Catalog:
             for family in self.plain_families(problem)
             for first in islice(family.first_variants(target, problem), 1)
         ]
-
-    def carries_over(self, tuned: Problem, problem: Problem) -> bool:
-        """Whether a winner can be trusted at another shape. One with tiles for a shape that fills
-        the device would lose to the default on a shape that does not."""
-        near = all(max(a, b) <= 2 * min(a, b) for a, b in zip(tuned.shape, problem.shape, strict=True))
-        return near or self.device.is_cpu or self.defaults(tuned)[:1] == self.defaults(problem)[:1]
 
     def why_passed_over(self, tuned: Problem, problem: Problem, winner: Variant, stamp: str) -> str | None:
         """Why a winner says too little about the use of an optional family for the problem."""
@@ -155,12 +141,17 @@ class Catalog:
         return stamps.joined(self.families(problem), problem.routine)
 
     def is_incomplete(self, problem: Problem, stamp: str) -> bool:
-        """Whether results with that stamp were found without the optional family that should win."""
-        target = self.target(problem.precision)
-        missing = [family for family in self.families(problem) if not stamps.lists(stamp, family)]
-        return (
-            any(family.pays(target, problem) for family in missing) and self.paying_family(problem) in missing
-        )
+        """Whether results with that stamp were found without the family that should win."""
+        missing = [
+            family.name
+            for family in self.families(problem)
+            if not stamps.lists(stamp, family) and not stamps.holds(stamp, family, problem.routine)
+        ]
+        return bool(missing) and any(one.family in missing for one in islice(self.first_variants(problem), 1))
+
+    def met_todays_default(self, problem: Problem, stamp: str) -> bool:
+        """Whether a gain with that stamp is over today's default, and not over an earlier one."""
+        return set(stamp.split()) >= set(stamps.joined(self.plain_families(problem), problem.routine).split())
 
     def is_current(self, problem: Problem, family_name: str, stamp: str) -> bool:
         """Whether a family's results with that stamp hold for its kernels as they are today."""
@@ -173,7 +164,7 @@ class Catalog:
         # Large enough for TRSM to multiply, whatever its leaf.
         larger = dense_call(problem._replace(shape=(1024,) * len(problem.shape)))
         launches = [*self.launches(larger, variant), *self.launches(call, variant)]
-        launches += [combine(target, call.c, call.c, slices) for slices in (1, 1024)]
+        launches += [combine(target, call.c, call.c, slices) for slices in (1, 16, 1024)]
         return list({launch.program: launch for launch in launches}.values())
 
     def programs(self, problem: Problem, variant: Variant) -> list[Program]:

@@ -20,24 +20,27 @@ class Renamed(NamedTuple):
 
 
 # Oldest first.
-PARAMETER_CHANGES: list[Added | Renamed] = []
+PARAMETER_CHANGES: list[Added | Renamed] = [
+    Added("tiled", "teams", 1),
+    *(Added(family, name, 0) for family in ("tiled", "mma") for name in ("ragged", "unaligned", "balance")),
+]
 
 # For a stamp of today, the earlier ones whose winners, trials and bans still hold.
 SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
-    "d29431a0a098": ("94c93bcac53d",),  # mma, gemm
-    "e7b2b8a4ed1e": ("94c93bcac53d",),  # mma, trmm
-    "64ec355b3fca": ("94c93bcac53d",),  # mma, syrk
-    "dec2d15a7fe4": ("94c93bcac53d",),  # mma, syr2k
-    "4cf8a8caa375": ("94c93bcac53d", "9df040d25965"),  # tiled, gemm
-    "8537012a58c4": ("94c93bcac53d", "9df040d25965"),  # tiled, trmm
-    "abdf70a04223": ("94c93bcac53d", "9df040d25965"),  # tiled, syrk
-    "7d46ffb514ad": ("94c93bcac53d", "9df040d25965"),  # tiled, syr2k
+    "210cb9570145": ("94c93bcac53d",),  # mma, gemm
+    "2addd53f043d": ("94c93bcac53d",),  # mma, trmm
+    "022d4087c395": ("94c93bcac53d",),  # mma, syrk
+    "f3d8d26a2e32": ("94c93bcac53d",),  # mma, syr2k
+    "896541d55d7a": ("94c93bcac53d", "9df040d25965"),  # tiled, gemm
+    "2ad4a5998412": ("94c93bcac53d", "9df040d25965"),  # tiled, trmm
+    "e58494caf3b4": ("94c93bcac53d", "9df040d25965"),  # tiled, syrk
+    "1730e8e43062": ("94c93bcac53d", "9df040d25965"),  # tiled, syr2k
     "1e9a5ff6f5a8": ("654d98aeace9",),  # packed, gemm
     "2864e05629ba": ("654d98aeace9",),  # packed, trmm
     "667aef46d005": ("654d98aeace9",),  # packed, syrk
     "2466faa7dcc9": ("654d98aeace9",),  # packed, syr2k
-    "d546dcf26184": ("0c0c98129d9a",),  # mma, trsm
-    "e97bff9ef6bf": ("0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
+    "cf28416c9af8": ("0c0c98129d9a",),  # mma, trsm
+    "53b418405155": ("0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
     "efc901439d09": ("742198619732",),  # packed, trsm
     "99ce6f481108": ("180115736203",),  # rows, gemv
     "c57d8bf7f742": ("80a0e5208e0a",),  # columns, gemv

@@ -1,5 +1,6 @@
 """Which variant a call gets, and why. The library and `tuitune explain` both ask here."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -15,11 +16,13 @@ from tuitune.engine.store.folder import database_path, has_shards, near_match
 from tuitune.engine.store.logfile import UnreadableDatabase
 from tuitune.engine.store.records import Binary, Winner
 from tuitune.engine.store.summary import read_summary
+from tuitune.kernels.choice import Carried
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem, format_shape
 from tuitune.kernels.model.variant import Variant, family_of
 
 _MOST_CANDIDATES = 32  # nearest shapes; a workload may have thousands
+_MOST_WEIGHED = 4  # the cost model takes a fraction of a millisecond for each
 
 
 class Choice(NamedTuple):
@@ -54,11 +57,14 @@ class Lookup:
     def choose(self, problem: Problem) -> Choice:
         """Raises ValueError if the device has no kernel at all for the problem."""
         default, name = self.catalog.default(problem), problem.series
-        refusals = []
+        refusals, weighed = [], 0
+        offers: list[tuple[Carried, Problem, Winner]] = []
         for tuned, state in self._nearest_first(problem):
             winner, shape = state.winner, format_shape(tuned.shape)
             # Going on to another shape could bring back the very variant that was demoted.
             if not winner or (state.demoted and winner.variant == str(self.catalog.default(tuned))):
+                if offers:
+                    break
                 cause = [*state.demoted.values()][-1].cause
                 if not winner and default.family in map(family_of, state.demoted):
                     default = next(self.catalog.plain_variants(problem))
@@ -72,22 +78,33 @@ class Lookup:
             if doubt := self.catalog.why_passed_over(tuned, problem, variant, winner.stamp.source):
                 refusals.append(f"the winner at {shape} is passed over: {doubt}")
                 continue
-            if not self.catalog.carries_over(tuned, problem):
-                refusals.append(
-                    f"the winner for {name} is at {shape}, which needs other tiles than this shape"
-                )
-                continue
-            stale = not self._kernels.is_current(winner.case, winner.variant, winner.stamp)
-            reason = "tuned for this shape" if tuned == problem else f"tuned for {shape}, the nearest shape"
-            reason += ", with another driver or kernel source" * stale
-            reason += ", imported and checked here" * winner.imported
-            reason += "; nothing tried was faster than the default" * (variant == default)
-            return Choice(variant, "tuned", reason, winner, stale)
+            gain = winner.gain if self.catalog.met_todays_default(problem, winner.stamp.source) else None
+            if carried := self.catalog.chooser.carry(tuned, variant, gain, problem):
+                offers.append((carried, tuned, winner))
+            else:
+                refusals.append(f"the winner for {name} is at {shape}, and has no clear lead at this shape")
+            if (carried and carried.lead == math.inf) or (weighed := weighed + 1) == _MOST_WEIGHED:
+                break
+        if offers:
+            return self._tuned(problem, default, *max(offers, key=lambda offer: offer[0].lead))
         excuse = (
             self._why_empty or self._excuses.get(problem.series) or f"{self.path} has no winner for {name}"
         )
         reasons = refusals[0] if refusals else excuse, self._near_match()
         return Choice(default, "default", "; ".join(filter(None, reasons)))
+
+    def _tuned(
+        self, problem: Problem, default: Variant, carried: Carried, tuned: Problem, winner: Winner
+    ) -> Choice:
+        stale = not self._kernels.is_current(winner.case, winner.variant, winner.stamp)
+        why = "the nearest shape" if carried.lead == math.inf else "and expected to lead here too"
+        reason = (
+            "tuned for this shape" if tuned == problem else f"tuned for {format_shape(tuned.shape)}, {why}"
+        )
+        reason += ", with another driver or kernel source" * stale
+        reason += ", imported and checked here" * winner.imported
+        reason += "; nothing tried was faster than the default" * (carried.variant == default)
+        return Choice(carried.variant, "tuned", reason, winner, stale)
 
     def binary(self, fingerprint: str) -> bytes | None:
         if fingerprint not in self._binaries:

@@ -21,4 +21,4 @@ class NearestShapes:
         # With a margin, so that rounding decides no tie.
         near = np.flatnonzero(squares <= np.partition(squares, last)[last] + 1e-12)
         candidates = map(self._problems.__getitem__, near.tolist())
-        return sorted(candidates, key=lambda other: (problem.distance(other), -other.flops, other))[:count]
+        return sorted(candidates, key=problem.remoteness)[:count]

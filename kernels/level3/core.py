@@ -17,8 +17,9 @@ class Core(Family):
     each compute unit `fill` of them has its sums split.
     """
 
-    routines = ("gemm", "trmm", "syrk", "syr2k")
+    routines: tuple[str, ...] = ("gemm", "trmm", "syrk", "syr2k")
     fixed_bits = Mode.A_CONJUGATED - 1  # the part of the mode that is compiled in
+    launch_parameters: tuple[str, ...] = ("fill",)  # the parameters that are not
     reserved_bytes = 0  # at the start of the workspace
 
     @abstractmethod
@@ -26,6 +27,9 @@ class Core(Family):
 
     def tiles(self, v: Values, target: Target, m: int, n: int) -> int:
         return ceil_div(m, v.tile_m) * ceil_div(n, v.tile_n)
+
+    def slices(self, v: Values, target: Target, fill: int, tiles: int, k: int) -> int:
+        return slices_to_fill(target, fill, tiles, k, shortest=max(64, 2 * v.tile_k))
 
     def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
         m, n, _ = problem.extents
@@ -67,8 +71,7 @@ class Core(Family):
             a, b, c = b.T, a.T, c.T
         tiles, k = self.tiles(v, target, c.rows, c.columns), a.columns
         busy = ceil_div(tiles, 2) if c.triangle else tiles
-        shortest = max(64, 2 * v.tile_k)
-        slices = 1 if a.triangle or b.triangle else slices_to_fill(target, v.fill, busy, k, shortest)
+        slices = 1 if a.triangle or b.triangle else self.slices(v, target, v.fill, busy, k)
         if slices == 1:
             return [self.product(v, target, a, b, c)._replace(alpha=alpha, beta=beta)]
         partial_sums = Workspace(target.precision, self.reserved_bytes, a, b, c).take_like(c, slices)
@@ -81,7 +84,9 @@ class Core(Family):
         """The kernel's own launch, for a `c` whose rows are contiguous. Slices go to consecutive matrices."""
         m, n, k = c.rows, c.columns, a.columns
         mode, group_size = mode_of(A=a, B=b, C=c), self.group_size(v, target)
-        macros = {name: getattr(v, name) for name in self.choices(target) if name != "fill"}
+        macros = {
+            name: getattr(v, name) for name in self.choices(target) if name not in self.launch_parameters
+        }
         macros |= {"group": group_size, "fixed_bits": self.fixed_bits, "fixed_mode": mode & self.fixed_bits}
         return Launch(
             program=Program.of("multiply", self.files, *target, macros),

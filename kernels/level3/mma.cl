@@ -12,22 +12,46 @@
 // Padding that puts the lanes of a fragment read on different banks.
 #define PITCH(k_contiguous, tile) ((k_contiguous) ? TILE_K + 4 : (tile) + 4 / PARTS)
 #define EXTENT(k_contiguous, tile) (PITCH(k_contiguous, tile) * ((k_contiguous) ? (tile) : TILE_K))
-#define EXTENT_A EXTENT(!(FIXED_MODE & A_TRANSPOSED), TILE_M)
-#define STAGE (EXTENT_A + EXTENT(FIXED_MODE & B_TRANSPOSED, TILE_N))
+#define EXTENT_A EXTENT(A_ALONG_K, TILE_M)
+#define STAGE (EXTENT_A + EXTENT(B_ALONG_K, TILE_N))
 
 INLINE int local_index(Factor f, int tile, int x, int k) {
   return f.k_contiguous ? x * PITCH(true, tile) + k : k * PITCH(false, tile) + x;
 }
 
-INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share,
-                       int tile, int i) {
-  start_vec_copy(to + i * local_index(f, tile, share.x_step, share.k_step),
-                 from + i * share_stride(f, share));
+// With RAGGED, plain copies write zeros beyond the factor's edge and the end of the sum. So they serve
+// to the last step, unless a vector would lie across either.
+INLINE Range copied_plainly(Factor f, int x, int tile, Range sum, bool in_vectors) {
+  Range plain = plain_steps(f, x, tile, sum, in_vectors);
+  const bool whole = is_aligned(f.first, f.ld) && (f.k_contiguous ? sum.end : f.extent) % VECTOR == 0;
+  if (RAGGED != 0 && !f.k_up_to_x && (whole || !in_vectors)) plain.end = sum.end + (STAGES - 1) * TILE_K;
+  return plain;
+}
+
+// The factor has `xs` rows and `ks` terms left from the tile's corner on.
+INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share, int tile,
+                       int xs, int ks, bool in_vectors, int i) {
+  if (!in_tile(f, share, i)) return;
+  to += i * local_index(f, tile, share.x_step, share.k_step);
+  from += i * share_stride(f, share);
+  const int column = f.k_contiguous ? share.k : share.x, columns = f.k_contiguous ? ks : xs;
+  const bool row_stored = f.k_contiguous ? i * share.x_step < xs - share.x : i * share.k_step < ks - share.k;
+  if (in_vectors && RAGGED == 0) {
+    start_vec_copy(to, from);
+  } else if (in_vectors) {
+    start_vec_copy_if(to, from, row_stored && column < columns);
+  } else {
+    // The row is dealt out anew, so that neighbouring items copy neighbouring scalars.
+    const int first = column / VECTOR;
+    UNROLLED for (int e = 0; e < VECTOR; e++)
+      start_scalar_copy(to + (first - column) + e * share.in_row, from + (first - column) + e * share.in_row,
+                        RAGGED == 0 || (row_stored && e * share.in_row < columns - first));
+  }
 }
 
 INLINE void copy_guarded(__local scalar *to, __global const scalar *from, Factor f, Share share,
                          int tile, int x0, int k0, int k_end) {
-  _Pragma("unroll 1") for (int i = 0; i < LOADS(tile); i++) {
+  _Pragma("unroll 1") for (int i = 0; i < LOADS(f.k_contiguous, tile) && in_tile(f, share, i); i++) {
     UNROLLED for (int e = 0; e < VECTOR; e++) {
       const int x = x0 + share.x + i * share.x_step + (f.k_contiguous ? 0 : e);
       const int k = k0 + share.k + i * share.k_step + (f.k_contiguous ? e : 0);
@@ -103,19 +127,23 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   __local const scalar *own_b = ring + EXTENT_A + local_index(fb, TILE_N, warp_n + g, q);
 
   const Share share_a = own_share(fa, TILE_M), share_b = own_share(fb, TILE_N);
-  const Range plain_a = plain_steps(fa, tile.x, TILE_M, sum), plain_b = plain_steps(fb, tile.y, TILE_N, sum);
-  const Range plain = {max(plain_a.begin, plain_b.begin), min(plain_a.end, plain_b.end)};
+  const Range plain = overlap(copied_plainly(fa, tile.x, TILE_M, sum, A_IN_VECTORS),
+                              copied_plainly(fb, tile.y, TILE_N, sum, B_IN_VECTORS));
   __global const scalar *next_a = address(fa, tile.x + share_a.x, sum.begin + share_a.k);
   __global const scalar *next_b = address(fb, tile.y + share_b.x, sum.begin + share_b.k);
   __local scalar *to_a = ring + local_index(fa, TILE_M, share_a.x, share_a.k);
   __local scalar *to_b = ring + EXTENT_A + local_index(fb, TILE_N, share_b.x, share_b.k);
 
-#define COPIES (LOADS(TILE_M) + LOADS(TILE_N))
-#define COPY_PLAIN(stage, turn, turns)                                                              \
-  UNROLLED for (int copy = 0; copy < COPIES; copy++) {                                              \
-    if (copy * (turns) / COPIES != (turn)) continue;                                                \
-    if (copy < LOADS(TILE_M)) copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M, copy);        \
-    else copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N, copy - LOADS(TILE_M));             \
+#define COPIES (LOADS_A + LOADS_B)
+#define COPY_PLAIN(stage, turn, turns)                                                       \
+  UNROLLED for (int copy = 0; copy < COPIES; copy++) {                                       \
+    if (copy * (turns) / COPIES != (turn)) continue;                                         \
+    if (copy < LOADS_A)                                                                      \
+      copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M, out.m - tile.x, sum.end - k0,  \
+                 A_IN_VECTORS, copy);                                                        \
+    else                                                                                     \
+      copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N, out.n - tile.y, sum.end - k0,  \
+                 B_IN_VECTORS, copy - LOADS_A);                                              \
   }
 #define COPY_GUARDED(stage)                                                         \
   if (k0 < sum.end) {                                                               \
@@ -161,8 +189,11 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   if (READ_AHEAD) { READ(0) }
   while (k0 < sum.end + (STAGES - 1) * TILE_K) {
     while (contains(plain, k0)) { STEP(true) }
+    if (RAGGED != 0 && k0 >= sum.end + (STAGES - 1) * TILE_K) break;
     STEP(false)
   }
+  // Zeros may still be on their way to local memory, which the next work-group gets.
+  if (RAGGED) { AWAIT_ALL_BUT(0); }
 
 #if COMPLEX
 #define SUM(i, j, e) conjugate_if(fb.conjugated, (scalar)(sums[0][i][j][e], sums[1][i][j][e]))
@@ -173,15 +204,39 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   UNROLLED for (int i = 0; i < BLOCKS_M; i++)          \
     UNROLLED for (int j = 0; j < BLOCKS_N; j++)        \
       UNROLLED for (int e = 0; e < 4; e += step)
-#define ROW (tile.x + warp_m + 16 * i + g + e / 2 * 8)
-#define COLUMN (tile.y + warp_n + 8 * j + 2 * q + e % 2)
-  if (all_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) {
+#define ROW(i, e) (tile.x + warp_m + 16 * (i) + g + (e) / 2 * 8)
+#define COLUMN(j, e) (tile.y + warp_n + 8 * (j) + 2 * q + (e) % 2)
+#define UPDATE_ROWS(in_vectors, adds)                                                             \
+  UNROLLED for (int i = 0; i < BLOCKS_M; i++) {                                                   \
+    UNROLLED for (int e = 0; e < 4; e += VECTOR) {                                                \
+      Elements strips[BLOCKS_N];                                                                  \
+      UNROLLED for (int j = 0; j < BLOCKS_N; j++) {                                               \
+        UNROLLED for (int v = 0; v < VECTOR; v++) strips[j].at[v] = SUM(i, j, e + v);             \
+      }                                                                                           \
+      update_strips(out, ROW(i, e), COLUMN(0, e), 8, strips, BLOCKS_N, in_vectors, adds, alpha, beta); \
+    }                                                                                             \
+  }
+  bool finite = true;
+  EACH_SUM(1) {
+    const bool in_first_row = i == 0 && e < 2, in_first_column = j == 0 && e % 2 == 0;
+    if (A_IS_TRIANGLE ? in_first_row : B_IS_TRIANGLE ? in_first_column : false) finite &= is_finite(SUM(i, j, e));
+  }
+#if RAGGED
+  if (finite && takes_vectors(out, tile)) {
+    if (is_zero(beta)) { UPDATE_ROWS(true, false) } else { UPDATE_ROWS(true, true) }
+  } else {
+    if (is_zero(beta)) { UPDATE_ROWS(false, false) } else { UPDATE_ROWS(false, true) }
+#else
+  if (finite && all_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) {
     EACH_SUM(VECTOR) {
       Elements pair;
       UNROLLED for (int v = 0; v < VECTOR; v++) pair.at[v] = SUM(i, j, e + v);
-      vec_update(out.first + ROW * out.ld + COLUMN, pair.whole, alpha, beta);
+      vec_update(out.first + ROW(i, e) * out.ld + COLUMN(j, e), pair.whole, alpha, beta);
     }
   } else {
-    EACH_SUM(1) update_wanted(out, ROW, COLUMN, SUM(i, j, e), alpha, beta);
+    EACH_SUM(1) update_wanted(out, ROW(i, e), COLUMN(j, e), SUM(i, j, e), alpha, beta);
+#endif
+    _Pragma("unroll 1") for (int at = 0; !finite && at < BLOCKS_M * BLOCKS_N * 4; at++)
+      redo_if_nan(out, fa, fb, p.k, ROW(at / 4 / BLOCKS_N, at % 4), COLUMN(at / 4 % BLOCKS_N, at % 4), alpha);
   }
 }

@@ -1,11 +1,18 @@
 """The core for NVIDIA's fp64 matrix instructions: see mma.cl."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from tuitune.kernels.level3.core import Core
-from tuitune.kernels.level3.tiles import by_suitability, tile_constraints
+from tuitune.kernels.level3.cost import Rates, Tiling, resident_groups
+from tuitune.kernels.level3.tiles import (
+    EDGE_CHOICES,
+    SCHEDULE_CHOICES,
+    TILE_SIZES,
+    GpuCore,
+    scalar_loads,
+    tile_constraints,
+)
 from tuitune.kernels.model.family import Choices, Constraints, Target, Values, powers, settings
-from tuitune.kernels.model.problem import Problem
 
 # NVIDIA's OpenCL reports 48 KiB of local memory whatever the chip has, yet gives a kernel what
 # it declares. Compute capability 9.0 has 227 KiB for a work-group.
@@ -13,62 +20,114 @@ _LOCAL_MEMORY = {90: 200 * 1024}
 
 _NAMES = "tile_m tile_n tile_k warp_m warp_n stages mma_k read_ahead"
 
-_GUESSES = {
+_KERNELS = {
     "d": [
-        (128, 128, 16, 64, 32, 4, 4, 1),
         (128, 128, 16, 32, 64, 4, 4, 1),
-        (128, 128, 16, 32, 32, 4, 4, 1),
+        (128, 96, 16, 32, 48, 4, 4, 1),
+        (96, 128, 16, 48, 32, 4, 4, 1),
         (128, 64, 16, 32, 32, 3, 4, 1),
+        (64, 128, 16, 32, 32, 3, 4, 1),
+        (48, 128, 16, 48, 32, 3, 4, 1),
+        (128, 32, 16, 32, 32, 3, 4, 1),
+        (32, 128, 16, 32, 32, 3, 4, 1),
+        (16, 128, 16, 16, 32, 4, 4, 1),
+        (64, 96, 16, 32, 48, 3, 4, 1),
         (64, 64, 16, 32, 32, 3, 4, 1),
-        (32, 32, 16, 16, 16, 3, 4, 1),
+        (64, 64, 32, 32, 16, 4, 4, 1),
+        (64, 48, 32, 16, 24, 4, 4, 1),
+        (32, 64, 32, 16, 16, 3, 4, 1),
+        (64, 24, 32, 16, 24, 3, 4, 1),
+        (64, 16, 16, 16, 16, 4, 4, 1),
+        (32, 32, 32, 16, 16, 4, 8, 1),
+        (16, 16, 64, 16, 8, 4, 8, 1),
     ],
     "z": [
         (64, 64, 8, 32, 32, 4, 4, 1),
-        (64, 64, 8, 32, 32, 3, 4, 0),
         (64, 128, 16, 32, 32, 3, 4, 1),
         (64, 32, 8, 32, 16, 4, 4, 1),
         (32, 32, 8, 16, 16, 3, 4, 1),
     ],
 }
 
+_RATES = Rates(
+    multiply=0.0026,
+    operand=4.5,  # for a warp, not an item
+    load=0.0103,
+    scalar_load=0.35,
+    guards=0.32,
+    latency=160,
+    barrier=12,
+    start=900,
+    store=0.0191,
+    idle_warps=0.36,
+)
+_BYPASSING_LOADS = 1.6  # against those through the first-level cache: see ptx.cl
 
-class MatrixUnits(Core):
+
+class MatrixUnits(GpuCore):
     name = "mma"
-    specimen = settings(f"{_NAMES} fill", 128, 64, 16, 32, 32, 3, 4, 1, 2)
-    files = ("level3/product.cl", "level3/tiles.cl", "level3/ptx.cl", "level3/mma.cl")
+    specimen = settings(f"{_NAMES} ragged unaligned fill balance", 128, 64, 16, 32, 32, 3, 4, 1, 0, 0, 2, 1)
+    files = ("level3/product.cl", "level3/tiles.cl", "level3/results.cl", "level3/ptx.cl", "level3/mma.cl")
 
     def runs_on(self, target: Target) -> bool:
         return target.precision.is_double and target.device.nvidia_capability in _LOCAL_MEMORY
 
     def choices(self, target: Target) -> Choices:
         return {
-            "tile_m": powers(32, 256),
-            "tile_n": powers(32, 256),
-            "tile_k": powers(8, 32),
-            "warp_m": powers(16, 64),
-            "warp_n": powers(16, 64),
+            "tile_m": tuple(size for size in TILE_SIZES if size % 16 == 0),
+            "tile_n": TILE_SIZES,
+            "tile_k": powers(8, 64),
+            "warp_m": (16, 32, 48, 64),
+            "warp_n": (8, 16, 24, 32, 48, 64),
             "mma_k": (4, 8),
             "stages": (2, 3, 4, 5),
             "read_ahead": (0, 1),
-            "fill": (1, 2, 4),
+            **EDGE_CHOICES,
+            **SCHEDULE_CHOICES,
         }
 
     def group_size(self, v: Values, target: Target) -> int:
         return 32 * v.tile_m * v.tile_n // (v.warp_m * v.warp_n)  # type: ignore[no-any-return]
 
     def constraints(self, v: Values, target: Target) -> Constraints:
-        yield (v.warp_m <= v.tile_m) & (v.warp_n <= v.tile_n), "a warp must fit the tile"
+        yield (v.tile_m % v.warp_m == 0) & (v.tile_n % v.warp_n == 0), "the tile must be whole warps"
         yield v.tile_k >= v.mma_k * (1 + v.read_ahead), "reading ahead needs two slices in a step"
         group = self.group_size(v, target)
-        yield (group >= 128) & (group <= 512), "the work-group must have 4 to 16 warps"
-        local_bytes = v.stages * (v.tile_m + v.tile_n) * (v.tile_k + 4) * target.precision.bytes
-        device = target.device
-        yield group <= device.max_work_group, "the work-group must fit the device"
-        yield local_bytes <= _LOCAL_MEMORY[device.nvidia_capability], "the local memory must fit the chip"
-        elements = (v.warp_m * v.warp_n + (1 + v.read_ahead) * v.mma_k * (v.warp_m + v.warp_n)) // 32
-        yield from tile_constraints(v, target, group, elements * target.words + 30)
+        yield (group >= 64) & (group <= 512), "the work-group must have 2 to 16 warps"
+        yield group <= target.device.max_work_group, "the work-group must fit the device"
+        fits = _local_bytes(v, target) <= _LOCAL_MEMORY[target.device.nvidia_capability]
+        yield fits, "the local memory must fit the chip"
+        yield from tile_constraints(v, target, group, self.registers(v, target) + 30)
 
-    def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
-        tiles = [settings(_NAMES, *values) for values in _GUESSES[problem.precision]]
-        for tile in by_suitability(tiles, target, problem):
-            yield tile | {"fill": 1}
+    def kernels(self, target: Target) -> Iterator[dict[str, int]]:
+        return (settings(_NAMES, *values) for values in _KERNELS[target.precision.letter])
+
+    def registers(self, v: Values, target: Target) -> Any:
+        fragments = (1 + v.read_ahead) * v.mma_k * (v.warp_m + v.warp_n)
+        return (v.warp_m * v.warp_n + fragments) // 32 * target.words
+
+    def tiling(self, v: Values, target: Target) -> Tiling:
+        group, registers = self.group_size(v, target), self.registers(v, target) + 40
+        parts = target.precision.parts
+        per_term = parts**2 + parts * _RATES.operand * (1 / v.warp_m + 1 / v.warp_n)
+        return Tiling(
+            tile_m=v.tile_m,
+            tile_n=v.tile_n,
+            tile_k=v.tile_k,
+            warps=group // 32,
+            resident=resident_groups(target.device, group, registers, _local_bytes(v, target)),
+            multiplying=v.tile_m * v.tile_n * v.tile_k * _RATES.multiply * per_term,
+            latency=_RATES.latency / (v.stages - 1),
+            finishing=0,
+            scalar_loads=scalar_loads(v),
+            takes_edges=bool(v.ragged),
+            load_factor=1 if v.ragged else _BYPASSING_LOADS,
+            rates=_RATES,
+        )
+
+
+def _local_bytes(v: Values, target: Target) -> Any:
+    """Whichever way each factor lies."""
+    along_k, along_x = (v.tile_k + 4) * (v.tile_m + v.tile_n), v.tile_k * 4 // target.precision.parts
+    deeper = sum((along_x > 4 * extent) * (along_x - 4 * extent) for extent in (v.tile_m, v.tile_n))
+    return v.stages * (along_k + deeper) * target.precision.bytes

@@ -6,11 +6,24 @@ INLINE void start_vec_copy(__local scalar *to, __global const scalar *from) {
                : "memory");
 }
 
-// Starts the copy of one scalar. Unless `stored`, nothing is read and zero is written.
+// Unless `stored`, these two read nothing and write zeros. They go through the first-level cache:
+// past it, a row that lands on padded local memory is loaded at half the rate, which only the
+// largest tiles can hide.
+INLINE void start_vec_copy_if(__local scalar *to, __global const scalar *from, bool stored) {
+  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; cp.async.ca.shared.global.L2::128B [%0], [%1], 16, p; }"
+               ::"r"((uint)(size_t)to), "l"(from), "r"((int)stored)
+               : "memory");
+}
 INLINE void start_scalar_copy(__local scalar *to, __global const scalar *from, bool stored) {
+#if RAGGED
+  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; cp.async.ca.shared.global.L2::128B [%0], [%1], %3, p; }"
+               ::"r"((uint)(size_t)to), "l"(from), "r"((int)stored), "n"(8 * PARTS)
+               : "memory");
+#else
   asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"((uint)(size_t)to), "l"(from),
                "n"(8 * PARTS), "r"(stored ? 8 * PARTS : 0)
                : "memory");
+#endif
 }
 
 INLINE void end_batch_of_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }

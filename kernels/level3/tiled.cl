@@ -5,19 +5,38 @@
 // LANES_M     a warp of 32 items is LANES_M x LANES_N; its shape decides local-memory traffic
 // READ_AHEAD  1: read the next k from local memory before multiplying this one
 // PEEL        1: steps that need no guards get a loop of their own, at twice the build time
+// TEAMS       see results.cl; a team is whole warps, and takes DEPTH terms of each step
 // SNAKE       the order of the multiplications, which decides how often registers are reused
 
 #define LANES_N (32 / LANES_M)
 #define WARP_M (LANES_M * ITEM_M)
 #define WARP_N (LANES_N * ITEM_N)
+#define TEAM (GROUP / TEAMS)
+#define DEPTH (TILE_K / TEAMS)
 
-// Local tiles are [k][x]. One vector of padding spreads a transposing store over the banks.
-#define PITCH_A (TILE_M / VECTOR + !(FIXED_MODE & A_TRANSPOSED))
-#define PITCH_B (TILE_N / VECTOR + !!(FIXED_MODE & B_TRANSPOSED))
-#define BUFFER (TILE_K * (PITCH_A + PITCH_B))
+// Local tiles are [k][x]. Padding spreads a transposing store over the banks: a vector after each row,
+// or less in a deep tile, of which a warp stores fewer columns at once. All is in vectors.
+#define PADDING(k) (TILE_K <= 8 ? (k) : (k) / VECTOR * LARGER(1, 8 * VECTOR / TILE_K))
+#define ROW_START(along_k, tile, k) ((k) * ((tile) / VECTOR) + ((along_k) ? PADDING(k) : 0))
+#define ROW_A(k) ROW_START(A_ALONG_K, TILE_M, k)
+#define ROW_B(k) ROW_START(B_ALONG_K, TILE_N, k)
+#define BUFFER (ROW_A(TILE_K) + ROW_B(TILE_K))
 
-INLINE void fetch_plain(vec *to, int loads, __global const scalar *from, long stride) {
-  EACH_LOAD(loads) to[i] = vec_load(from + i * stride);
+#define EACH_LOAD(count) REPEAT(i, count, LARGER(LOADS_A, LOADS_B))
+
+// A tile that overhangs its factor needs no guards: what lies beyond the edge only reaches sums that
+// are not stored, so with RAGGED an item loads some other part of the factor in its place.
+INLINE __global const scalar *first_load(Factor f, Share share, int x0, int k0) {
+  return address(f, !RAGGED || x0 + share.x < f.extent ? x0 + share.x : x0, k0 + share.k);
+}
+
+INLINE void fetch_plain(vec *to, int loads, __global const scalar *from, Factor f, Share share, int x0,
+                        bool in_vectors) {
+  EACH_LOAD(loads) {
+    const bool overhangs = RAGGED != 0 && f.k_contiguous && i * share.x_step >= f.extent - x0 - share.x;
+    __global const scalar *first = from + (overhangs ? 0 : i * share_stride(f, share));
+    to[i] = !in_tile(f, share, i) ? ZEROS : in_vectors ? vec_load(first) : vec_gather(first, 1, VECTOR);
+  }
 }
 
 INLINE void fetch_guarded(vec *to, int loads, __global const scalar *from, Factor f, Share share,
@@ -33,16 +52,18 @@ INLINE void fetch_guarded(vec *to, int loads, __global const scalar *from, Facto
   }
 }
 
-INLINE void stash(__local vec *tile, int pitch, const vec *fetched, int loads, Factor f, Share share) {
+INLINE void stash(__local vec *to, int tile, const vec *fetched, int loads, Factor f, Share share) {
+  const int pitch = ROW_START(f.k_contiguous, tile, 1);
   EACH_LOAD(loads) {
     const int x = share.x + i * share.x_step, k = share.k + i * share.k_step;
     Elements v;
     v.whole = vec_conjugate_if(f.conjugated, fetched[i]);
+    if (!in_tile(f, share, i)) continue;
     if (f.k_contiguous) {
       UNROLLED for (int e = 0; e < VECTOR; e++)
-        ((__local scalar *)tile)[(k + e) * pitch * VECTOR + x] = v.at[e];
+        ((__local scalar *)to)[(ROW_START(true, tile, k) + e * pitch) * VECTOR + x] = v.at[e];
     } else {
-      tile[k * pitch + share.x / VECTOR] = v.whole;
+      to[k * pitch + share.x / VECTOR] = v.whole;
     }
   }
 }
@@ -56,6 +77,12 @@ INLINE void read_strips(scalar *to, int count, __local const vec *from, int lane
   }
 }
 
+INLINE Elements strip_of(const scalar *sums) {
+  Elements strip;
+  UNROLLED for (int e = 0; e < VECTOR; e++) strip.at[e] = sums[e];
+  return strip;
+}
+
 INLINE void add_outer_product(scalar sums[ITEM_M][ITEM_N], const scalar *column, const scalar *row) {
   UNROLLED for (int step = 0; step < ITEM_M * ITEM_N; step++) {
     const int inner_count = SNAKE & 2 ? ITEM_M : ITEM_N, outer = step / inner_count;
@@ -66,7 +93,7 @@ INLINE void add_outer_product(scalar sums[ITEM_M][ITEM_N], const scalar *column,
 }
 
 __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
-  __local vec buffers[2 * BUFFER];
+  __local vec buffers[LARGER(2 * BUFFER, TEAMS > 1 ? TEAMS * PART / VECTOR : 0)];
   const Factor fa = factor_a(p, a), fb = factor_b(p, b);
   const Output out = output_of(p, c);
   const int2 tile = own_tile(p);
@@ -75,48 +102,50 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   const Range slice = own_slice(wanted ? p.k : 0, TILE_K);
   const Range sum = nonzero_part(nonzero_part(slice, fa, tile.x, TILE_M), fb, tile.y, TILE_N);
 
-  const int warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
+  const int team = TEAMS > 1 ? get_local_id(0) / TEAM : 0;
+  const int warp = (get_local_id(0) - team * TEAM) / 32, lane = get_local_id(0) % 32;
   const int strip_m = warp / (TILE_N / WARP_N) * (WARP_M / VECTOR) + lane / LANES_N;
   const int strip_n = warp % (TILE_N / WARP_N) * (WARP_N / VECTOR) + lane % LANES_N;
   const Share share_a = own_share(fa, TILE_M), share_b = own_share(fb, TILE_N);
-  const Range plain_a = plain_steps(fa, tile.x, TILE_M, sum), plain_b = plain_steps(fb, tile.y, TILE_N, sum);
-  const Range plain = {max(plain_a.begin, plain_b.begin), min(plain_a.end, plain_b.end)};
-  __global const scalar *next_a = address(fa, tile.x + share_a.x, sum.begin + share_a.k);
-  __global const scalar *next_b = address(fb, tile.y + share_b.x, sum.begin + share_b.k);
+  const Range plain = overlap(plain_steps(fa, tile.x, TILE_M, sum, A_IN_VECTORS),
+                              plain_steps(fb, tile.y, TILE_N, sum, B_IN_VECTORS));
+  __global const scalar *next_a = first_load(fa, share_a, tile.x, sum.begin);
+  __global const scalar *next_b = first_load(fb, share_b, tile.y, sum.begin);
 
   scalar sums[ITEM_M][ITEM_N], column[2][ITEM_M], row[2][ITEM_N];
-  vec fetched_a[LOADS(TILE_M)], fetched_b[LOADS(TILE_N)];
+  vec fetched_a[LOADS_A], fetched_b[LOADS_B];
   int buffer = BUFFER;
   UNROLLED for (int i = 0; i < ITEM_M; i++) {
     UNROLLED for (int j = 0; j < ITEM_N; j++) sums[i][j] = ZERO;
   }
 
-#define FETCH(k0, is_plain)                                                             \
-  if (is_plain) {                                                                       \
-    fetch_plain(fetched_a, LOADS(TILE_M), next_a, share_stride(fa, share_a));           \
-    fetch_plain(fetched_b, LOADS(TILE_N), next_b, share_stride(fb, share_b));           \
-  } else {                                                                              \
-    fetch_guarded(fetched_a, LOADS(TILE_M), next_a, fa, share_a, tile.x, k0, sum.end);  \
-    fetch_guarded(fetched_b, LOADS(TILE_N), next_b, fb, share_b, tile.y, k0, sum.end);  \
-  }                                                                                     \
-  next_a += step_stride(fa);                                                            \
+#define FETCH(k0, is_plain)                                                      \
+  if (is_plain) {                                                                \
+    fetch_plain(fetched_a, LOADS_A, next_a, fa, share_a, tile.x, A_IN_VECTORS);  \
+    fetch_plain(fetched_b, LOADS_B, next_b, fb, share_b, tile.y, B_IN_VECTORS);  \
+  } else {                                                                       \
+    fetch_guarded(fetched_a, LOADS_A, next_a, fa, share_a, tile.x, k0, sum.end); \
+    fetch_guarded(fetched_b, LOADS_B, next_b, fb, share_b, tile.y, k0, sum.end); \
+  }                                                                              \
+  next_a += step_stride(fa);                                                     \
   next_b += step_stride(fb);
-#define TURN_BUFFERS                                                                          \
-  buffer = BUFFER - buffer;                                                                   \
-  stash(buffers + buffer, PITCH_A, fetched_a, LOADS(TILE_M), fa, share_a);                    \
-  stash(buffers + buffer + TILE_K * PITCH_A, PITCH_B, fetched_b, LOADS(TILE_N), fb, share_b); \
+#define TURN_BUFFERS                                                                \
+  buffer = BUFFER - buffer;                                                         \
+  stash(buffers + buffer, TILE_M, fetched_a, LOADS_A, fa, share_a);                 \
+  stash(buffers + buffer + ROW_A(TILE_K), TILE_N, fetched_b, LOADS_B, fb, share_b); \
   barrier(CLK_LOCAL_MEM_FENCE);
-#define READ(k)                                                                             \
-  read_strips(column[(k) % 2], ITEM_M, buffers + buffer + (k) * PITCH_A + strip_m, LANES_M); \
-  read_strips(row[(k) % 2], ITEM_N, buffers + buffer + TILE_K * PITCH_A + (k) * PITCH_B + strip_n, LANES_N);
-#define STEP(is_plain)                                      \
-  FETCH(k0, is_plain)                                       \
-  UNROLLED for (int k = 0; k < TILE_K; k++) {               \
-    if (READ_AHEAD && k == TILE_K - 1) { TURN_BUFFERS }     \
-    READ((k + READ_AHEAD) % TILE_K)                         \
-    add_outer_product(sums, column[k % 2], row[k % 2]);     \
-  }                                                         \
-  if (!READ_AHEAD) { TURN_BUFFERS }                         \
+#define READ(k)                                                                                               \
+  read_strips(column[(k) % 2], ITEM_M, buffers + buffer + team * ROW_A(DEPTH) + ROW_A(k) + strip_m, LANES_M); \
+  read_strips(row[(k) % 2], ITEM_N,                                                                           \
+              buffers + buffer + ROW_A(TILE_K) + team * ROW_B(DEPTH) + ROW_B(k) + strip_n, LANES_N);
+#define STEP(is_plain)                                  \
+  FETCH(k0, is_plain)                                   \
+  UNROLLED for (int k = 0; k < DEPTH; k++) {            \
+    if (READ_AHEAD && k == DEPTH - 1) { TURN_BUFFERS }  \
+    READ((k + READ_AHEAD) % DEPTH)                      \
+    add_outer_product(sums, column[k % 2], row[k % 2]); \
+  }                                                     \
+  if (!READ_AHEAD) { TURN_BUFFERS }                     \
   k0 += TILE_K;
 
   FETCH(sum.begin, contains(plain, sum.begin))
@@ -132,24 +161,55 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
 #endif
   }
 
+#if TEAMS > 1
+#define SPREAD(i, lanes) ((i) / VECTOR * (lanes) * VECTOR + (i) % VECTOR)
+  __local vec *part = buffers + (team * PART + strip_m * VECTOR * TILE_N) / VECTOR + strip_n;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  UNROLLED for (int i = 0; i < ITEM_M; i++) {
+    UNROLLED for (int j = 0; j < ITEM_N; j += VECTOR)
+      part[(SPREAD(i, LANES_M) * TILE_N + SPREAD(j, LANES_N)) / VECTOR] = strip_of(sums[i] + j).whole;
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  add_up_teams(out, fa, fb, p.k, tile, (__local const scalar *)buffers, alpha, beta);
+#else
   const int first_row = tile.x + strip_m * VECTOR, first_column = tile.y + strip_n * VECTOR;
 #define ROW(i) (first_row + (i) / VECTOR * LANES_M * VECTOR + (i) % VECTOR)
 #define COLUMN(j) (first_column + (j) / VECTOR * LANES_N * VECTOR + (j) % VECTOR)
-  if (all_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) {
-    UNROLLED for (int i = 0; i < ITEM_M; i++) {
-      UNROLLED for (int j = 0; j < ITEM_N; j += VECTOR) {
-        Elements strip;
-        UNROLLED for (int e = 0; e < VECTOR; e++) strip.at[e] = sums[i][j + e];
-        vec_update(out.first + ROW(i) * out.ld + COLUMN(j), strip.whole, alpha, beta);
-      }
+#define UPDATE_ROW(i, own, in_vectors, adds)                                                        \
+  {                                                                                                 \
+    Elements strips[ITEM_N / VECTOR];                                                               \
+    UNROLLED for (int j = 0; j < ITEM_N; j += VECTOR) strips[j / VECTOR] = strip_of(own + j);       \
+    update_strips(out, ROW(i), first_column, LANES_N * VECTOR, strips, ITEM_N / VECTOR, in_vectors, \
+                  adds, alpha, beta);                                                               \
+  }
+  bool finite = true;
+  REPEAT(i, B_IS_TRIANGLE ? ITEM_M : 0, ITEM_M) finite &= is_finite(sums[i][0]);
+  REPEAT(j, A_IS_TRIANGLE ? ITEM_N : 0, ITEM_N) finite &= is_finite(sums[0][j]);
+#if RAGGED
+  if (finite && takes_vectors(out, tile)) {
+    if (is_zero(beta)) {
+      UNROLLED for (int i = 0; i < ITEM_M; i++) UPDATE_ROW(i, sums[i], true, false)
+    } else {
+      UNROLLED for (int i = 0; i < ITEM_M; i++) UPDATE_ROW(i, sums[i], true, true)
     }
+#else
+  if (finite && all_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) {
+    UNROLLED for (int i = 0; i < ITEM_M; i++) {
+      UNROLLED for (int j = 0; j < ITEM_N; j += VECTOR)
+        vec_update(out.first + ROW(i) * out.ld + COLUMN(j), strip_of(sums[i] + j).whole, alpha, beta);
+    }
+#endif
   } else if (wanted) {
     // A rolled loop over the rows, which move up in turn: unrolled, it would double the build time.
     _Pragma("unroll 1") for (int i = 0; i < ITEM_M; i++) {
+      if (RAGGED) UPDATE_ROW(i, sums[0], false, !is_zero(beta))
       UNROLLED for (int j = 0; j < ITEM_N; j++) {
-        update_wanted(out, ROW(i), COLUMN(j), sums[0][j], alpha, beta);
+        if (!RAGGED) update_wanted(out, ROW(i), COLUMN(j), sums[0][j], alpha, beta);
         UNROLLED for (int below = 1; below < ITEM_M; below++) sums[below - 1][j] = sums[below][j];
       }
     }
+    _Pragma("unroll 1") for (int at = 0; !finite && at < ITEM_M * ITEM_N; at++)
+      redo_if_nan(out, fa, fb, p.k, ROW(at / ITEM_N), COLUMN(at % ITEM_N), alpha);
   }
+#endif
 }

@@ -2,16 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
 
 from tuitune.kernels.level3.core import Core
 from tuitune.kernels.level3.packed import vector_registers
-from tuitune.kernels.level3.tiles import REGISTERS_PER_GROUP, REGISTERS_PER_ITEM
+from tuitune.kernels.level3.tiles import REGISTERS_PER_GROUP, REGISTERS_PER_ITEM, guess_registers
 from tuitune.kernels.model.call import Call, Matrix
 from tuitune.kernels.model.family import Choices, Constraints, Family, Target, Values, powers, settings
 from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import Option
 from tuitune.kernels.steps.combine import combine
+
+_LEAF_NAMES = "leaf leaf_rows leaf_lanes leaf_each"
 
 
 class Solver(Family):
@@ -110,7 +114,10 @@ class Solver(Family):
 
 class GpuSolver(Solver):
     leaf_file = "level3/leaf_gpu.cl"
-    leaf_specimen = settings("leaf leaf_rows leaf_lanes leaf_each", 256, 8, 8, 2)
+    leaf_specimen = settings(_LEAF_NAMES, 256, 8, 8, 2)
+
+    def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
+        return self.core.idle_parameters(target, problem)
 
     def leaf_choices(self) -> Choices:
         return {
@@ -125,20 +132,26 @@ class GpuSolver(Solver):
         yield group >= 32, "the leaf's work-group must fill a warp"
         local_elements = (3 * v.leaf_rows + 1) * v.leaf + 2 * v.leaf_rows * v.leaf_each * v.leaf_lanes
         yield from target.fits(group, local_elements * target.precision.bytes)
-        elements = v.leaf_rows * (2 * v.leaf_each + 1) + v.leaf_rows**2 // v.leaf_lanes
-        registers = elements * target.words + 32
+        registers = _leaf_registers(v, target) + 32
         fits = (registers <= REGISTERS_PER_ITEM) & (registers * group <= REGISTERS_PER_GROUP)
         yield fits, "the leaf's registers must fit"
 
     def leaf_guesses(self, target: Target, systems: int) -> Iterator[dict[str, int]]:
         # Several systems to an item save local-memory traffic, once there are groups enough.
         per_unit = systems // max(1, target.device.compute_units)
-        each = 1 if per_unit < 12 else 2 if per_unit < 24 else 4
+        most = 1 if per_unit < 12 else 2 if per_unit < 24 else 4
         for leaf, rows in ((256, 8), (128, 4), (128, 8), (64, 4), (32, 4)):
-            yield settings("leaf leaf_rows leaf_lanes leaf_each", leaf, rows, 8, each)
+            guesses = (settings(_LEAF_NAMES, leaf, rows, 8, each) for each in reversed(powers(1, most)))
+            # A leaf needs some ten registers more for its addresses than a core does.
+            room = guess_registers(target) - 10
+            yield from islice((one for one in guesses if _leaf_registers(Values(**one), target) <= room), 1)
 
     def leaf_grid(self, v: Values, target: Target, systems: int) -> tuple[tuple[int, int], int]:
         return (ceil_div(systems, v.leaf_lanes * v.leaf_each), 1), v.leaf // v.leaf_rows * v.leaf_lanes
+
+
+def _leaf_registers(v: Values, target: Target) -> Any:
+    return (v.leaf_rows * (2 * v.leaf_each + 1) + v.leaf_rows**2 // v.leaf_lanes) * target.words
 
 
 class CpuSolver(Solver):

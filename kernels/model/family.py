@@ -42,6 +42,13 @@ class Target(NamedTuple):
         yield local_bytes <= self.device.local_memory - 64, "the local memory must fit the device"
 
 
+class Estimate(NamedTuple):
+    """What a cost model expects of a variant. Only the ratio of two estimates holds on every device."""
+
+    seconds: float
+    variant: Variant
+
+
 class Parameterised(ABC):
     """Parameters, the values that they may take together, and where a search should start."""
 
@@ -108,6 +115,12 @@ class Family(Parameterised):
     def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
         """Parameters that change nothing for this problem, so that a search can leave them be."""
         return ()
+
+    def estimate(
+        self, variant: Variant, target: Target, problem: Problem, refit: bool = False
+    ) -> Estimate | None:
+        """None for a family without a cost model. `refit` may change what is not compiled in."""
+        return None
 
 
 @cache

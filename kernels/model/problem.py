@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple, Self
 
@@ -109,10 +108,9 @@ class Problem(NamedTuple):
         """How far apart two shapes of one routine are, in doublings."""
         return math.hypot(*(math.log2(a / b) for a, b in zip(self.shape, other.shape, strict=True)))
 
-    def nearest(self, others: Iterable["Problem"]) -> "Problem | None":
-        """The closest shape among those of the same routine, precision and form; the larger on a tie."""
-        alike = (other for other in others if other.series == self.series)
-        return min(alike, key=lambda other: (self.distance(other), -other.flops, other), default=None)
+    def remoteness(self, other: "Problem") -> tuple[float, int, "Problem"]:
+        """Sorts shapes of the same routine with the closest first, and the larger on a tie."""
+        return self.distance(other), -other.flops, other
 
 
 @cache

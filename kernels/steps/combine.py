@@ -3,6 +3,7 @@
 from tuitune.kernels.model.call import Matrix
 from tuitune.kernels.model.family import Target
 from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of
+from tuitune.kernels.model.problem import MAX_SIZE
 from tuitune.kernels.model.workspace import bytes_spanned
 
 
@@ -19,6 +20,9 @@ def combine(
     # The kernel runs along rows, so make them the contiguous direction, or a vector's only one.
     if (output.transposed and output.rows > 1) or output.columns == 1:
         source, output = source.T, output.T
+    # From 9 to 63 slices, a single row's 32 teams would have too little to do.
+    if not target.device.is_cpu and output.rows > 1 and (1 < slices <= 8 or slices >= 64):
+        source, output = _as_one_row(source, output)
     a_down, a_across = source.strides if source.rows > 1 else (source.columns, source.strides[1])
     c_down, c_across = output.strides
 
@@ -53,6 +57,14 @@ def combine(
         beta=beta,
         workspace_bytes=needed,
     )
+
+
+def _as_one_row(*matrices: Matrix) -> tuple[Matrix, ...]:
+    """If they are all contiguous. A work-group keeps to one row, so short rows leave most of it idle."""
+    count = matrices[0].rows * matrices[0].columns
+    if count > MAX_SIZE or any(one.triangle or one.strides != (one.columns, 1) for one in matrices):
+        return matrices
+    return tuple(one._replace(rows=1, columns=count, ld=count, transposed=False) for one in matrices)
 
 
 def slices_to_fill(target: Target, fill: int, groups: int, length: int, shortest: int) -> int:

@@ -16,7 +16,7 @@ import pyopencl.array
 from tuitune import blas
 from tuitune.engine.libraries.clblast.installed import library_path
 from tuitune.engine.libraries.clblast.mixes import exists
-from tuitune.engine.opencl.arrays import QueueState, new_queue
+from tuitune.engine.opencl.arrays import QueueState
 from tuitune.engine.opencl.bench.clblast_api import Library
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.call import dense_call
@@ -86,30 +86,47 @@ class PortableCatalog(Catalog):
         return [family for family in families if not family.switch and "level3/ptx.cl" not in family.files]
 
     def plain_variants(self, problem):
-        return self._guesses(problem)
+        return self.chooser.guesses(problem)
 
 
-class Untuned(Tuitune):
-    """tuitune with its portable defaults. A context of its own gives it winners of its own: none."""
+class InOwnContext(Tuitune):
+    """The library reads its database and its switches once for each context."""
+
+    def __init__(self, queue, **variables):
+        self.context = cl.Context([queue.device])
+        super().__init__(cl.CommandQueue(self.context))
+        with mock.patch.dict(os.environ, variables):
+            kernels_for(self.queue)
+
+
+class WithoutDatabase(InOwnContext):
+    """tuitune as it is before any tuning."""
+
+    name = "no database"
+
+    def __init__(self, queue):
+        with tempfile.TemporaryDirectory() as empty:
+            super().__init__(queue, TUITUNE_DB=empty)
+
+
+class Untuned(WithoutDatabase):
+    """tuitune with its portable defaults."""
 
     name = "untuned"
 
     def __init__(self, queue):
-        super().__init__(new_queue(queue.device))
-        with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, TUITUNE_DB=empty):
-            lookup = kernels_for(self.queue)[0].lookup
+        super().__init__(queue)
+        lookup = kernels_for(self.queue)[0].lookup
         lookup.catalog = PortableCatalog(lookup.catalog.device)
 
 
-class Plain(Tuitune):
-    """tuitune with splitting off. The switch is read at a context's first call."""
+class Plain(InOwnContext):
+    """tuitune with splitting off."""
 
     name = "plain"
 
     def __init__(self, queue):
-        super().__init__(new_queue(queue.device))
-        with mock.patch.dict(os.environ, TUITUNE_SPLIT="0"):
-            kernels_for(self.queue)
+        super().__init__(queue, TUITUNE_SPLIT="0")
 
 
 def c_scalar(precision, value):

@@ -40,4 +40,6 @@ def emulate(patch):
 
 
 def small_plain(target):
-    return next(Tiled().first_variants(target, Problem("gemm", target.precision.letter, "NN", (32, 32, 32))))
+    """It adds its terms in one run, as the real stand-by does."""
+    guesses = Tiled().first_variants(target, Problem("gemm", target.precision.letter, "NN", (32, 32, 32)))
+    return next(guess for guess in guesses if guess.values.teams == 1)

@@ -2,6 +2,9 @@
 // Copies finish at once; a warp's lanes exchange their fragments through local memory.
 
 INLINE void start_vec_copy(__local scalar *to, __global const scalar *from) { *(__local vec *)to = vec_load(from); }
+INLINE void start_vec_copy_if(__local scalar *to, __global const scalar *from, bool stored) {
+  *(__local vec *)to = stored ? vec_load(from) : ZEROS;
+}
 INLINE void start_scalar_copy(__local scalar *to, __global const scalar *from, bool stored) {
   *to = stored ? *from : ZERO;
 }

@@ -15,6 +15,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pyopencl as cl
+
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.kernels.known_devices import CYPRESS, H100, PHENOM, WIDE_CPU
@@ -23,7 +26,9 @@ from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.tunable import Failure, family_space
 from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
 from tuitune.engine.opencl.bench.failures import as_failures
+from tuitune.engine.opencl.bench.harness import Harness
 from tuitune.kernels.model import sources
+from tuitune.kernels.model.call import Slot
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import ROUTINES
@@ -64,7 +69,14 @@ def emulation_bytes(program):
 def is_small(v):
     """Whether a simulator gets through a tile of it in a second or two."""
     outputs = v.get("tile_m", 1) * v.get("tile_n", 1)
-    return outputs <= 1024 and v.get("tile_k", 0) <= 16 and v.get("leaf", 0) <= 32 and v.get("band", 0) <= 32
+    is_sliver = "abreast" in v and outputs < 64  # it would take thousands of work-groups
+    return (
+        not is_sliver
+        and outputs <= 1024
+        and v.get("tile_k", 0) <= 16
+        and v.get("leaf", 0) <= 32
+        and v.get("band", 0) <= 32
+    )
 
 
 def small_edge_calls(problem, v):
@@ -77,6 +89,20 @@ def small_edge_calls(problem, v):
     return [
         edge_call(problem._replace(shape=routine.shape_from(shape)), odd) for odd, shape in shapes.items()
     ]
+
+
+def check_that_inf_stays_put(harness, catalog, problem, variant):
+    """One Inf in TRMM's B must reach just the results that depend on it."""
+    one = edge_call(problem._replace(shape=(43, 38)), odd=False)
+    left, right = one.equation(one.buffers).products[0]
+    (right if problem.form[0] == "L" else left).stored[21, 19] = np.inf
+    reached = (left.touched & np.isinf(left.stored)) @ right.touched
+    reached |= left.touched @ (right.touched & np.isinf(right.stored))
+    buffers = list(map(harness.upload, one.buffers))
+    harness.launch(catalog.launches(one.call, variant), PRECISIONS[problem.precision], buffers)
+    cl.enqueue_copy(harness.queue, one.buffers[Slot.C], buffers[Slot.C])
+    if not np.array_equal(~np.isfinite(one.equation(one.buffers).output.stored), reached):
+        raise Failure("wrong", "an Inf reached results that do not depend on it")
 
 
 def draws(catalog, routines, count, seed, small):
@@ -118,7 +144,7 @@ def main():
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
         bench = BuiltinBench(listing, Path(scratch))
-        bench.catalog.device = like
+        bench.catalog.device, harness = like, Harness(listing)
         for problem, variant in draws(
             bench.catalog, arguments.routines, arguments.count, arguments.seed, arguments.small
         ):
@@ -131,6 +157,8 @@ def main():
                         else edge_calls(problem)
                     ):
                         bench.check_edge_call(one, one.expectation(), variant)
+                    if problem.routine == "trmm":
+                        check_that_inf_stays_put(harness, bench.catalog, problem, variant)
             except Failure as failure:
                 verdict, failures = f"{failure.outcome}: {failure.cause}\n{failure.log}", failures + 1
             print(f"{problem.precision}{problem.routine} {problem.form} {variant}: {verdict}", flush=True)

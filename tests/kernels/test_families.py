@@ -8,6 +8,7 @@ from tests.kernels.known_devices import CYPRESS, DEVICES, H100, ZEN_3
 from tuitune.engine.libraries.tunable import family_space
 from tuitune.engine.opencl.describe import describe
 from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.history import upgraded
 from tuitune.kernels.measured_defaults import measured_path
 from tuitune.kernels.model.call import dense_call
 from tuitune.kernels.model.precision import PRECISIONS
@@ -18,7 +19,18 @@ from tuitune.kernels.model.variant import Variant
 every_device = pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.name)
 
 # Macros that are switches or bit sets. Every other is a size, and something divides by it.
-MAY_BE_ZERO = {"DOUBLE", "COMPLEX", "SIMD", "FIXED_BITS", "FIXED_MODE", "READ_AHEAD", "PEEL", "SNAKE"}
+MAY_BE_ZERO = {
+    "RAGGED",
+    "UNALIGNED",
+    "DOUBLE",
+    "COMPLEX",
+    "SIMD",
+    "FIXED_BITS",
+    "FIXED_MODE",
+    "READ_AHEAD",
+    "PEEL",
+    "SNAKE",
+}
 
 
 def problems(size):
@@ -120,7 +132,7 @@ def test_amds_own_extension_counts_as_double_support(extensions, has_double):
         (lambda text: text.replace("tiled", "tiles"), "no family 'tiles'"),
         (lambda text: text.replace("tile_k=", "tile_k=-D"), "not a whole number"),
         (lambda text: text + " vector=0", "vector is unknown"),
-        (lambda text: text.replace(" fill=2", ""), "fill is missing"),
+        (lambda text: text.replace(" fill=", " filled="), "fill is missing"),
         (lambda text: text + " tile_k=0", "tile_k is 0"),
         (lambda text: text + " tile_m=256 tile_n=256", "work-group"),
     ],
@@ -136,19 +148,20 @@ def test_a_call_is_of_the_problem_that_it_was_made_from():
         assert dense_call(problem).problem == problem == Problem.parse(str(problem))
 
 
-def test_a_winner_is_not_carried_to_a_shape_that_its_tiles_would_waste():
-    large, near, small = (Problem("gemm", "s", "NN", (n,) * 3) for n in (4096, 3000, 256))
-    assert Catalog(H100).carries_over(large, near)
-    assert not Catalog(H100).carries_over(large, small)
-    assert Catalog(ZEN_3).carries_over(large, small)
-
-
 def test_every_shipped_default_is_accepted_and_can_be_switched_off(monkeypatch):
     monkeypatch.setenv("TUITUNE_SPLIT", "0")
     shipped, catalog = json.loads(measured_path(H100).read_text())["winners"], Catalog(H100)
-    assert len({Problem.parse(case).series for case in shipped}) == len(list(problems((1,))))
-    assert {case: str(catalog.default(Problem.parse(case))) for case in shipped} == shipped
-    monkeypatch.setenv("TUITUNE_MEASURED_DEFAULTS", "0")
+    lacking = {problem.series for problem in problems((1,))} - {
+        Problem.parse(case).series for case in shipped
+    }
     assert all(
-        catalog.default(problem) == catalog.defaults(problem)[0] for problem in map(Problem.parse, shipped)
+        series.startswith("dgemm") for series in lacking
+    )  # whose guesses are faster than any winner was
+    assert {case: str(catalog.default(Problem.parse(case))) for case in shipped} == {
+        case: upgraded(variant) for case, variant in shipped.items()
+    }
+    monkeypatch.setenv("TUITUNE_MEASURED_DEFAULTS", "0")
+    catalog = Catalog(H100)
+    assert all(
+        catalog.default(problem) in catalog.defaults(problem) for problem in map(Problem.parse, shipped)
     )

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,14 @@ def test_the_matrix_instruction_family_is_right_and_without_races_when_emulated(
     under = [*OCLGRIND[:-1], "300000"]
     result = sweep("--count 2 --like h100 --small --routines gemm trmm", under)
     assert (result.stdout.splitlines()[-1], result.stderr) == ("2 variants, 0 failed", "")
+
+
+@needs_oclgrind
+def test_the_portable_core_keeps_an_inf_from_spreading_through_trmm():
+    result = sweep("--count 4 --seed 0 --like cypress --small --routines trmm", OCLGRIND)
+    assert (result.stdout.splitlines()[-1], result.stderr) == ("4 variants, 0 failed", "")
+    for way_to_store in "ragged=0 .* teams=1 ", "ragged=1 .* teams=1 ", "teams=[248] ":
+        assert re.search(way_to_store, result.stdout)
 
 
 @needs_oclgrind

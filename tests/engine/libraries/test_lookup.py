@@ -27,17 +27,26 @@ def reason_for_default(db, key=CASE.key, faults=0):
     return choice.reason
 
 
-def test_a_call_gets_the_winner_of_the_nearest_shape(db):
-    write(db, *tuned(CASE, FIRST), *tuned(LARGER, SECOND))
-    exact, near = choose(db), choose(db, "sgemm NN 3000x3000x3000")
+def test_a_call_gets_its_own_winner_or_one_that_should_lead_at_its_shape_too(db):
+    large_winner = variants(LARGER)[0].replace("snake=3", "snake=1")
+    write(db, *tuned(CASE, FIRST), *tuned(LARGER, large_winner))
+    exact, near = choose(db), choose(db, "sgemm NN 5120x5120x5120")
     assert (str(exact.variant), exact.reason, exact.winner.gain) == (FIRST, "tuned for this shape", 2)
-    assert (str(near.variant), near.reason) == (SECOND, "tuned for 4096x4096x4096, the nearest shape")
+    assert near.winner.variant == large_winner and near.variant.values.snake == 1
+    assert near.reason == "tuned for 4096x4096x4096, and expected to lead here too"
+
+
+def test_a_family_without_a_cost_model_gets_the_winner_of_the_nearest_shape(db):
+    small, large = case("sgemv N 500x500"), case("sgemv N 4096x4096")
+    write(db, *tuned(small, variants(small)[1]), *tuned(large, variants(large)[2]))
+    near = choose(db, "sgemv N 3000x3000")
+    assert (str(near.variant), near.reason) == (variants(large)[2], "tuned for 4096x4096, the nearest shape")
 
 
 def test_a_winner_serves_no_other_form_and_no_shape_that_needs_other_tiles(db):
-    write(db, *tuned(LARGER))
+    write(db, *tuned(LARGER, variants(LARGER)[0].replace("snake=3", "snake=1")))
     assert "no winner for sgemm NT" in reason_for_default(db, "sgemm NT 4096x4096x4096")
-    assert "needs other tiles" in reason_for_default(db, "sgemm NN 16x16x16")
+    assert "has no clear lead at this shape" in reason_for_default(db, "sgemm NN 4096x3x4096")
 
 
 def test_a_stale_winner_is_still_used_and_says_so(db):
@@ -129,7 +138,11 @@ def test_a_new_shape_is_compared_with_few_of_many_winners_and_still_gets_the_nea
     winner = tuned(CASE, device=ZEN_3)[-1]
     write(db, *(winner._replace(case=case(str(problem))) for problem in tuned_for), device=ZEN_3)
     lookup, asked = Lookup(db, ZEN_3), [Problem("gemm", "s", "NN", (size, 77, 69)) for size in (1, 90, 5000)]
-    nearest, distance, compared = [problem.nearest(tuned_for) for problem in asked], Problem.distance, []
+    nearest, distance, compared = (
+        [min(tuned_for, key=problem.remoteness) for problem in asked],
+        Problem.distance,
+        [],
+    )
     monkeypatch.setattr(Problem, "distance", lambda *pair: compared.append(pair) or distance(*pair))
     assert [lookup.choose(problem).winner.case.key for problem in asked] == list(map(str, nearest))
     assert len(compared) < 200

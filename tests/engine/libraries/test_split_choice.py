@@ -80,7 +80,7 @@ def test_a_winner_that_never_met_splitting_gives_way_to_it_and_is_tuned_again(db
     request = Request((LARGE,), variants=2)
     with monkeypatch.context() as before:
         before.setenv("TUITUNE_SPLIT", "0")
-        crash = Disqualified(4, LARGE.key, "tiled crashes=1", "crash")
+        crash = Disqualified(4, LARGE.key, "thin crashes=1", "crash")
         database = write(db, *tuned(LARGE, device=H100), crash, device=H100)
         assert choose(db, LARGE.key).source == "tuned"
         assert is_satisfied(database, request, BuiltinKernels(H100))

@@ -4,6 +4,7 @@ The tuned winners are seeded random variants, unless TUITUNE_SWEEP_DB names a fo
 """
 
 import contextlib
+import math
 import os
 from itertools import product
 
@@ -20,6 +21,7 @@ from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Winner
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.choice import Carried, Chooser
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import ROUTINES
 
@@ -55,7 +57,7 @@ def source(request, precision, db, listing, monkeypatch, fresh_library):
     else:
         write_random_winners(db, listing.device, precision)
     # A winner must be right for every shape, also for those that it would be slow on.
-    monkeypatch.setattr(Catalog, "carries_over", lambda *_: True)
+    monkeypatch.setattr(Chooser, "carry", lambda _, tuned, winner, *rest: Carried(math.inf, winner))
     monkeypatch.setattr(Catalog, "why_passed_over", lambda *_: None)
     return "tuned"
 

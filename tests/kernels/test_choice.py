@@ -1,0 +1,132 @@
+"""Which variant a shape gets when it has no winner of its own. No device is needed."""
+
+import math
+
+import numpy as np
+import pytest
+
+from tests.kernels.known_devices import CYPRESS, H100, ZEN_3
+from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.model.call import Slot, dense_call
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.variant import Variant
+
+INTEL = CYPRESS._replace(platform="Intel(R) OpenCL Graphics", name="Intel(R) Arc(TM) A770 Graphics")
+LARGE = Problem.parse("sgemm NN 4096x4096x4096")
+
+
+@pytest.fixture(autouse=True)
+def without_splitting(monkeypatch):
+    monkeypatch.setenv("TUITUNE_SPLIT", "0")
+
+
+def changed(variant, **parameters):
+    return Variant.of(variant.family, variant.parameters | parameters)
+
+
+def products(catalog, problem, variant):
+    launches = catalog.launches(dense_call(problem), variant)
+    return [launch for launch in launches if launch.program.kernel == "multiply"]
+
+
+@pytest.mark.parametrize("device", [H100, CYPRESS, INTEL], ids=lambda device: device.name)
+@pytest.mark.parametrize("precision", "sd")
+@pytest.mark.parametrize(
+    "case",
+    [
+        "NT 1x5000x3000",
+        "NN 7000x2x1500",
+        "NN 30x9000x2000",
+        "TN 8x8x700000",
+        "NN 500x10x90000",
+        "NN 3000x3000x3000",
+    ],
+)
+def test_a_default_fills_the_device_and_wastes_little_of_its_tiles(device, precision, case):
+    catalog, problem = Catalog(device), Problem.parse(f"{precision}gemm {case}")
+    default, (m, n, _) = catalog.default(problem), problem.shape
+    first = products(catalog, problem, default)[0]
+    assert math.prod(first.groups) >= 0.7 * device.compute_units
+    for size, tile in (m, default.values.tile_m), (n, default.values.tile_n):
+        assert -size % tile <= max(size / 2, 24)
+
+
+@pytest.mark.parametrize(
+    ("case", "unaligned"),
+    [
+        ("sgemm NN 2000x2000x2001", 1),
+        ("sgemm NN 2001x2002x2000", 2),
+        ("dgemm NT 2000x2000x2001", 3),
+        ("dgemm NN 2002x2002x2002", 0),
+    ],
+)
+def test_a_default_loads_scalars_from_just_the_factors_without_alignment(case, unaligned):
+    default = Catalog(H100).default(Problem.parse(case)).values
+    assert (default.ragged, default.unaligned) == (1, unaligned)
+
+
+def test_gpus_with_few_registers_get_smaller_items():
+    def sums(device):
+        return max(one.values.item_m * one.values.item_n for one in Catalog(device).first_variants(LARGE))
+
+    assert (sums(H100), sums(CYPRESS), sums(INTEL)) == (128, 64, 32)
+
+
+@pytest.mark.parametrize(
+    "shape", [(2100, 2100, 2100), (1500, 1480, 900), (17000, 128, 2000), (100, 17000, 2000)]
+)
+def test_balancing_leaves_whole_waves_and_splits_the_sums_of_the_rest(shape):
+    catalog, problem = Catalog(H100), Problem("gemm", "d", "NN", shape)
+    variant = changed(catalog.default(LARGE._replace(precision="d")), fill=1, balance=1)
+    whole, rest = products(catalog, problem, variant)
+    assert whole.groups[1] == 1 and -whole.groups[0] % H100.compute_units < 20
+    assert rest.groups[1] > 1 and math.prod(rest.groups) <= H100.compute_units
+
+    written, n = np.zeros(shape[:2], np.int8), shape[1]
+    for launch in catalog.launches(dense_call(problem), variant):
+        given = launch.arguments
+        if launch.buffers.c == Slot.C and given["m"] == 1:
+            written.ravel()[given["c_offset"] :][: given["n"]] += 1
+        elif launch.buffers.c == Slot.C:
+            row, column = divmod(given.get("c.offset", given.get("c_offset")), n)
+            written[row : row + given["m"], column : column + given["n"]] += 1
+    assert (written == 1).all()
+    unbalanced = changed(variant, balance=0)
+    assert catalog.chooser.seconds(problem, variant) < catalog.chooser.seconds(problem, unbalanced)
+
+
+def carried(device, gain, case):
+    catalog = Catalog(device)
+    winner = changed(catalog.default(LARGE), **({} if device.is_cpu else {"snake": 0}))
+    return catalog.chooser.carry(LARGE, winner, gain, Problem.parse(f"sgemm NN {case}"))
+
+
+@pytest.mark.parametrize("device", [H100, CYPRESS], ids=lambda device: device.name)
+def test_a_winner_serves_another_shape_only_with_a_clear_lead_there(device):
+    assert carried(device, 1.4, "8192x8192x8192").variant.values.snake == 0
+    assert not carried(device, 1.05, "8192x8192x8192")
+    assert not carried(device, 1.4, "4096x8x4096") and not carried(device, 1.4, "100x100x100")
+    assert carried(device, 1.0, "4096x4096x4096").lead == math.inf
+
+
+def test_a_carried_winner_has_its_sums_split_as_the_new_shape_needs():
+    catalog, tuned, deep = Catalog(CYPRESS), *(Problem("gemm", "s", "NN", (128, 128, k)) for k in (256, 4096))
+    winner = changed(catalog.default(deep), fill=0, snake=0)
+    variant = catalog.chooser.carry(tuned, winner, 3, deep).variant
+    assert variant == changed(catalog.default(deep), snake=0) and variant.values.fill > 0
+
+
+def test_a_winner_from_before_todays_defaults_serves_like_shapes_and_no_others():
+    assert carried(CYPRESS, None, "8192x8192x8192") and not carried(CYPRESS, None, "4096x8x4096")
+
+
+def test_results_from_before_the_thin_family_are_incomplete_only_where_it_should_win():
+    catalog, released = Catalog(CYPRESS), "9df040d25965"
+    assert catalog.is_incomplete(Problem.parse("sgemm NT 1x5000x3000"), released)
+    assert not catalog.is_incomplete(LARGE, released)
+    assert not catalog.met_todays_default(LARGE, released)
+    assert catalog.met_todays_default(LARGE, catalog.source_stamp(LARGE))
+
+
+def test_a_cpu_gets_its_nearest_winner_whatever_the_shape():
+    assert carried(ZEN_3, 1.0, "4096x8x4096").lead == math.inf
