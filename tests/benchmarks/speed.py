@@ -2,7 +2,7 @@
 
     python tests/benchmarks/speed.py pairs     every routine, precision and form
     python tests/benchmarks/speed.py single    those of level 3 in s and c
-    python tests/benchmarks/speed.py shapes    SGEMM on small, odd and skinny shapes
+    python tests/benchmarks/speed.py shapes    SGEMM at a small and an odd size; shapes.py has the rest
     python tests/benchmarks/speed.py "sgemm NN 1536x1536x1536" ...
 
 It uses the winners in $TUITUNE_DB and the device that $TUITUNE_DEVICE names, as any program does.
@@ -26,7 +26,8 @@ from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import ROUTINES
 from tuitune.library.host_calls import default_queue
 
-SHAPES = ("1024x1024x1024", "4001x4001x4001", "4096x64x4096", "64x64x65536", "128x361x1152")
+PERIOD = 1_000_003  # of the random data, which is slow to draw; a prime, so that no two rows are alike
+SHAPES = ("1024x1024x1024", "4001x4001x4001")
 
 
 def every_pair(is_cpu):
@@ -43,7 +44,7 @@ def every_pair(is_cpu):
 def operands(contestants, precision, shapes):
     """Each contestant's a, b and c. A heavy diagonal keeps a triangular solve finite."""
     rng = np.random.default_rng(0)
-    a, b = (random_values(rng, np.prod(shape), PRECISIONS[precision]).reshape(shape) for shape in shapes[:2])
+    a, b = (np.resize(random_values(rng, PERIOD, PRECISIONS[precision]), shape) for shape in shapes[:2])
     np.fill_diagonal(a, 2 * len(a) ** 0.5)
     return {one: [one.put(x) for x in (a, b, np.zeros(shapes[2], a.dtype))] for one in contestants}
 
@@ -75,10 +76,12 @@ def measure(problem, contestants, turns, repeats, rest):
             first = results.setdefault(one.name, rows)
             if isinstance(one, Tuitune) and rows.tobytes() != first.tobytes():
                 raise SystemExit(f"{problem}: the result of {one.name} changes from turn to turn")
-    ours, *theirs = results.values()
-    tolerance = 2000 * PRECISIONS[problem.precision].epsilon
-    if theirs and not np.linalg.norm(ours - theirs[0]) <= tolerance * np.linalg.norm(theirs[0]):
-        raise SystemExit(f"{problem}: tuitune's result differs from its peer's")
+    ours = [one.name for one in contestants if isinstance(one, Tuitune) and one.name in results]
+    theirs = next((rows for name, rows in results.items() if name not in ours), results[ours[0]])
+    tolerance = 2000 * PRECISIONS[problem.precision].epsilon * np.linalg.norm(theirs)
+    for name in ours:
+        if not np.linalg.norm(results[name] - theirs) <= tolerance:
+            raise SystemExit(f"{problem}: the result of {name} differs from its peer's")
     return {name: median(seconds) for name, seconds in times.items()}
 
 
