@@ -39,12 +39,12 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "2864e05629ba": ("654d98aeace9",),  # packed, trmm
     "667aef46d005": ("654d98aeace9",),  # packed, syrk
     "2466faa7dcc9": ("654d98aeace9",),  # packed, syr2k
-    "cf28416c9af8": ("0c0c98129d9a",),  # mma, trsm
-    "53b418405155": ("0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
-    "efc901439d09": ("742198619732",),  # packed, trsm
+    "1a777110681a": ("0c0c98129d9a",),  # mma, trsm
+    "d4343bd4028b": ("0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
+    "a8f8f22c3684": ("742198619732",),  # packed, trsm
     "99ce6f481108": ("180115736203",),  # rows, gemv
     "c57d8bf7f742": ("80a0e5208e0a",),  # columns, gemv
-    "0b9bbc53371c": ("2bb3e480210f",),  # bands, symv
+    "6044763b2632": ("2bb3e480210f",),  # bands, symv
 }
 
 

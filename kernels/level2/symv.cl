@@ -7,31 +7,22 @@
 #define STRIP (GROUP * VECTORS * VECTOR)
 #define COLUMN (column0 + (v * GROUP + item) * VECTOR)
 
-INLINE bool is_off_diagonal(MatrixVector p, int row, int column) {
-  return p.mode & A_LOWER ? column < row && row < p.n : column > row && column < p.n;
-}
-
 // A vector of the triangle without its diagonal, with zeros for everything else.
 INLINE vec load_guarded(MatrixVector p, __global const scalar *a, int row, int column) {
   Elements loaded;
-  UNROLLED for (int e = 0; e < VECTOR; e++)
-    loaded.at[e] = is_off_diagonal(p, row, column + e) ? a[row * p.a.ld + column + e] : ZERO;
+  UNROLLED for (int e = 0; e < VECTOR; e++) {
+    const int j = column + e;
+    const bool stored = p.mode & A_LOWER ? j < row && row < p.n : j > row && j < p.n;
+    loaded.at[e] = stored ? a[row * p.a.ld + j] : ZERO;
+  }
   return loaded.whole;
 }
 
-// What such a vector is multiplied by needs the same zeros, since 0 times Inf is NaN.
-INLINE vec masked(MatrixVector p, vec factors, int row, int column) {
-  Elements kept;
-  kept.whole = factors;
-  UNROLLED for (int e = 0; e < VECTOR; e++)
-    kept.at[e] = is_off_diagonal(p, row, column + e) ? kept.at[e] : ZERO;
-  return kept.whole;
-}
-
-INLINE vec repeated(scalar value) {
-  Elements all;
-  UNROLLED for (int e = 0; e < VECTOR; e++) all.at[e] = value;
-  return all.whole;
+INLINE scalar plain_dot(__global const scalar *a, long step, __global const scalar *x, long x_step, int first,
+                        int end) {
+  scalar sum = ZERO;
+  _Pragma("unroll 1") for (int k = first; k < end; k++) sum = times_add(a[k * step], x[k * x_step], sum);
+  return sum;
 }
 
 __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
@@ -72,16 +63,14 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
       vec block[ROWS];
       if (COLUMN >= in_all.begin && COLUMN + VECTOR <= in_all.end) {
         EACH_ROW block[r] = vec_load(first + (row0 + r) * p.a.ld + COLUMN);
-        EACH_ROW {
-          dots[r] = dot_add(block[r], xs[v], dots[r]);
-          sums[v] = vec_scale_add(block[r], x_rows[r], sums[v]);
-        }
       } else if (COLUMN + VECTOR > in_any.begin && COLUMN < in_any.end) {
         EACH_ROW block[r] = load_guarded(p, first, row0 + r, COLUMN);
-        EACH_ROW {
-          dots[r] = dot_add(block[r], masked(p, xs[v], row0 + r, COLUMN), dots[r]);
-          sums[v] = vec_times_add(block[r], masked(p, repeated(x_rows[r]), row0 + r, COLUMN), sums[v]);
-        }
+      } else {
+        continue;
+      }
+      EACH_ROW {
+        dots[r] = dot_add(block[r], xs[v], dots[r]);
+        sums[v] = vec_scale_add(block[r], x_rows[r], sums[v]);
       }
     }
 #if GROUP > 1
@@ -97,6 +86,8 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
   }
 
   barrier(CLK_LOCAL_MEM_FENCE);
+  Elements all_sums;
+  all_sums.whole = ZEROS;
   for (int i = band0 + item; i < band_end; i += GROUP) {
 #if GROUP > 1
     scalar total = ZERO;
@@ -105,15 +96,29 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
     scalar total = row_sums[i];
 #endif
     if (i / STRIP == strip) total = times_add(first[i * p.a.ld + i], x[i * p.x.ld], total);
-    row_sums[i] = outside ? ZERO : total;
+    all_sums.at[0] += row_sums[i] = outside ? ZERO : total;
   }
   EACH_VECTOR {
     Elements total;
     total.whole = sums[v];
+    all_sums.whole += total.whole;
     if (COLUMN + VECTOR <= n && is_aligned(c, n)) {
       vec_store(column_sums + COLUMN, total.whole);
     } else {
       UNROLLED for (int e = 0; e < VECTOR; e++) if (COLUMN + e < n) column_sums[COLUMN + e] = total.at[e];
     }
+  }
+
+  // The zeros that stand for the other triangle turn an Inf in x into NaN. Masking x too would cost a GPU a
+  // fifth of its speed, so after a NaN an item makes its sums again, from only the terms that they have.
+  if (!any(all_sums.whole != all_sums.whole)) return;
+  _Pragma("unroll 1") for (int i = band0 + item; i < band_end; i += GROUP)
+    row_sums[i] = plain_dot(first + i * p.a.ld, 1, x, p.x.ld, max(column0, lower ? 0 : i),
+                            min(column0 + STRIP, lower ? i + 1 : n));
+  _Pragma("unroll 1") for (int own = 0; own < VECTORS * VECTOR; own++) {
+    const int v = own / VECTOR, j = COLUMN + own % VECTOR;
+    if (j < n)
+      column_sums[j] = plain_dot(first + j, p.a.ld, x, p.x.ld, max(band0, lower ? j + 1 : 0),
+                                 min(band_end, lower ? n : j));
   }
 }

@@ -29,19 +29,22 @@ INLINE void move_strip(Solve s, __global scalar *x, int first, __local vec *stri
 __kernel WORK_GROUP(1) void substitute(const Solve s, OPERANDS) {
   __local scalar t[LEAF / LEAF_ROWS][LEAF][LEAF_ROWS];
   __local vec strip[LEAF * LEAF_VECTORS];
-  real scales[LEAF];
   const int blocks = ceil_div(s.order, LEAF_ROWS);
+  bool needs_scales = false;
   for (int row = 0; row < blocks * LEAF_ROWS; row++) {
     for (int k = 0; k < row; k++) t[row / LEAF_ROWS][k][row % LEAF_ROWS] = -entry(s, a, row, k);
-    const scalar diagonal = entry(s, a, row, row);
-    t[row / LEAF_ROWS][row][row % LEAF_ROWS] = scaled_inverse(diagonal);
-    scales[row] = scale_for(diagonal);
+    t[row / LEAF_ROWS][row][row % LEAF_ROWS] = reciprocal(entry(s, a, row, row));
+    needs_scales |= scale_for(entry(s, a, row, row)) != 1;
     for (int v = 0; v < LEAF_VECTORS; v++) strip[row * LEAF_VECTORS + v] = ZEROS;
   }
 #define EACH_UNKNOWN \
   UNROLLED for (int r = 0; r < LEAF_ROWS; r++) UNROLLED for (int v = 0; v < LEAF_VECTORS; v++)
 
   const Range systems = own_slice(s.systems, STRIP);
+  if (needs_scales) {
+    for (int system = systems.begin; system < systems.end; system++) substitute_with_scales(s, a, c, system);
+    return;
+  }
   for (int first = systems.begin; first < systems.end; first += STRIP) {
     move_strip(s, c, first, strip, false);
     for (int block = 0; block < blocks; block++) {
@@ -53,7 +56,7 @@ __kernel WORK_GROUP(1) void substitute(const Solve s, OPERANDS) {
       }
       EACH_UNKNOWN {
         UNROLLED for (int k = 0; k < r; k++) x[r][v] = vec_scale_add(x[k][v], t[block][row0 + k][r], x[r][v]);
-        x[r][v] = vec_scale(x[r][v] * scales[row0 + r], t[block][row0 + r][r]);
+        x[r][v] = vec_scale(x[r][v], t[block][row0 + r][r]);
         strip[(row0 + r) * LEAF_VECTORS + v] = x[r][v];
       }
     }

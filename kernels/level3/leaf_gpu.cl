@@ -25,6 +25,9 @@ __kernel WORK_GROUP(GROUP) void substitute(const Solve s, OPERANDS) {
   // Three panels: one being subtracted, one being solved with, one being filled.
   __local scalar panels[3][PANEL] __attribute__((aligned(16)));
   __local scalar solved[2][LEAF_ROWS][LEAF_EACH][LEAF_LANES], inverse[LEAF];
+  __local int needs_scales;
+  if (get_local_id(0) == 0) needs_scales = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
   const int lane = get_local_id(0) % LEAF_LANES, strip = get_local_id(0) / LEAF_LANES;
   const int row0 = strip * LEAF_ROWS, system0 = get_group_id(0) * LEAF_LANES * LEAF_EACH + lane;
 #define EACH_UNKNOWN \
@@ -35,27 +38,22 @@ __kernel WORK_GROUP(GROUP) void substitute(const Solve s, OPERANDS) {
   EACH_UNKNOWN x[r][e] = EXISTS ? *unknown(s, c, row0 + r, system0 + e * LEAF_LANES) : ZERO;
   fetch(fetched, s, a, 0);
   fetch(second, s, a, 1);
-  for (int row = get_local_id(0); row < LEAF; row += GROUP) inverse[row] = scaled_inverse(entry(s, a, row, row));
-  bool is_scaled = false;
-  UNROLLED for (int r = 0; r < LEAF_ROWS; r++) is_scaled |= scale_for(entry(s, a, row0 + r, row0 + r)) != 1;
+  for (int row = get_local_id(0); row < LEAF; row += GROUP) {
+    const scalar diagonal = entry(s, a, row, row);
+    inverse[row] = reciprocal(diagonal);
+    if (scale_for(diagonal) != 1) needs_scales = 1;
+  }
   stash(panels[0], fetched, s);
   stash(panels[1], second, s);
   fetch(fetched, s, a, 2);
-  barrier(CLK_LOCAL_MEM_FENCE);
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
   for (int step = 0; step * LEAF_ROWS < s.order; step++) {
     __local const scalar *block = panels[step % 3] + row0 * LEAF_ROWS;
     if (strip == step) {
-#define SOLVE_BLOCK(scaled)                                                                             \
-  EACH_UNKNOWN {                                                                                        \
-    UNROLLED for (int k = 0; k < r; k++) x[r][e] = times_add(block[r * LEAF_ROWS + k], x[k][e], x[r][e]); \
-    x[r][e] = times(inverse[row0 + r], scaled);                                                         \
-  }
-      // All other strips wait for this one, so the usual path has no scales in it.
-      if (is_scaled) {
-        SOLVE_BLOCK(x[r][e] * scale_for(entry(s, a, row0 + r, row0 + r)))
-      } else {
-        SOLVE_BLOCK(x[r][e])
+      EACH_UNKNOWN {
+        UNROLLED for (int k = 0; k < r; k++) x[r][e] = times_add(block[r * LEAF_ROWS + k], x[k][e], x[r][e]);
+        x[r][e] = times(inverse[row0 + r], x[r][e]);
       }
       EACH_UNKNOWN solved[step % 2][r][e][lane] = x[r][e];
     }
@@ -71,5 +69,10 @@ __kernel WORK_GROUP(GROUP) void substitute(const Solve s, OPERANDS) {
     stash(panels[(step + 2) % 3], fetched, s);
     fetch(fetched, s, a, step + 3);
   }
-  EACH_UNKNOWN if (EXISTS) *unknown(s, c, row0 + r, system0 + e * LEAF_LANES) = x[r][e];
+  if (!needs_scales) {
+    EACH_UNKNOWN if (EXISTS) *unknown(s, c, row0 + r, system0 + e * LEAF_LANES) = x[r][e];
+  } else if (strip == 0) {
+    _Pragma("unroll 1") for (int e = 0; e < LEAF_EACH; e++)
+      if (system0 + e * LEAF_LANES < s.systems) substitute_with_scales(s, a, c, system0 + e * LEAF_LANES);
+  }
 }
