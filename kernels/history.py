@@ -1,9 +1,12 @@
 """The changes to families that users' stored results outlive. docs/extending.md says when to add to it."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tuitune.kernels.model.variant import Variant, family_of
+from tuitune.kernels.model.variant import family_of
+
+_VARIANT = re.compile(r"\w+(?: \w+=[0-9]{1,9})*")
 
 
 class Added(NamedTuple):
@@ -49,17 +52,23 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
 
 
 def upgraded(text: str) -> str:
-    """A stored variant in today's parameters. Text that is no variant is left for its family to refuse."""
-    if not (changes := [change for change in PARAMETER_CHANGES if change.family == family_of(text)]):
-        return text
-    try:
-        parameters = Variant.parse(text).parameters
-    except ValueError:
-        return text
-    for change in changes:
+    """A stored variant in today's parameters. Text that is no variant is left for its family to refuse.
+
+    It works on the text, since opening a database brings it every variant that was ever tried.
+    """
+    family, changed = family_of(text), text
+    for change in PARAMETER_CHANGES:
+        if change.family != family:
+            continue
         if isinstance(change, Renamed):
-            if change.old in parameters and change.new not in parameters:
-                parameters[change.new] = parameters.pop(change.old)
-        elif not change.beside or change.beside in parameters:
-            parameters.setdefault(change.parameter, change.value)
-    return str(Variant.of(family_of(text), parameters))
+            if f" {change.new}=" not in changed:
+                changed = changed.replace(f" {change.old}=", f" {change.new}=")
+        elif f" {change.parameter}=" not in changed and (
+            not change.beside or f" {change.beside}=" in changed
+        ):
+            changed += f" {change.parameter}={change.value}"
+    if changed == text or not _VARIANT.fullmatch(text):
+        return text
+    # A tab sorts before any letter of a name, as its end does.
+    settings = sorted(changed.replace("=", "\t").split(" ")[1:])
+    return " ".join([family, *settings]).replace("\t", "=")

@@ -158,7 +158,7 @@ class Watch:
         # Asked before reading: once the lock is free, the file holds all that the run will write.
         self._locked = bool(self._heard) or logfile.is_locked(path)
         if self._find_file() or must_exist:
-            yield from self.database.catch_up(self.live.length if self.live else None)
+            yield from self.database.catch_up(self.live.length if self.live else None, every_mark=False)
             if self.database.length != self._read_up_to[0]:
                 self._read_up_to = self.database.length, self._checksum_at(self.database.length)
         self.last_words = None if self._locked else last_words.of_database(path)

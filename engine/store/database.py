@@ -204,10 +204,10 @@ class Database:
             pass
         return database
 
-    def catch_up(self, limit: int | None = None) -> Iterator[Record]:
+    def catch_up(self, limit: int | None = None, every_mark: bool = True) -> Iterator[Record]:
         """Applies what has been appended since, yielding each record once it has taken effect."""
         with logfile.open_log(self.path) as file:
-            for offset, end, item in logfile.scan(file, self.length, limit):
+            for offset, end, item in logfile.scan(file, self.length, limit, every_mark):
                 self.length = end
                 # The common kinds first, since `match` is slow.
                 if type(item) is Mark:

@@ -72,11 +72,12 @@ def open_log(path: Path) -> Iterator[BinaryIO]:
 
 
 def scan(
-    file: BinaryIO, offset: int, limit: int | None = None
+    file: BinaryIO, offset: int, limit: int | None = None, every_mark: bool = True
 ) -> Iterator[tuple[int, int, Record | Damage | None]]:
     """Yields (start, end, item) up to `limit`. An item is None for a kind that a later release added.
 
     It stops before a torn last record, which may be one that is still being written.
+    Without `every_mark`, one that its trial follows is passed over: it no longer says anything.
     """
     size = os.fstat(file.fileno()).st_size
     size = size if limit is None else min(size, limit)
@@ -84,7 +85,9 @@ def scan(
     frames = _Frames(file, size)
     item: Record | Damage | None
     while True:
-        for end, payload in frames.run_from(offset):
+        run = frames.run_from(offset)
+        for end, payload in run if every_mark else _without_answered_marks(run):
+            offset = end - len(payload) - _FRAME.size
             try:
                 kind, fields = codec.unpack(payload)
                 item = _READERS[kind](fields) if kind in _READERS else None
@@ -155,6 +158,17 @@ class _Frames:
 
 
 # Nearly all of a large file is marks and trials that went well, so these have short cuts.
+
+_MARK_START, _TRIAL_START = (codec.pack([kind, None])[:-1] for kind in ("mark", "trial"))
+
+
+def _without_answered_marks(frames: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    for one in frames:
+        while one[1].startswith(_MARK_START) and (following := next(frames, None)):
+            if not following[1].startswith(_TRIAL_START):
+                yield one
+            one = following
+        yield one
 
 
 @lru_cache(maxsize=1024)

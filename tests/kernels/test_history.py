@@ -140,6 +140,7 @@ def test_changes_apply_in_order_once_and_only_to_their_own_variants(release):
     release(changes=[Renamed("f", "a", "b"), Added("f", "a", 7), Added("f", "leaf_pad", 0, beside="leaf")])
     assert upgraded("f a=1") == upgraded("f a=7 b=1") == "f a=7 b=1"
     assert upgraded("f b=1 leaf=2") == "f a=7 b=1 leaf=2 leaf_pad=0"
+    assert upgraded("f a2=3 a_b=4") == str(Variant.of("f", {"a": 7, "a2": 3, "a_b": 4}))
     assert [upgraded(text) for text in ("g a=1", "f a=x", "")] == ["g a=1", "f a=x", ""]
 
 

@@ -62,7 +62,8 @@ class TuituneApp(App[TuituneError | str]):
         self._extra_filters = [] if unicode else [terminal.AsciiOnly()]
         super().__init__(driver_class=terminal.TolerantDriver, ansi_color=few_colours)
         self.register_theme(terminal.THEME)
-        self.ansi_theme_dark = terminal.PALETTE
+        # Setting the theme applies this too; an assignment would have every style parsed once more.
+        self.set_reactive(App.ansi_theme_dark, terminal.PALETTE)
         self.theme = "ansi-dark" if few_colours else terminal.THEME.name
         self.animation_level = "none"
         self.model = model

@@ -13,7 +13,7 @@ from tuitune.engine.host.devices import Listing
 from tuitune.engine.service.client import Watch
 from tuitune.engine.sharing.clblas_kdb import KdbFile
 from tuitune.engine.store.database import CaseState, Database, Progress
-from tuitune.engine.store.records import Ended, Mark, Record, Started, Trial
+from tuitune.engine.store.records import Ended, Record, Started, Trial
 from tuitune.kernels.model.device import Device
 from tuitune.ui.logbook import Logbook
 
@@ -138,9 +138,8 @@ class Tracker:
         try:
             self._unread = self._unread or self.watch.news()
             for number, record in enumerate(self._unread, 1):
-                if type(record) is not Mark:  # half of all records, and nothing to a viewer
-                    self._take(record)
-                if number % 256 == 0 and time.monotonic() > deadline:
+                self._take(record)
+                if number % 128 == 0 and time.monotonic() > deadline:
                     return False
             self.error = ""
         except TuituneError as error:

@@ -44,13 +44,13 @@ RECORDS = [
     Header(DEVICE),
     Started(1.0, DEVICE, "host", 1, "boot", (CASE.key,), 3),
     Planned(CASE, 3, STAMP),
-    Mark(CASE.key, "tiled a=1"),
-    Trial(2.0, CASE.key, "tiled a=1", "ok", 0.5),
-    Trial(3.0, CASE.key, "tiled a=2", "build", None, "a cause", "a log"),
+    Mark(CASE.key, "toy a=1"),
+    Trial(2.0, CASE.key, "toy a=1", "ok", 0.5),
+    Trial(3.0, CASE.key, "toy a=2", "build", None, "a cause", "a log"),
     Note(4.0, "a note"),
     Binary("print", logfile.frame(Note(0.0, "x"))[:8] + b"code"),
-    Disqualified(5.0, CASE.key, "tiled a=3", "crash"),
-    Winner(6.0, CASE, "tiled a=1", 0.5, 0.5, STAMP, 3),
+    Disqualified(5.0, CASE.key, "toy a=3", "crash"),
+    Winner(6.0, CASE, "toy a=1", 0.5, 0.5, STAMP, 3),
     Closed(7.0, "dgemm NN 8x8x8", "unsupported", "a reason"),
     Ended(8.0, "complete", 7.0),
 ]
@@ -229,3 +229,16 @@ def test_a_file_full_of_false_frames_costs_work_in_proportion_to_its_size(path, 
     monkeypatch.setattr(zlib, "crc32", lambda data: checksummed.append(len(data)) or crc32(data))
     assert records_in(path) == RECORDS
     assert sum(checksummed) < 5 * codec.MAX_BYTES
+
+
+def test_a_viewer_passes_over_only_the_marks_that_their_trials_follow(tmp_path):
+    marks = [Mark(case="a", variant=f"f n={number}") for number in range(4)]
+    trial = Trial(at=1.0, case="a", variant="f n=1", outcome="build", log="the compiler's words")
+    note = Note(at=2.0, text="between")
+    path = tmp_path / "some.tunedb"
+    records = [marks[0], marks[1], trial, marks[2], note, marks[3]]
+    path.write_bytes(logfile.SIGNATURE + b"".join(map(logfile.frame, records)))
+    with logfile.open_log(path) as file:
+        every, fewer = list(logfile.scan(file, 0)), list(logfile.scan(file, 0, every_mark=False))
+    assert [item for _, _, item in every] == records
+    assert fewer == every[:1] + every[2:]
