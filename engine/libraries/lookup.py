@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tuitune.engine.errors import cannot_read
 from tuitune.engine.libraries.blas.cases import problem_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.libraries.nearest import NearestShapes
@@ -49,8 +50,10 @@ class Lookup:
         self._near_match = cache(lambda: near_match(folder, device))
         try:
             self._read(device)
-        except (UnreadableDatabase, OSError) as error:
+        except UnreadableDatabase as error:
             self.faults.append(str(error))
+        except OSError as error:
+            self.faults.append(cannot_read(Path(error.filename or folder), error))
         if self.faults and not self._judged:
             self._why_empty = self.faults[-1]
 

@@ -79,8 +79,11 @@ def _gain(finding: Finding) -> float | None:
 
 def _line(finding: Finding) -> str:
     if finding.verdict == "confirmed":
-        rate, gain = formatting.rate(finding.case.gflops(finding.seconds)), formatting.gain(_gain(finding))
-        return f"{finding.case.key}: confirmed, {rate} GFLOP/s, {gain} the default"
+        rate, gain = (
+            formatting.rate(finding.case.gflops(finding.seconds)),
+            formatting.against_default(_gain(finding)),
+        )
+        return f"{finding.case.key}: confirmed, {rate} GFLOP/s, {gain}"
     return f"{finding.case.key}: {'skipped' if finding.verdict == 'skipped' else 'demoted'}: {finding.cause}"
 
 

@@ -53,8 +53,11 @@ def run(arguments: Namespace) -> int:
     print(f"  why      {printable(choice.reason)}")
     print(f"  variant  {choice.variant}")
     if winner:
-        rate, gain = formatting.rate(winner.case.gflops(winner.seconds)), formatting.gain(winner.gain)
-        print(f"  case     {winner.case.key}: {rate} GFLOP/s, {gain} the default")
+        rate, gain = (
+            formatting.rate(winner.case.gflops(winner.seconds)),
+            formatting.against_default(winner.gain),
+        )
+        print(f"  case     {winner.case.key}: {rate} GFLOP/s, {gain}")
         print(f"  file     {printable(str(lookup.path))}")
     return Exit.DONE
 

@@ -84,8 +84,11 @@ class Lines(Reporter):
                 rate = formatting.rate(watch.database.cases[record.case].case.gflops(record.seconds))
                 self._say(watch, f"{record.case}: ok, {rate} GFLOP/s")
             case Winner():
-                rate, gain = formatting.rate(record.case.gflops(record.seconds)), formatting.gain(record.gain)
-                self._say(watch, f"{record.case.key}: winner, {rate} GFLOP/s, {gain} the default")
+                rate, gain = (
+                    formatting.rate(record.case.gflops(record.seconds)),
+                    formatting.against_default(record.gain),
+                )
+                self._say(watch, f"{record.case.key}: winner, {rate} GFLOP/s, {gain}")
             case Trial() | Disqualified() | Resized() | Closed() | Note():
                 self._say(watch, formatting.event_line(record))
 

@@ -28,6 +28,10 @@ def gain(factor: float | None) -> str:
     return "-" if factor is None else f"{factor:.2f}x" if factor < 9.995 else f"{factor:.3g}x"
 
 
+def against_default(factor: float | None) -> str:
+    return "with no time of the default" if factor is None else f"{gain(factor)} the default"
+
+
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)

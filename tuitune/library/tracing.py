@@ -35,7 +35,7 @@ def log_choice(problem: Problem, choice: Choice, lookup: Lookup) -> None:
     facts = [f"{problem}: {why}", f"variant {choice.variant}"]
     if winner := choice.winner:
         facts += [
-            f"case {winner.case.key}, {formatting.gain(winner.gain)} the default",
+            f"case {winner.case.key}, {formatting.against_default(winner.gain)}",
             f"file {lookup.path}",
         ]
     log("; ".join(facts))
