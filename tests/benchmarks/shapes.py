@@ -19,7 +19,7 @@ from contestants import CuBlas, OpenBlas, Tuitune, WithoutDatabase
 from speed import measure
 
 from tuitune.engine.opencl.describe import describe
-from tuitune.engine.planning.shapes import read_shapes
+from tuitune.engine.planning.shapes.reading import read_shapes
 from tuitune.library.device_calls import kernels_for
 from tuitune.library.host_calls import default_queue
 

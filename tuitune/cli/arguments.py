@@ -8,13 +8,14 @@ from typing import NoReturn
 from tuitune import __version__
 from tuitune.display import values
 from tuitune.engine.errors import UsageError
-from tuitune.engine.libraries.blas.scope import BlasScope
+from tuitune.engine.libraries.blas.scope import BlasScope, Workload
 from tuitune.engine.libraries.registry import (
     DEFAULT_LIBRARY,
     LIBRARIES,
 )
 from tuitune.engine.planning.plan import EFFORTS, Selection
-from tuitune.engine.planning.shapes import COLUMNS, MOST_ROWS, read_shapes
+from tuitune.engine.planning.shapes.columns import COLUMNS
+from tuitune.engine.planning.shapes.tally import MOST_ROWS
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.routines import ROUTINES
 
@@ -78,15 +79,19 @@ def parse(argv: Sequence[str]) -> Namespace:
     return arguments
 
 
+def _workload(arguments: Namespace) -> Workload:
+    from tuitune.engine.planning.shapes.reading import read_shapes  # the readers are slow to import
+
+    return read_shapes(arguments.shapes, arguments.routines, arguments.precisions)
+
+
 def selection_of(arguments: Namespace) -> Selection:
     scope = BlasScope(
         routines=tuple(arguments.routines),
         precisions=tuple(arguments.precisions),
         forms=tuple(arguments.form),
         sizes=tuple(arguments.size),
-        workload=read_shapes(arguments.shapes, arguments.routines, arguments.precisions)
-        if arguments.shapes
-        else None,
+        workload=_workload(arguments) if arguments.shapes else None,
     )
     scope.check()  # before anything is started
     return Selection(

@@ -7,7 +7,7 @@ import threading
 import warnings
 from itertools import accumulate
 
-from tuitune.engine.planning.shapes import COLUMNS
+from tuitune.engine.planning.shapes.columns import COLUMNS
 
 _HEADER = ",".join(COLUMNS).encode() + b"\n"
 _COUNT = re.compile(rb"[0-9]{1,18}(?=\n)")

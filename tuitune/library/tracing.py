@@ -10,7 +10,7 @@ from pathlib import Path
 from tuitune.display import formatting
 from tuitune.engine.errors import printable
 from tuitune.engine.libraries.lookup import Choice, Lookup
-from tuitune.engine.planning.shapes import row_start
+from tuitune.engine.planning.shapes.columns import row_start
 from tuitune.kernels.model.problem import Problem
 from tuitune.library.recording import Recording
 

@@ -11,6 +11,7 @@ from typing import ClassVar
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
+from textual.reactive import Reactive
 
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.discovery import discover
@@ -43,6 +44,7 @@ class TuituneApp(App[TuituneError | str]):
     TITLE = "tuitune"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
+    ansi_theme_dark = Reactive(terminal.PALETTE, init=False)
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -62,9 +64,9 @@ class TuituneApp(App[TuituneError | str]):
         self._extra_filters = [] if unicode else [terminal.AsciiOnly()]
         super().__init__(driver_class=terminal.TolerantDriver, ansi_color=few_colours)
         self.register_theme(terminal.THEME)
-        # Setting the theme applies this too; an assignment would have every style parsed once more.
-        self.set_reactive(App.ansi_theme_dark, terminal.PALETTE)
-        self.theme = "ansi-dark" if few_colours else terminal.THEME.name
+        # An assignment would have every style parsed again before the first screen.
+        self.set_reactive(App.theme, "ansi-dark" if few_colours else terminal.THEME.name)
+        self.stylesheet.set_variables(self.get_css_variables())
         self.animation_level = "none"
         self.model = model
         self.inspector = InspectorView(model)

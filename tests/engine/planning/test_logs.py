@@ -5,7 +5,8 @@ import pytest
 from tests.engine.made_up import GPU
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.blas.scope import BlasScope
-from tuitune.engine.planning.shapes import logs, read_shapes, reading
+from tuitune.engine.planning.shapes import logs, reading
+from tuitune.engine.planning.shapes.reading import read_shapes
 
 
 def mkl(*calls):

@@ -1,7 +1,8 @@
 import pytest
 
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.planning.shapes import MOST_ROWS, read_shapes
+from tuitune.engine.planning.shapes.reading import read_shapes
+from tuitune.engine.planning.shapes.tally import MOST_ROWS
 
 HEADER = "routine,precision,m,n,k,form,calls\n"
 PLAIN = HEADER + "gemv,d,512,2048,,T,3\ngemm,s,4096,1024,256,NN,12000\nsyrk,z,,128,64,LN,1\n"

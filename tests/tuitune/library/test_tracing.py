@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tuitune import blas
-from tuitune.engine.planning.shapes import read_shapes
+from tuitune.engine.planning.shapes.reading import read_shapes
 from tuitune.engine.store.folder import database_path
 
 CHOLESKY = Path(__file__).parents[3] / "docs" / "cholesky.py"
