@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from tuitune.engine.errors import TuituneError
@@ -10,7 +11,7 @@ from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.sharing.clblas_kdb import is_kdb, read_kdb
 from tuitune.engine.store import logfile
-from tuitune.engine.store.folder import database_path, databases_in
+from tuitune.engine.store.folder import database_path, databases_in, near_match
 from tuitune.ui.draft import Draft
 from tuitune.ui.machine import Machine
 from tuitune.ui.tracker import Tracker
@@ -34,6 +35,7 @@ class Model:
         self.inventory: Inventory | None = None  # None while the drivers are being asked
         self.picked: list[Listing] = []
         self.warning = ""
+        self.near_match = cache(partial(near_match, folder))  # it reads every database's header
         self.trackers: dict[Path, Tracker] = {}
         self._only_file = bool(file)
         if file and is_kdb(file):

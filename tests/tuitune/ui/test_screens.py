@@ -38,6 +38,13 @@ async def test_with_no_usable_device_it_says_what_was_found_and_what_to_install(
         assert user.app.view.id == "devices"
 
 
+async def test_a_database_that_is_nearly_the_device_s_is_named(db, devices):
+    devices(CYPRESS._replace(device=CYPRESS.device._replace(compute_units=1)))
+    every_standing(db, CYPRESS.device).save()
+    async with opened(size=(300, 40)) as user:
+        await user.sees("Near match", r"is\s+not\s+used", "not tuned")
+
+
 async def test_several_devices_are_picked_and_their_databases_are_one_key_apart(db, devices):
     devices(CAYMAN, CYPRESS, JUNIPER)
     every_standing(db).save()

@@ -11,6 +11,7 @@ from tuitune.display import formatting
 from tuitune.display.device_facts import facts
 from tuitune.display.drawing import Row, bar, labelled
 from tuitune.display.grid import grid_lines
+from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import INSTALL_ADVICE, Listing
 from tuitune.kernels.model.problem import format_bytes
 from tuitune.ui.chrome import state_text
@@ -151,6 +152,8 @@ class DevicesView(View):
             if not inventory.listings and not inventory.troubles:
                 rows.append(("Found", "no OpenCL driver"))
             rows.append(("What to do", Text(INSTALL_ADVICE, "bold")))
+        if listing and (unused := self.model.near_match(listing.device)):
+            rows.append(("Near match", Text(printable(unused), "yellow")))
         return labelled(rows + (facts(listing) if listing else []), width)
 
     def _draw_grid(self, width: int, height: int) -> list[Text]:
