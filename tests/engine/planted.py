@@ -93,6 +93,9 @@ class PlantedCatalog(Catalog):
     def source_stamp(self, problem):
         return "planted"
 
+    def met_todays_default(self, problem, stamp):
+        return stamp == "planted"
+
     def is_current(self, problem, family_name, stamp):
         return stamp == "planted"
 
