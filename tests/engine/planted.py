@@ -93,6 +93,9 @@ class PlantedCatalog(Catalog):
     def source_stamp(self, problem):
         return "planted"
 
+    def is_incomplete(self, problem, stamp):
+        return False
+
     def met_todays_default(self, problem, stamp):
         return stamp == "planted"
 
