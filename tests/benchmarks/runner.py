@@ -18,7 +18,8 @@ from functools import partial
 
 import numpy as np
 
-from tuitune.cli.arguments import parse, selection_of
+from tuitune.cli.arguments import parse
+from tuitune.cli.selection import selection_of
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.resources import builder_count
 from tuitune.engine.host.scratch import scratch_folder

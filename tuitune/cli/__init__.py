@@ -1,7 +1,6 @@
 """The `tuitune` command. Its flags, exit statuses and JSON are public: see docs/commands.md."""
 
 import contextlib
-import importlib
 import io
 import os
 import sys
@@ -18,8 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="replace", line_buffering=True)
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
-        # Imported only now, so that one command does not pay for the others' imports.
-        status: int = importlib.import_module(f"tuitune.cli.{arguments.module}").run(arguments)
+        status: int = arguments.run(arguments)
         return status
     except TuituneError as error:
         print(f"tuitune: {' '.join(printable(str(error)).splitlines())}", file=sys.stderr)

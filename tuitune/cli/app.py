@@ -3,16 +3,22 @@
 import gc
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tuitune.cli.arguments import selection_of
+from tuitune import __version__
 from tuitune.cli.exits import Exit
+from tuitune.cli.selection import add_selection, selection_of
 from tuitune.display.drawing import terminal_has_unicode
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.store.folder import database_folder, ensure_writable
 from tuitune.ui.model import Model
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--version", action="version", version=f"tuitune {__version__}")
+    add_selection(parser)
 
 
 def run(arguments: Namespace) -> int:

@@ -2,12 +2,13 @@
 
 import contextlib
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from tuitune.cli.exits import Exit, warn
+from tuitune.cli.flags import add_device, add_json
 from tuitune.display import formatting
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
@@ -18,6 +19,11 @@ from tuitune.engine.store.logfile import Busy
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.winner_check import Finding, check
 from tuitune.kernels.model.device import Device
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_json(parser)
+    add_device(parser, "repeatable; default: each that has a database")
 
 
 def run(arguments: Namespace) -> int:

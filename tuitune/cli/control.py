@@ -2,10 +2,11 @@
 
 import contextlib
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from tuitune.cli.exits import Exit, warn
+from tuitune.cli.flags import add_device
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Inventory
 from tuitune.engine.host.discovery import discover
@@ -19,6 +20,10 @@ from tuitune.engine.store.logfile import UnreadableDatabase, is_locked
 
 _PATIENCE = 15
 _RESULTS = {"pause": ("paused", "paused"), "resume": ("running", "running"), "stop": ("idle", "stopped")}
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_device(parser, "only this device's run")
 
 
 def run(arguments: Namespace) -> int:

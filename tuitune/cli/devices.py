@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
 from tuitune.cli.exits import Exit
+from tuitune.cli.flags import add_json
 from tuitune.display import formatting
 from tuitune.display.device_facts import facts
 from tuitune.display.drawing import labelled, show
@@ -20,6 +21,10 @@ from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_folder, database_path, near_match
 
 _WIDEST = 110
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_json(parser)
 
 
 def run(arguments: Namespace) -> int:

@@ -2,10 +2,11 @@
 
 import json
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from tuitune.cli.exits import Exit
-from tuitune.display import formatting
+from tuitune.cli.flags import add_device, add_json, add_precisions
+from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.lookup import Lookup
@@ -13,6 +14,17 @@ from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import ROUTINES
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_json(parser)
+    parser.add_argument(
+        "routine", metavar="ROUTINE", type=str.lower, help=f"{', '.join(ROUTINES)}; or as in dgemm"
+    )
+    parser.add_argument("--size", metavar="SHAPE", type=values.size, required=True, help="N, MxN or MxNxK")
+    parser.add_argument("--form", metavar="F", type=str.upper, help="default: the routine's first, as NN")
+    add_precisions(parser, "precision (default: --float)")
+    add_device(parser, "default: $TUITUNE_DEVICE, else the best")
 
 
 def run(arguments: Namespace) -> int:

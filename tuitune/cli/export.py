@@ -1,16 +1,18 @@
 """`tuitune export`. It needs no device, and no OpenCL."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.cli import export_clblast
 from tuitune.cli.exits import Exit, warn
+from tuitune.cli.flags import add_device, add_force
 from tuitune.cli.saving import FileKind, Saver, is_stream
-from tuitune.display import formatting
+from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.clblast import mixes
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES
 from tuitune.engine.sharing import exports
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_folder, databases_in, latest_first
@@ -20,6 +22,15 @@ from tuitune.kernels.model.problem import format_bytes
 # For libraries whose programs cannot read our exports.
 _OWN_FORMATS = {mixes.LIBRARY: export_clblast.export}
 _EXPORT = FileKind("an export of winners", exports.START)
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_force(parser)
+    text = "JSON for .json, CSV for .csv, else compact msgpack; all three can be imported"
+    parser.add_argument("file", metavar="FILE", type=values.file, help=text)
+    text = "whose winners; for clblast, FILE is a C header (.h), or a folder for its tuners' JSON"
+    parser.add_argument("--library", choices=LIBRARIES, default=DEFAULT_LIBRARY, help=text)
+    add_device(parser, "repeatable; default: each that has a database")
 
 
 def run(arguments: Namespace) -> int:

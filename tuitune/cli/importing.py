@@ -1,6 +1,6 @@
 """`tuitune import`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tuitune.cli.check import check_and_tell, held_database
 from tuitune.cli.exits import Exit, warn
-from tuitune.display import formatting
+from tuitune.cli.flags import add_device
+from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
@@ -23,6 +24,12 @@ from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.records import Offer
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.model.device import Device
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    text = "exports, databases, shards, or folders of databases"
+    parser.add_argument("files", metavar="FILE", type=values.file, nargs="+", help=text)
+    add_device(parser, "whose search another model's winners seed; default: the best")
 
 
 def run(arguments: Namespace) -> int:

@@ -2,11 +2,13 @@
 
 import json
 import re
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from tuitune.cli.exits import Exit
+from tuitune.cli.flags import add_force
 from tuitune.cli.saving import FileKind, Saver, is_stream
+from tuitune.display import values
 from tuitune.engine.errors import printable
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.sharing.report import gather
@@ -17,6 +19,11 @@ _REPORT = FileKind(
     "a report of tuitune's",
     re.compile(rb'(\{\s*")?versions"?:[\s{"]*tuitune"?: \S+\s+"?database format"?: '),
 )
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_force(parser)
+    parser.add_argument("file", metavar="FILE", type=values.file, help="JSON for .json, else text")
 
 
 def run(arguments: Namespace) -> int:

@@ -1,13 +1,14 @@
 """`tuitune status`. It needs no device, and no OpenCL."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
 from tuitune.cli.exits import Exit, warn
+from tuitune.cli.flags import add_json
 from tuitune.display import formatting
 from tuitune.display.drawing import show, wrapped
 from tuitune.display.grid import (
@@ -26,6 +27,16 @@ from tuitune.engine.sharing.clblas_kdb import KdbFile, is_kdb, read_kdb
 from tuitune.engine.store.database import Progress
 from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.records import OUTCOMES
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_json(parser)
+    parser.add_argument(
+        "files",
+        metavar="FILE",
+        nargs="*",
+        help="databases, or old .kdb files (default: those in the folder)",
+    )
 
 
 def run(arguments: Namespace) -> int:

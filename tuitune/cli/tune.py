@@ -5,12 +5,13 @@ import os
 import signal
 import sys
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tuitune.cli.arguments import selection_of
 from tuitune.cli.exits import Exit, warn
+from tuitune.cli.flags import add_json
 from tuitune.cli.reporting import Reporter, reporter_for
+from tuitune.cli.selection import add_selection, selection_of
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.planning.plan import Request
@@ -44,6 +45,12 @@ class _Stopper:
         if self.signals >= _ENOUGH_SIGNALS:  # the engines do not answer
             raise KeyboardInterrupt
         self.stop_if_asked()
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_json(parser)
+    parser.add_argument("--detach", action="store_true", help="start the run, and return at once")
+    add_selection(parser)
 
 
 def run(arguments: Namespace) -> int:

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.engine.made_up import GPU, KERNELS, case, tuned, variants, write
-from tuitune.cli.arguments import parse, selection_of
+from tuitune.cli.arguments import parse
+from tuitune.cli.selection import selection_of
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.planning.plan import Request, is_satisfied, plan_records, unfinished

@@ -6,7 +6,8 @@ import pytest
 
 from tests.engine.made_up import GPU
 from tests.kernels.known_devices import DEVICES, H100
-from tuitune.cli.arguments import parse, selection_of
+from tuitune.cli.arguments import parse
+from tuitune.cli.selection import selection_of
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.libraries.blas.cases import MixedCall, details_of, problems_of
 from tuitune.engine.libraries.clblast import overrides

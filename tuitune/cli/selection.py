@@ -1,0 +1,81 @@
+"""The flags that say what to tune, and how much."""
+
+from argparse import ArgumentParser, Namespace
+
+from tuitune.cli.flags import Once, add_device, add_precisions
+from tuitune.display import values
+from tuitune.engine.libraries.blas.scope import BlasScope, Workload
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES
+from tuitune.engine.planning.plan import EFFORTS, Selection
+from tuitune.engine.planning.shapes.columns import COLUMNS
+from tuitune.engine.planning.shapes.tally import MOST_ROWS
+from tuitune.kernels.model.routines import ROUTINES
+
+
+def add_selection(parser: ArgumentParser) -> None:
+    add_device(parser, "repeatable; default: the best")
+    group = parser.add_argument_group("routines (default: all)")
+    for routine in ROUTINES.values():
+        text = f"shape {'x'.join(routine.dimensions.upper())}; forms {' '.join(routine.forms)}"
+        group.add_argument(
+            f"--{routine.name}", dest="routines", action="append_const", const=routine.name, help=text
+        )
+    parser.set_defaults(routines=[])
+    add_precisions(parser, "precisions (default: all that the device has)")
+
+    add = parser.add_argument_group("plan").add_argument
+    add(
+        "--size",
+        metavar="SHAPE",
+        type=values.size,
+        action="append",
+        default=[],
+        help="N, MxN or MxNxK (repeatable)",
+    )
+    add("--form", metavar="F", type=str.upper, action="append", default=[], help="such as NN (repeatable)")
+    text = (
+        f"tune the calls in a table of {','.join(COLUMNS)} (up to {MOST_ROWS:,} rows), "
+        "or in a log of MKL_VERBOSE, rocBLAS or TunableOp"
+    )
+    add("--shapes", metavar="FILE", type=values.file, action=Once, help=text)
+    efforts = "; ".join(f"{name}: {effort.sizes} and {effort.variants}" for name, effort in EFFORTS.items())
+    add("--effort", choices=EFFORTS, default="standard", help=f"sizes and variants for each ({efforts})")
+    add("--fast", dest="effort", action="store_const", const="quick", help="the same as --effort quick")
+    add("--variants", metavar="N", type=values.variants, help="variants for each case, the default included")
+    add("--budget", metavar="TIME", type=values.budget, help="stop after this much work: 90s, 10m, 2h")
+    add("--rebuild", action="store_true", help="tune again what is done; old winners serve until then")
+    add("--store-kernels", "--store-kernel", action="store_true", help="keep the winners' binaries")
+    add(
+        "--library",
+        choices=LIBRARIES,
+        default=DEFAULT_LIBRARY,
+        help="whose kernels to tune: our own, or the installed CLBlast's",
+    )
+    add("--shard", metavar="I/N", type=values.shard, help="do part I (from 0) of N, in a file of its own")
+
+
+def selection_of(arguments: Namespace) -> Selection:
+    scope = BlasScope(
+        routines=tuple(arguments.routines),
+        precisions=tuple(arguments.precisions),
+        forms=tuple(arguments.form),
+        sizes=tuple(arguments.size),
+        workload=_workload(arguments) if arguments.shapes else None,
+    )
+    scope.check()  # before anything is started
+    return Selection(
+        scope=scope,
+        effort=arguments.effort,
+        variants=arguments.variants,
+        budget=arguments.budget,
+        rebuild=arguments.rebuild,
+        store_kernels=arguments.store_kernels,
+        shard=arguments.shard,
+        library=arguments.library,
+    )
+
+
+def _workload(arguments: Namespace) -> Workload:
+    from tuitune.engine.planning.shapes.reading import read_shapes  # the readers are slow to import
+
+    return read_shapes(arguments.shapes, arguments.routines, arguments.precisions)
