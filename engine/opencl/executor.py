@@ -132,7 +132,7 @@ class Compiler:
             warnings.simplefilter("ignore", cl.CompilerWarning)
             built, kernel = self._load(launch.program) or self._compile(launch.program)
         # Declared sizes let pyopencl set the arguments in 1 microsecond instead of 40.
-        sizes = 8 * len(launch.arguments), precision.bytes, precision.bytes
+        sizes = 8 * len(launch.arguments), precision.accumulator.bytes, precision.accumulator.bytes
         kernel.set_scalar_arg_dtypes(
             [*(np.dtype(f"V{size}") for size in sizes), *(None for _ in launch.slots)]
         )

@@ -1,18 +1,29 @@
-"""The four precisions of BLAS."""
+"""The four precisions of BLAS, and two of 16 bits in which numbers are only stored."""
 
 from typing import NamedTuple
 
 
 class Precision(NamedTuple):
+    """How numbers are stored. Their sums, alpha and beta are in its `accumulator`."""
+
     letter: str
     name: str
-    dtype: str
-    is_double: bool
-    is_complex: bool
+    dtype: str  # NumPy knows "bfloat16" only once ml_dtypes has been imported
+    real_bytes: int
+    fraction_bits: int
+    is_complex: bool = False
 
     @property
-    def real_bytes(self) -> int:
-        return 8 if self.is_double else 4
+    def is_double(self) -> bool:
+        return self.real_bytes == 8
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.real_bytes == 2
+
+    @property
+    def accumulator(self) -> "Precision":
+        return BLAS_PRECISIONS["s"] if self.is_narrow else self
 
     @property
     def parts(self) -> int:
@@ -25,12 +36,18 @@ class Precision(NamedTuple):
 
     @property
     def epsilon(self) -> float:
-        return 2.0**-52 if self.is_double else 2.0**-23
+        return 2.0**-self.fraction_bits
 
 
-PRECISIONS = {
-    "s": Precision("s", "float", "float32", is_double=False, is_complex=False),
-    "d": Precision("d", "double", "float64", is_double=True, is_complex=False),
-    "c": Precision("c", "complex", "complex64", is_double=False, is_complex=True),
-    "z": Precision("z", "double complex", "complex128", is_double=True, is_complex=True),
+# What a selection means when it names none.
+BLAS_PRECISIONS = {
+    "s": Precision("s", "float", "float32", 4, 23),
+    "d": Precision("d", "double", "float64", 8, 52),
+    "c": Precision("c", "complex", "complex64", 4, 23, is_complex=True),
+    "z": Precision("z", "double complex", "complex128", 8, 52, is_complex=True),
 }
+NARROW_PRECISIONS = {
+    "h": Precision("h", "half", "float16", 2, 10),
+    "b": Precision("b", "bfloat16", "bfloat16", 2, 7),
+}
+PRECISIONS = BLAS_PRECISIONS
