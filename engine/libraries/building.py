@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.launch import PTX_STEPS, Launch, Program
+from tuitune.kernels.model.precision import Precision
 from tuitune.kernels.steps.narrowing import narrowed
 
 Kernel = TypeVar("Kernel")
@@ -36,19 +37,19 @@ class Programs(ABC, Generic[Kernel]):
         self._device, self._find_binary = device, find_binary
         self._built: dict[Program, Kernel] = {}
 
-    def fitted(self, launch: Launch) -> tuple[Launch, Kernel]:
+    def fitted(self, launch: Launch, precision: Precision) -> tuple[Launch, Kernel]:
         """Built, and within the kernel's own limit, which its registers may push below the device's."""
         if launch.program not in self._built:
-            self._built[launch.program] = self._build(launch)
+            self._built[launch.program] = self._build(launch, precision)
         kernel = self._built[launch.program]
         # NVIDIA's driver may answer 256 for kernels that take more. It compiles for the size they ask for.
         if self._device.nvidia_capability or not 0 < (limit := self._group_limit(kernel)) < launch.group_size:
             return launch, kernel
         if narrower := narrowed(launch, limit):
-            return self.fitted(narrower)
+            return self.fitted(narrower, precision)
         raise GroupTooLarge(launch, limit)
 
-    def _build(self, launch: Launch) -> Kernel:
+    def _build(self, launch: Launch, precision: Precision) -> Kernel:
         program = launch.program
         if binary := self._find_binary(program.fingerprint(self._device)):
             try:
