@@ -1,0 +1,1 @@
+"""What our kernels are measured against: the BLAS of the host, and a benchmark's question and answers."""

@@ -1,0 +1,43 @@
+"""The host's own processor, when it is the device."""
+
+import contextlib
+from pathlib import Path
+from statistics import fmean
+
+import psutil
+
+from tuitune.engine.host.resources import own_cores
+from tuitune.engine.host.sensors.processes import identified
+from tuitune.engine.host.sensors.reading import HEAT, Process, Reading
+from tuitune.engine.host.sensors.sysfs import Pace, number_in, text_of
+
+_CHIPS = ("coretemp", "k10temp", "zenpower", "cpu_thermal")  # hwmon's names for processors
+_FIRST_CORE = Path("/sys/devices/system/cpu/cpu0")
+_BUSY = 15  # percent of a core
+
+
+class Processor:
+    def __init__(self) -> None:
+        # psutil's `sensors_temperatures` would also ask, and wake, every disk and card.
+        monitors = sorted(Path("/sys/class/hwmon").glob("*"))
+        self._chip = next((one for one in monitors if text_of(one / "name") in _CHIPS), None)
+        self._overheatings = Pace()
+
+    def read(self) -> Reading:
+        cores, memory, chip = own_cores(), psutil.virtual_memory(), self._chip
+        clock = None
+        with contextlib.suppress(NotImplementedError, OSError):
+            clock = psutil.cpu_freq()
+        loads = {one.pid: one.info["cpu_percent"] or 0 for one in psutil.process_iter(["cpu_percent"])}
+        is_hot = self._overheatings.of(number_in(_FIRST_CORE, "thermal_throttle/package_throttle_count"))
+        return Reading(
+            temperature=number_in(chip, "temp1_input", unit=1e3) if chip else None,
+            temperature_limit=number_in(chip, "temp1_crit", unit=1e3) if chip else None,
+            clock=clock.current or None if clock else None,
+            clock_limit=clock.max or None if clock else None,
+            memory=memory.total - memory.available,
+            memory_limit=memory.total,
+            load=fmean([load for i, load in enumerate(psutil.cpu_percent(percpu=True)) if i in cores] or [0]),
+            throttled_by=(HEAT,) if is_hot else (),
+            processes=identified(Process(pid, load=load) for pid, load in loads.items() if load >= _BUSY),
+        )
