@@ -23,6 +23,7 @@ from tuitune.engine.store.records import (
     Offer,
     Outcome,
     Planned,
+    Queued,
     Record,
     Resized,
     Seed,
@@ -30,6 +31,7 @@ from tuitune.engine.store.records import (
     Started,
     Stored,
     Trial,
+    Unqueued,
     Winner,
 )
 from tuitune.kernels.model.device import Device
@@ -37,7 +39,7 @@ from tuitune.kernels.model.variant import family_of
 
 T = TypeVar("T")
 Standing = Literal["done", "partial", "waiting", "unsupported", "failed"]
-Event = Trial | Disqualified | Resized | Closed | Note | Ended
+Event = Trial | Disqualified | Resized | Closed | Note | Started | Ended | Queued | Unqueued
 Recover = Callable[[str], Case | None]
 
 
@@ -179,9 +181,12 @@ class _RunProgress:
 
 
 class Database:
-    def __init__(self, path: Path, recover: Recover = lambda key: None) -> None:
-        """`recover` finds a case from its key alone, for when the record that had it is damaged."""
-        self.path, self._recover = path, recover
+    def __init__(self, path: Path, recover: Recover = lambda key: None, copy: Path | None = None) -> None:
+        """`recover` finds a case from its key alone, for when the record that had it is damaged.
+
+        With a `copy` that file is read, and `path` is where the original lies on another host.
+        """
+        self.path, self.file, self._recover = path, copy or path, recover
         self.length = 0  # of the part that has been read
         self.device: Device | None = None
         self.cases: dict[str, CaseState] = {}
@@ -192,6 +197,7 @@ class Database:
         self.damage: list[tuple[int, int]] = []  # offsets and lengths
         self.started: Started | None = None  # the latest run
         self.ended: Ended | None = None  # its end; None while it runs, or if it was killed
+        self.queue: dict[str, Queued] = {}  # by ticket, the next first
         self._mark: Mark | None = None
         self._listeners: list[set[str]] = []
         self._run_progress: _RunProgress | None = None
@@ -206,7 +212,7 @@ class Database:
 
     def catch_up(self, limit: int | None = None, every_mark: bool = True) -> Iterator[Record]:
         """Applies what has been appended since, yielding each record once it has taken effect."""
-        with logfile.open_log(self.path) as file:
+        with logfile.open_log(self.file) as file:
             for offset, end, item in logfile.scan(file, self.length, limit, every_mark):
                 self.length = end
                 # The common kinds first, since `match` is slow.
@@ -224,7 +230,7 @@ class Database:
 
     def log_at(self, offset: int) -> str:
         """The full text that goes with an event. Logs can be long, so they stay on disk."""
-        return str(getattr(logfile.read_record(self.path, offset), "log", ""))
+        return str(getattr(logfile.read_record(self.file, offset), "log", ""))
 
     def select(self, keys: Iterable[str]) -> list[CaseState]:
         return [self.cases[key] for key in keys if key in self.cases]
@@ -264,6 +270,7 @@ class Database:
                     self._state(mark.case).machine_crashes[mark.variant] += 1
                 self.device, self.started, self.ended = record.device, record, None
                 self._forget_run_progress()
+                self._add_event(record, offset)
             case Planned():
                 self._plan(record)
             case Winner(case=case):
@@ -286,7 +293,7 @@ class Database:
                 self._state(record.case).stored = record.variant
             case Binary():
                 self.binaries[record.fingerprint] = offset
-            case Disqualified() | Resized() | Closed() | Note() | Ended():
+            case Disqualified() | Resized() | Closed() | Note() | Ended() | Queued() | Unqueued():
                 self._add_event(record, offset)
         if isinstance(record, Winner | Demoted | Disqualified):
             self._reopen_dependants()
@@ -336,6 +343,10 @@ class Database:
                 self._state(event.case).closed = event
             case Ended():
                 self.ended = event
+            case Queued():
+                self.queue[event.ticket] = event
+            case Started() | Unqueued():
+                self.queue.pop(event.ticket, None)
         self.events.append(
             (offset, event._replace(log="") if isinstance(event, Disqualified | Note) else event)
         )

@@ -62,6 +62,23 @@ class Started(NamedTuple):
     variants: int = 0  # for each case; 0: as many as the plan says
     budget: float | None = None
     store_kernels: bool = False
+    ticket: str = ""  # under which it waited in the queue
+
+
+class Queued(NamedTuple):
+    """A request waits for the runs before it."""
+
+    at: float
+    ticket: str
+    request: OtherKeys
+
+
+class Unqueued(NamedTuple):
+    """A request leaves the queue without a run."""
+
+    at: float
+    ticket: str
+    reason: str = ""  # unless the user took it out
 
 
 class Planned(NamedTuple):
@@ -201,6 +218,8 @@ class Checkpoint(NamedTuple):
 Record = (
     Header
     | Started
+    | Queued
+    | Unqueued
     | Planned
     | Resized
     | Mark
