@@ -26,13 +26,13 @@ LAYERS = """
     engine
     engine.search engine.checking engine.store engine.host
     engine.libraries
-    engine.planning engine.workers engine.sharing engine.opencl
+    engine.planning engine.workers engine.sharing engine.opencl engine.benchmark
     engine.tuning engine.opencl.bench
     engine.service
     display
     library ui
     cli blas clblast reproduce
-    __main__
+    bench __main__
 """
 HEIGHTS = {
     f"tuitune.{name}": height for height, line in enumerate(LAYERS.splitlines()) for name in line.split()
