@@ -30,6 +30,7 @@ class Request(NamedTuple):
     budget: float | None = None  # seconds
     rebuild: bool = False
     store_kernels: bool = False
+    may_leave: bool = False  # a case early, once more variants have stopped helping
 
     @property
     def library(self) -> str:
@@ -58,6 +59,7 @@ class Selection(NamedTuple):
             budget=self.budget,
             rebuild=self.rebuild,
             store_kernels=self.store_kernels,
+            may_leave=not self.variants,
         )
 
     def check_library(self) -> None:
@@ -81,9 +83,9 @@ def unfinished(database: Database) -> Request | None:
         and not database.run_progress().complete
         and (cases := one_library(database, database.select(run.cases)))
     ):
-        return Request(cases, run.variants, store_kernels=store_kernels)
+        return Request(cases, run.variants, store_kernels=store_kernels, may_leave=run.may_leave)
     cases = one_library(database, [state for state in database.cases.values() if not state.is_settled()])
-    return Request(cases, store_kernels=store_kernels) if cases else None
+    return Request(cases, store_kernels=store_kernels, may_leave=True) if cases else None
 
 
 def one_library(database: Database, states: Iterable[CaseState]) -> tuple[Case, ...]:
@@ -118,15 +120,19 @@ def plan_records(database: Database, request: Request, tunable: Tunable) -> list
         # So that progress does not go back when a winner that it builds on changes.
         afresh |= bool(state and state.case.given and open_keys.intersection(case.after))
         renewed = state is None or afresh or tunable.is_outdated(state)
-        if not state or renewed or not state.is_settled(request.variants):
+        is_too_short = bool(state and _was_left_too_early(state, request))
+        if not state or renewed or is_too_short or not state.is_settled(request.variants):
             open_keys.add(case.key)
         planned = state.variants if state else 0
-        variants = max(1, request.variants or planned, 0 if request.rebuild else planned)
+        variants, may_leave = planned, bool(state and state.may_leave)
+        if request.variants and (request.rebuild or is_too_short or request.variants > planned):
+            variants, may_leave = request.variants, request.may_leave
         # New trials need today's stamp, even where the old ones hold under theirs.
-        is_new = not state or renewed or variants > planned or state.stamp is None
+        is_new = not state or renewed or is_too_short or variants > planned or state.stamp is None
         is_new |= bool(state and case.key in open_keys and state.stamp != tunable.stamp(case))
         if is_new or (state and case.calls not in (0, state.case.calls)):
-            records.append(tunable.plan(case._replace(given=()), state, variants, afresh))
+            record = tunable.plan(case._replace(given=()), state, max(1, variants), afresh)
+            records.append(record._replace(may_leave=may_leave))
         if is_new and (reason := tunable.why_unsupported(case)):
             records.append(Closed(at=time.time(), case=case.key, verdict="unsupported", reason=reason))
     return records
@@ -152,6 +158,11 @@ def lacks_binaries(database: Database, state: CaseState, tunable: Tunable) -> bo
         return False
     needed = tunable.fingerprints(state.case, winner.variant)
     return state.stored != winner.variant or not all(one in database.binaries for one in needed)
+
+
+def _was_left_too_early(state: CaseState, request: Request) -> bool:
+    """For a user who names the count of variants."""
+    return bool(state.settles) and not request.may_leave and request.variants > state.confirmed
 
 
 def _must_start_afresh(state: CaseState, asked: Case, tunable: Tunable) -> bool:

@@ -58,13 +58,15 @@ class CaseState:
     stored: str = ""  # the variant whose binaries are in the file
     offers: set[Offer] = field(default_factory=set)
     demoted: dict[str, Demoted] = field(default_factory=dict)  # winners and offers no more, by variant
+    may_leave: bool = False  # before all its variants are tried, once more have stopped helping
+    settles: int = 0  # it was left early, and counts as done for so many variants
 
     def goal(self, variants: int = 0) -> int:
         """How many trials a run makes that asks for `variants`; 0 asks for the plan's."""
         return max(1, variants or self.variants)
 
     def is_settled(self, variants: int = 0) -> bool:
-        return bool(self.closed) or self.exhausted or self.confirmed >= self.goal(variants)
+        return bool(self.closed) or self.exhausted or max(self.confirmed, self.settles) >= self.goal(variants)
 
     @property
     def standing(self) -> Standing:
@@ -93,7 +95,8 @@ class CaseState:
     def demote(self, record: Demoted) -> None:
         self.demoted[record.variant] = record
         if self.winner and self.winner.variant == record.variant:
-            self.winner, self.confirmed, self.exhausted = None, 0, False
+            self.winner = None
+            self._reopen()
 
     def ban(self, failure: Trial | Disqualified) -> None:
         self.banned[failure.variant] = failure.outcome
@@ -121,12 +124,17 @@ class CaseState:
             return {variant: value for variant, value in by_variant.items() if family_of(variant) in families}
 
         if not set(self.families) <= set(families):
-            self.confirmed, self.exhausted, self.closed = 0, False, None
+            self.closed = None
+            self._reopen()
         self.trials, self.banned, self.demoted = kept(self.trials), kept(self.banned), kept(self.demoted)
         self.machine_crashes = Counter(kept(self.machine_crashes))
 
     def start_afresh(self) -> None:
-        self.trials, self.confirmed, self.exhausted, self.closed = {}, 0, False, None
+        self.trials, self.closed = {}, None
+        self._reopen()
+
+    def _reopen(self) -> None:
+        self.confirmed, self.settles, self.exhausted = 0, 0, False
 
 
 class Progress(NamedTuple):
@@ -277,6 +285,8 @@ class Database:
                 state = self._state(case.key, CaseState(case, record.trials))
                 state.case = state.case if state.case.library else case
                 state.winner, state.confirmed, state.exhausted = record, record.trials, record.exhausted
+                state.settles = record.settles
+                state.may_leave |= bool(record.settles)
                 state.demoted.pop(record.variant, None)
                 if record.imported:
                     state.closed = None
@@ -313,7 +323,9 @@ class Database:
             state.start_afresh()
         may_have_shrunk = state.trials and state.case.library
         state.case = state.case._replace(calls=record.case.calls) if may_have_shrunk else record.case
-        state.variants, state.stamp = record.variants, record.stamp
+        state.variants, state.stamp, state.may_leave = record.variants, record.stamp, record.may_leave
+        if not record.may_leave:
+            state.settles = 0
         if record.case.after:
             self._dependants.add(record.case.key)
 

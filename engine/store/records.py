@@ -62,6 +62,7 @@ class Started(NamedTuple):
     variants: int = 0  # for each case; 0: as many as the plan says
     budget: float | None = None
     store_kernels: bool = False
+    may_leave: bool = False  # a case before its count of variants, once more have stopped helping
     ticket: str = ""  # under which it waited in the queue
 
 
@@ -89,6 +90,7 @@ class Planned(NamedTuple):
     stamp: Stamp
     afresh: bool = False  # earlier trials no longer count, though the winner stays in use
     kept: tuple[str, ...] = ()  # the families whose trials and bans outlive a change of the stamp
+    may_leave: bool = False
 
 
 class Resized(NamedTuple):
@@ -137,6 +139,7 @@ class Winner(NamedTuple):
     trials: int  # how many had been made
     exhausted: bool = False  # no variant is left to try
     imported: bool = False  # searched for elsewhere and checked here, so a better import may replace it
+    settles: int = 0  # the case was left early, and counts as done for so many variants
 
     @property
     def gain(self) -> float | None:
@@ -164,6 +167,7 @@ class Offer(NamedTuple):
     stamp: Stamp
     trials: int
     exhausted: bool = False
+    settles: int = 0
 
 
 class Seed(NamedTuple):

@@ -2,6 +2,7 @@
 
 import bisect
 import heapq
+import math
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -20,6 +21,7 @@ _IMPORTS = 2  # imported winners that a case tries
 _NEIGHBOURS = 3  # winners of the nearest other cases that a case tries
 _EARLY_TRIALS = 10  # after these, a neighbour's winner gets only the first trial past each milestone
 _BUILD_FAILURES = 5  # with no variant built after so many, a case has failed
+_WORTHWHILE = 1.02  # a variant has helped if the best before it took this much longer
 
 
 @cache
@@ -43,8 +45,16 @@ class Agenda:
     It is asked before every trial, so it looks again only at the cases that have changed.
     """
 
-    def __init__(self, database: Database, tunable: Tunable, keys: Collection[str], variants: int) -> None:
-        self._database, self._tunable, self._variants = database, tunable, variants
+    def __init__(
+        self,
+        database: Database,
+        tunable: Tunable,
+        keys: Collection[str],
+        variants: int,
+        may_leave: bool = False,
+    ) -> None:
+        self._database, self._tunable = database, tunable
+        self._variants, self._may_leave = variants, may_leave
         self._states = database.select(dict.fromkeys(keys))
         self._places = {state.case.key: place for place, state in enumerate(self._states)}
         self._dependants = [state for state in self._states if state.case.after]
@@ -102,6 +112,11 @@ class Agenda:
         """Whether this run will try no more variants on the case."""
         return len(state.trials) >= self._goal(state) or self.is_exhausted(state)
 
+    def settles(self, state: CaseState) -> int:
+        """The count of variants that the case's trials stand for, if it is to be left early; else 0."""
+        goal = state.goal(self._variants)
+        return goal if self._enough(state) <= len(state.trials) < goal else 0
+
     def newly_unblocked(self) -> list[tuple[CaseState, Case]]:
         """The cases that can start now that the winners they build on are settled, each with those."""
         prerequisites = ((state, self._prerequisites(state)) for state in self._dependants)
@@ -158,8 +173,16 @@ class Agenda:
 
     def _goal(self, state: CaseState) -> int:
         """No case fails for want of trials while it has a stand-in left."""
-        goal = state.goal(self._variants)
+        goal = self._enough(state)
         return max(goal, len(state.trials) + 1) if self._stand_ins(state) else goal
+
+    def _enough(self, state: CaseState) -> int:
+        """The count of trials at which the case ends, unless one of them helps."""
+        goal = state.goal(self._variants)
+        patience = self._may_leave and state.may_leave and self._tunable.patience(state.case, goal)
+        if not patience or not (helped := _last_helpful_trial(state)):
+            return goal
+        return min(goal, max(_MILESTONES[0], helped + patience))
 
     def _stand_ins(self, state: CaseState) -> list[str]:
         if not state.trials or state.ranking():
@@ -170,8 +193,6 @@ class Agenda:
         return [variant for variant in self._tunable.stand_ins(state.case) if variant not in taken]
 
     def _is_due(self, state: CaseState) -> bool:
-        if len(state.trials) == state.confirmed and state.case.key not in self._exhausted:
-            return False
         at_milestone = len(state.trials) >= next_milestone(state.confirmed)
         return self.is_finished(state) or (at_milestone and bool(state.ranking()))
 
@@ -242,6 +263,15 @@ class Agenda:
         if state.case not in self._first_variants:
             self._first_variants[state.case] = self._tunable.first_variants(state.case)
         return self._first_variants[state.case]
+
+
+def _last_helpful_trial(state: CaseState) -> int:
+    """Counted from 1; 0 if none has worked. Small gains count once they add up."""
+    last, to_beat = 0, math.inf
+    for number, trial in enumerate(state.trials.values(), 1):
+        if trial.seconds and trial.seconds * _WORTHWHILE < to_beat and trial.variant not in state.banned:
+            last, to_beat = number, trial.seconds
+    return last
 
 
 def _sizes_together(cases: Sequence[Case], tunable: Tunable) -> dict[str, int]:

@@ -5,6 +5,7 @@ It can be cancelled at any await. What was under way is then simply proposed aga
 
 import asyncio
 import contextlib
+import math
 import os
 import shutil
 import time
@@ -102,13 +103,18 @@ class Tuning:
             await self._store_binaries(state)
 
     async def wrap_up(self) -> None:
-        """After `run` was cut short, lets the trials since each case's last rematch count."""
-        await self._pipeline.stop()
-        await self._runner.stop()  # it may be in the middle of an order
-        for state in self._agenda.open:
-            ranking = state.ranking()
-            if ranking and (not state.winner or ranking[0].at > state.winner.at):
+        """In place of `run`, lets the trials since each case's last rematch count.
+
+        The largest gains go first, since time is limited.
+        """
+        waiting = [state for state in self._agenda.open if rematch.has_new_best(state)]
+        for state in sorted(waiting, key=self._unclaimed_gain, reverse=True):
+            with contextlib.suppress(TooLarge):  # another job may have taken the memory during a pause
                 await self._rematch(state)
+
+    def _unclaimed_gain(self, state: CaseState) -> float:
+        in_use = state.trials.get(self._agenda.incumbent(state) or self._agenda.default(state))
+        return ((in_use and in_use.seconds) or math.inf) / (state.ranking()[0].seconds or math.inf)
 
     async def release(self) -> None:
         """Gives back the cores and the device's memory."""
@@ -221,6 +227,7 @@ class Tuning:
                     stamp=self._tunable.stamp(case),
                     trials=len(state.trials),
                     exhausted=self._agenda.is_exhausted(state),
+                    settles=self._agenda.settles(state),
                 )
                 self._writer.write(record)
                 if state.is_settled(self._request.variants):

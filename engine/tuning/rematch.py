@@ -13,6 +13,12 @@ _LEAST_GAIN = 0.005
 _SLOWER = 1.05  # a ratio of times that matters to people
 
 
+def has_new_best(state: CaseState) -> bool:
+    """Whether the fastest trial has yet to meet the winner."""
+    ranking = state.ranking()
+    return bool(ranking) and (not state.winner or ranking[0].at > state.winner.at)
+
+
 def contenders(
     state: CaseState,
     default: str,
