@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from operator import gt
 from typing import TYPE_CHECKING, ClassVar
 
+from tuitune.engine.libraries.blas import default_plan
 from tuitune.engine.libraries.blas.cases import case_of, problem_of
+from tuitune.engine.libraries.blas.scope import BlasScope
 from tuitune.engine.libraries.blas.tunable import BlasTunable
 from tuitune.engine.libraries.tunable import family_space
 from tuitune.engine.store.records import Case, Stamp
@@ -35,6 +37,12 @@ class BuiltinKernels(BlasTunable):
         routines = [ROUTINES[name] for name in (cls.first_cell[0], *ROUTINES) if name in rows]
         setting = [f"import os; os.environ['TUITUNE_DB'] = {folder!r}"] if folder else []
         return [*setting, "from tuitune import blas", *map(_example, routines[:1])]
+
+    def cases(self, scope: BlasScope, sizes: int, shard: tuple[int, int] | None) -> list[Case]:
+        cases = super().cases(scope, sizes, shard)
+        return (
+            cases if scope.sizes or scope.workload else default_plan.from_squares(cases, self.device, sizes)
+        )
 
     @classmethod
     def knows(cls, case: Case) -> bool:
@@ -84,6 +92,9 @@ class BuiltinKernels(BlasTunable):
 
     def stand_ins(self, case: Case) -> list[str]:
         return list(map(str, in_smaller_groups(self.device, problem_of(case))))
+
+    def patience(self, case: Case, variants: int) -> int:
+        return default_plan.patience(case, self.device, variants)
 
     def spaces(self, case: Case) -> list["Space"]:
         problem = problem_of(case)
