@@ -12,9 +12,9 @@ op(A) is A, its transpose or its conjugate transpose, for `trans` "N", "T" or "C
 
 from typing import Any, TypeVar
 
+from tuitune.kernels.model.call import Options
 from tuitune.library.device_calls import DatabaseWarning, reload
 from tuitune.library.dispatch import dispatch
-from tuitune.library.signature import Options
 
 __all__ = ["DatabaseWarning", "gemm", "gemv", "reload", "symv", "syr2k", "syrk", "trmm", "trsm"]
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from tuitune.engine.dtypes import raw
 from tuitune.kernels.model.problem import Problem
 
 Array = NDArray[Any]
@@ -18,7 +19,7 @@ Shape = tuple[int, ...]
 
 
 class Factor(NamedTuple):
-    """A view of stored elements, and the matrix that it stands for."""
+    """A view of stored elements, and the matrix that it stands for. Leading axes make it a stack."""
 
     stored: Array
     triangle: str = ""  # "L" or "U" where only that triangle of the view counts
@@ -26,10 +27,20 @@ class Factor(NamedTuple):
     inverted: bool = False
     conjugated: bool = False
     unit_diagonal: bool = False
+    hermitian: bool = False  # a symmetric one's mirror image is conjugated, and its diagonal is real
 
     @property
     def T(self) -> Self:
-        return self._replace(stored=self.stored.T, triangle={"": "", "L": "U", "U": "L"}[self.triangle])
+        triangle = {"": "", "L": "U", "U": "L"}[self.triangle]
+        return self._replace(stored=self.stored.swapaxes(-1, -2), triangle=triangle)
+
+    @property
+    def H(self) -> Self:
+        return self.T._replace(conjugated=not self.conjugated)
+
+    @property
+    def as_hermitian(self) -> Self:
+        return self._replace(symmetric=True, hermitian=True)
 
     @property
     def touched(self) -> Array:
@@ -48,10 +59,13 @@ class Storage(NamedTuple):
     ld: int | None = None  # from row to row, or along a vector; None leaves no gap
     conjugated: bool = False
     unit_diagonal: bool = False
+    stack: tuple[tuple[int, int | None], ...] = ()  # each axis's count, and its step unless there is no gap
 
     def matrix(self, rows: int, columns: int, triangle: str = "") -> Factor:
-        size = self.buffer.itemsize
-        view = as_strided(self.buffer[self.offset :], (rows, columns), ((self.ld or columns) * size, size))
+        axes = [*self.stack, (rows, self.ld or columns), (columns, 1)]
+        strides = [self.buffer.itemsize * (rows * columns if step is None else step) for _, step in axes]
+        start = raw(self.buffer[self.offset :])
+        view = as_strided(start, [count for count, _ in axes], strides).view(self.buffer.dtype)
         return Factor(view, triangle, conjugated=self.conjugated, unit_diagonal=self.unit_diagonal)
 
     def op(self, trans: str, rows: int, columns: int) -> Factor:
@@ -60,7 +74,10 @@ class Storage(NamedTuple):
 
 
 class Equation(NamedTuple):
-    """output = alpha (the sum of the products) + beta output."""
+    """output = alpha (the sum of the products) + beta output.
+
+    For a Hermitian output, a second product has the conjugate of alpha.
+    """
 
     output: Factor
     products: list[tuple[Factor, Factor]]
@@ -69,6 +86,8 @@ class Equation(NamedTuple):
 def equation(problem: Problem, a: Storage, b: Storage, c: Storage) -> Equation:
     if problem.routine not in DEFINITIONS:
         raise NotImplementedError(f"{problem.routine} has no definition to check its results against")
+    if problem.batch > 1:
+        a, b, c = (one._replace(stack=one.stack or ((problem.batch, None),)) for one in (a, b, c))
     return DEFINITIONS[problem.routine](problem.form, problem.shape, a, b, c)
 
 
@@ -82,6 +101,19 @@ def _gemv(form: str, shape: Shape, a: Storage, x: Storage, y: Storage) -> Equati
 def _symv(form: str, shape: Shape, a: Storage, x: Storage, y: Storage) -> Equation:
     (n,) = shape
     return Equation(y.matrix(n, 1), [(a.matrix(n, n, form)._replace(symmetric=True), x.matrix(n, 1))])
+
+
+def _hemv(form: str, shape: Shape, a: Storage, x: Storage, y: Storage) -> Equation:
+    (n,) = shape
+    return Equation(y.matrix(n, 1), [(a.matrix(n, n, form).as_hermitian, x.matrix(n, 1))])
+
+
+def _trmv(form: str, shape: Shape, a: Storage, x: Storage, y: Storage) -> Equation:
+    return _trmm(f"L{form}", (*shape, 1), a, x, y)
+
+
+def _trsv(form: str, shape: Shape, a: Storage, x: Storage, y: Storage) -> Equation:
+    return _trsm(f"L{form}", (*shape, 1), a, x, y)
 
 
 def _gemm(form: str, shape: Shape, a: Storage, b: Storage, c: Storage) -> Equation:
@@ -99,6 +131,29 @@ def _syr2k(form: str, shape: Shape, a: Storage, b: Storage, c: Storage) -> Equat
     n, k = shape
     op_a, op_b = a.op(form[1], n, k), b.op(form[1], n, k)
     return Equation(c.matrix(n, n, form[0]), [(op_a, op_b.T), (op_b, op_a.T)])
+
+
+def _herk(form: str, shape: Shape, a: Storage, b: Storage, c: Storage) -> Equation:
+    n, k = shape
+    op_a = a.op(form[1], n, k)
+    return Equation(c.matrix(n, n, form[0]).as_hermitian, [(op_a, op_a.H)])
+
+
+def _her2k(form: str, shape: Shape, a: Storage, b: Storage, c: Storage) -> Equation:
+    n, k = shape
+    op_a, op_b = a.op(form[1], n, k), b.op(form[1], n, k)
+    return Equation(c.matrix(n, n, form[0]).as_hermitian, [(op_a, op_b.H), (op_b, op_a.H)])
+
+
+def _symm(form: str, shape: Shape, a: Storage, b: Storage, c: Storage, hermitian: bool = False) -> Equation:
+    (side, triangle), (m, n) = tuple(form), shape
+    order = m if side == "L" else n
+    whole = a.matrix(order, order, triangle)._replace(symmetric=True, hermitian=hermitian)
+    return Equation(c.matrix(m, n), [(whole, b.matrix(m, n)) if side == "L" else (b.matrix(m, n), whole)])
+
+
+def _hemm(form: str, shape: Shape, a: Storage, b: Storage, c: Storage) -> Equation:
+    return _symm(form, shape, a, b, c, hermitian=True)
 
 
 def _trmm(form: str, shape: Shape, a: Storage, b: Storage, c: Storage, inverted: bool = False) -> Equation:
@@ -121,4 +176,11 @@ DEFINITIONS: dict[str, Callable[[str, Shape, Storage, Storage, Storage], Equatio
     "trsm": _trsm,
     "syrk": _syrk,
     "syr2k": _syr2k,
+    "symm": _symm,
+    "hemm": _hemm,
+    "herk": _herk,
+    "her2k": _her2k,
+    "hemv": _hemv,
+    "trmv": _trmv,
+    "trsv": _trsv,
 }

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tuitune.engine.checking.definitions import Array, Equation, Storage, equation
-from tuitune.engine.checking.reference import Expectation, random_values
-from tuitune.kernels.model.call import Call, Matrix, Slot, dense_call
+from tuitune.engine.checking.reference import Expectation, random_values, widen
+from tuitune.engine.dtypes import dtype_of, limits_of
+from tuitune.kernels.model.call import Axis, Call, Matrix, Slot, dense_call
 from tuitune.kernels.model.precision import PRECISIONS, Precision
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import Operation, Option, Shape
@@ -26,9 +27,9 @@ class EdgeCall(NamedTuple):
     beta: complex
 
     def equation(self, buffers: Sequence[Array]) -> Equation:
-        """It takes from the call only where each operand lies, and the two options that a form lacks."""
+        """It takes from the call only where each operand lies, and the options that a form lacks."""
         storages = (
-            Storage(buffers[one.slot], one.offset, one.ld, one.conjugated, one.unit_diagonal)
+            Storage(buffers[one.slot], one.offset, one.ld, one.conjugated, one.unit_diagonal, one.stack)
             for one in (self.call.a, self.call.b, self.call.c)
         )
         return equation(self.problem, *storages)
@@ -50,7 +51,8 @@ def extremes_with_expectations(problem: Problem) -> list[tuple[EdgeCall, Expecta
 
 def extreme_calls(problem: Problem) -> list[EdgeCall]:
     """Level-3 calls with values at the ends of the range. Each has one kind, so that none hides another."""
-    routine, limits = problem.definition, np.finfo(PRECISIONS[problem.precision].dtype)
+    problem = problem._replace(batch=1)
+    routine, limits = problem.definition, limits_of(dtype_of(PRECISIONS[problem.precision]))
     tiny = 64 * limits.tiny
     if routine.operation is Operation.SOLVE:
         # Tiny unknowns, and more of them than any leaf takes.
@@ -80,7 +82,7 @@ def _row_of_a(one: EdgeCall, index: int) -> Array:
 
 def edge_calls(problem: Problem, plain: bool = False) -> list[EdgeCall]:
     """One with every option set and nothing aligned, one aligned with ragged edges, one with a
-    sum long enough to be split, and the smallest."""
+    sum long enough to be split, and the smallest. For a stack, two stacks follow."""
     routine = problem.definition
     shapes: list[Shape] = [(67, 131, 45), (264, 272, 104), (5, 9, 1100), (1, 1, 1)]
     if routine.level == 2 and routine.a.has_triangle:
@@ -90,10 +92,13 @@ def edge_calls(problem: Problem, plain: bool = False) -> list[EdgeCall]:
         shapes = [(131, 67), (520, 1160), deep, (1, 1)]
     elif routine.a.has_triangle:
         shapes[2] = (530, 9) if problem.letter(Option.SIDE) == "L" else (9, 530)
-    return [
-        edge_call(problem._replace(shape=routine.shape_from(shape)), odd=index % 2 == 0, plain=plain)
-        for index, shape in enumerate(shapes)
-    ]
+    problems = [problem._replace(shape=routine.shape_from(shape), batch=1) for shape in shapes]
+    if problem.batch > 1:
+        problems += [
+            problem._replace(shape=(35, 19, 21), batch=12),
+            problem._replace(shape=(72, 40, 600), batch=3),
+        ]
+    return [edge_call(one, odd=index % 2 == 0, plain=plain) for index, one in enumerate(problems)]
 
 
 def edge_call(problem: Problem, odd: bool, plain: bool = False) -> EdgeCall:
@@ -104,21 +109,27 @@ def edge_call(problem: Problem, odd: bool, plain: bool = False) -> EdgeCall:
     a, b, c = (_padded(matrix, odd) for matrix in (call.a, call.b, call.c))
     if plain:
         a = a._replace(offset=a.offset * odd)
-        b = c if routine.is_triangular else a if routine.has_one_input else b
+        b = c if routine.is_triangular else b
     if odd:
         conjugated = precision.is_complex and not plain and routine.may_conjugate
         a = a._replace(conjugated=conjugated, unit_diagonal=routine.is_triangular)
         b = c if routine.is_triangular else b._replace(conjugated=conjugated and call.b.columns > 9)
+    if routine.has_one_input:
+        b = a
     if routine.level == 2:
-        b, c = (_strided(b, 2 if plain else -2), _strided(c, 3)) if odd else (_strided(b, 1), _strided(c, 1))
+        c = _strided(c, 3 if odd else 1)
+        b = c if b.slot == c.slot else _strided(b, (2 if plain else -2) if odd else 1)
+    if problem.batch > 1:
+        a, b, c = _stacked(a, b, c, problem.batch, odd)
     alpha, beta = (0.75 - 0.5j, 1.25 + 0.25j) if odd else (1, 0)
-    if not precision.is_complex:
-        alpha, beta = alpha.real, beta.real
+    if not precision.is_complex or routine.c.symmetry == "H":
+        alpha, beta = alpha if precision.is_complex and not routine.has_one_input else alpha.real, beta.real
 
-    buffers = [np.full(1, np.nan, precision.dtype)] * 3
+    buffers = [np.full(1, np.nan, dtype_of(precision))] * 3
     for matrix in (a, b, c):
         length = _MARGIN + matrix.offset + matrix.stored.rows * abs(matrix.ld)
-        buffers[matrix.slot] = np.full(length, np.nan, precision.dtype)
+        length += sum((count - 1) * max(0, step) for count, step in matrix.stack)
+        buffers[matrix.slot] = np.full(length, np.nan, dtype_of(precision))
     one = EdgeCall(
         problem, call._replace(a=a, b=b, c=c), buffers, alpha, 0 if routine.is_triangular else beta
     )
@@ -132,11 +143,29 @@ def _fill(stated: Equation, precision: Precision, with_output: bool) -> None:
         values = random_values(rng, factor.stored.size, precision).reshape(factor.stored.shape)
         if factor.inverted:
             values = values / len(values) ** 0.5 + np.eye(len(values))
-        factor.stored[...] = np.where(factor.touched, values, np.nan)
+        factor.stored[...] = np.where(factor.touched, widen(values), np.nan)
+        if factor.hermitian:
+            np.fill_diagonal(factor.stored.imag, np.nan)
 
 
 def _padded(matrix: Matrix, odd: bool) -> Matrix:
     return matrix._replace(ld=matrix.ld + (3 if odd else 8), offset=_MARGIN + odd)
+
+
+def _stacked(a: Matrix, b: Matrix, c: Matrix, batch: int, odd: bool) -> tuple[Matrix, ...]:
+    """An odd stack has three axes if it can. A and B each repeat along one, and A runs backwards."""
+    counts = (2, batch // 4, 2) if odd and batch % 4 == 0 and batch > 4 else (batch,)
+
+    def spread(matrix: Matrix, repeated: int | None, backwards: bool = False) -> Matrix:
+        step, axes = matrix.stored.rows * matrix.ld + (1 if odd else 16), []
+        # The first axis gets the shortest step, so that no two can be merged.
+        for index, count in enumerate(counts):
+            axes.append(Axis(count, 0 if index == repeated else -step if backwards else step))
+            step *= count
+        offset = matrix.offset - sum((count - 1) * min(0, step) for count, step in axes)
+        return matrix._replace(offset=offset, stack=tuple(axes))
+
+    return spread(a, 1, backwards=odd), spread(b, 2), spread(c, None)
 
 
 def _strided(vector: Matrix, stride: int) -> Matrix:

@@ -5,6 +5,8 @@ As in Freivalds' test, C v = A (B v) holds for a wrong C with next to no probabi
 
 import math
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -26,11 +28,14 @@ class Projection:
     """For a call with alpha = 1 and beta = 0 on random operands."""
 
     def __init__(self, equation: Equation, precision: Precision) -> None:
-        self.shape, self.triangle = equation.output.stored.shape, equation.output.triangle
         left, right = equation.products[0]
-        columns, depth = self.shape[1], len(right.stored)
+        depth, columns = right.stored.shape[-2:]
+        # The results of a stack lie one below the other.
+        self.shape = equation.output.stored.size // columns, columns
+        self.triangle = equation.output.triangle
+        summed = precision.accumulator
         # Sizes from 1/2 to 1, so that no column of the output goes all but unseen.
-        self.vector = random_values(np.random.default_rng(1), columns, precision)
+        self.vector = random_values(np.random.default_rng(1), columns, summed)
         self.vector += np.sign(self.vector.real) / 2
         self.expected = _expected(equation, widen(self.vector))
 
@@ -41,7 +46,9 @@ class Projection:
             least = (columns * _VARIANCE) ** 0.5 / heavy_diagonal(depth)
         else:
             least = (depth * columns) ** 0.5 * _VARIANCE
-        self.tolerance = TOLERANCE * precision.epsilon * (depth + columns) ** 0.5 * max(typical, least)
+        self.tolerance = TOLERANCE * summed.epsilon * (depth + columns) ** 0.5 * max(typical, least)
+        if precision != summed:  # each element is rounded once more as it is stored
+            self.tolerance += precision.epsilon * (3 * max(typical, least) + abs(self.expected))
 
     def first_bad_row(self, found: Array) -> int | None:
         bad = np.flatnonzero(~(abs(found - self.expected) <= self.tolerance))
@@ -50,9 +57,16 @@ class Projection:
 
 def _expected(equation: Equation, v: Array) -> Array:
     if triangle := equation.output.triangle:
-        return _rank_update_times(triangle, [a.stored for a, _ in equation.products], v)
+        return reduce(add, (_triangle_of_product_times(triangle, a, b, v) for a, b in equation.products))
     ((a, b),) = equation.products
-    return _times(a, _times(b, v))
+    if a.stored.ndim == 2:
+        return _times(a, _times(b, v))
+    together = _STRIP_ELEMENTS // max(a.stored[0].size, b.stored[0].size)
+    if together:
+        parts = _blocks(len(a.stored), together)
+        return np.concatenate([widen(a.stored[i]) @ (widen(b.stored[i]) @ v[:, None]) for i in parts], None)
+    pairs = zip(a.stored, b.stored, strict=True)
+    return np.concatenate([_times(Factor(left), _times(Factor(right), v)) for left, right in pairs])
 
 
 def _blocks(length: int, size: int, backwards: bool = False) -> Iterator[slice]:
@@ -80,31 +94,32 @@ def _times(factor: Factor, v: Array) -> Array:
     if factor.inverted:
         return _solve(factor, v)
     by_columns = factor.stored.strides[0] < factor.stored.strides[1]
-    # With T for the stored triangle, a symmetric matrix is T + T' less one of the two diagonals.
-    result: Array = (
-        -factor.stored.diagonal() * v if factor.symmetric else np.zeros(len(factor.stored), v.dtype)
-    )
+    result = np.zeros(len(factor.stored), v.dtype)
+    if factor.symmetric:
+        # With T for the stored triangle, the matrix is T + T' less what the diagonal gets too much.
+        diagonal = factor.stored.diagonal()
+        result -= (diagonal.real if factor.hermitian else diagonal) * v
     for rows, columns, strip in _strips(factor.T if by_columns else factor):
+        mirrored = strip.conj() if factor.hermitian else strip
         if by_columns or factor.symmetric:
-            result[columns] += v[rows] @ strip
+            result[columns] += v[rows] @ (strip if by_columns else mirrored)
         if not by_columns or factor.symmetric:
-            result[rows] += strip @ v[columns]
+            result[rows] += (mirrored if by_columns else strip) @ v[columns]
     return result
 
 
-def _rank_update_times(triangle: str, factors: list[Array], v: Array) -> Array:
-    """(One triangle of A A', or of A B' + B A') v.
+def _triangle_of_product_times(triangle: str, a: Factor, b: Factor, v: Array) -> Array:
+    """(One triangle of A B) v.
 
-    Row i of (the lower triangle of A B') v is A[i] . (the sum of B[j] v[j] up to j = i).
+    Row i of (the lower triangle of A B) v is A[i] . (the sum of B's columns j times v[j], up to j = i).
     """
-    result, sums = np.zeros_like(v), np.zeros((len(factors), factors[0].shape[1]), v.dtype)
+    result, so_far = np.zeros_like(v), np.zeros(len(b.stored), v.dtype)
     for rows in _blocks(len(v), _STRIP_ROWS, backwards=triangle == "U"):
-        strips = [widen(factor[rows]) for factor in factors]
-        square = strips[0] @ strips[-1].T
-        result[rows] = _triangle(square + square.T if len(factors) == 2 else square, triangle) @ v[rows]
-        for left, right, so_far in zip(strips, reversed(strips), sums, strict=True):
-            result[rows] += left @ so_far
-            so_far += v[rows] @ right
+        left, right = (
+            widen(one.stored[rows]).conj() if one.conjugated else widen(one.stored[rows]) for one in (a, b.T)
+        )
+        result[rows] = _triangle(left @ right.T, triangle) @ v[rows] + left @ so_far
+        so_far += v[rows] @ right
     return result
 
 

@@ -12,8 +12,9 @@ from tuitune.engine.libraries.tunable import family_space
 from tuitune.engine.store.records import Case, Stamp
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.precision import BLAS_PRECISIONS, PRECISIONS
 from tuitune.kernels.model.problem import MAX_SIZE, Problem, format_shape
-from tuitune.kernels.model.routines import ROUTINES, Operation, Routine
+from tuitune.kernels.model.routines import DEFAULT_ROUTINES, ROUTINES, Operation, Routine
 from tuitune.kernels.model.variant import Variant, family_of
 from tuitune.kernels.smaller_groups import in_smaller_groups
 
@@ -25,6 +26,7 @@ class BuiltinKernels(BlasTunable):
     bench = "tuitune.engine.opencl.bench.builtin_bench:BuiltinBench"
     title = "tuitune"
     rows: ClassVar = {name: (name,) for name in ROUTINES}
+    columns: ClassVar = {letter: precision.name for letter, precision in PRECISIONS.items()}
     first_cell = "gemm", "s"
     is_shareable = True
 
@@ -43,6 +45,14 @@ class BuiltinKernels(BlasTunable):
         return (
             cases if scope.sizes or scope.workload else default_plan.from_squares(cases, self.device, sizes)
         )
+
+    @classmethod
+    def has_cell(cls, row: str, column: str) -> bool:
+        return column in ROUTINES[row].precisions
+
+    @classmethod
+    def is_usual(cls, row: str, column: str) -> bool:
+        return row in DEFAULT_ROUTINES and column in BLAS_PRECISIONS
 
     @classmethod
     def knows(cls, case: Case) -> bool:
@@ -66,8 +76,9 @@ class BuiltinKernels(BlasTunable):
             raise ValueError(f"{str(problem)!r:.80} is not a precision, a routine, a form and a shape")
         if not (planned := cls.case_with_key(case.key)):
             raise ValueError("the case's name is not a routine, a form and a possible size")
-        # A case keeps its key when its shape shrinks.
+        # A case keeps its key when its shape shrinks. An export has the batch only there.
         whole = problem_of(planned)
+        problem = problem._replace(batch=whole.batch)
         if (
             planned.key != case.key
             or whole.series != problem.series

@@ -1,12 +1,15 @@
 """A BLAS call as views of buffers, with sides, orders and transposes folded into the views."""
 
+import math
 from enum import IntEnum
 from typing import NamedTuple, Self
 
+from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import ROUTINES, Option, Routine
+from tuitune.kernels.model.routines import ALL_ROUTINES, Option, Routine
 
 _OTHER_TRIANGLE = {"": "", "L": "U", "U": "L"}
+MOST_AXES = 3  # of a stack that a kernel walks
 
 
 class Slot(IntEnum):
@@ -16,6 +19,13 @@ class Slot(IntEnum):
     B = 1
     C = 2
     WORKSPACE = 3
+
+
+class Axis(NamedTuple):
+    """One direction in a stack of matrices."""
+
+    length: int
+    step: int  # in elements; 0 repeats a matrix
 
 
 class Matrix(NamedTuple):
@@ -30,6 +40,10 @@ class Matrix(NamedTuple):
     conjugated: bool = False
     triangle: str = ""  # "L" or "U" where only that triangle of the view may be touched
     unit_diagonal: bool = False
+    # With "S" the other triangle is the mirror image, not zeros. With "H" it is the conjugate of that,
+    # and the diagonal is real.
+    symmetry: str = ""
+    stack: tuple[Axis, ...] = ()  # the outermost first; a call's operands have the same lengths
 
     @property
     def T(self) -> Self:
@@ -39,6 +53,15 @@ class Matrix(NamedTuple):
             transposed=not self.transposed,
             triangle=_OTHER_TRIANGLE[self.triangle],
         )
+
+    @property
+    def H(self) -> Self:
+        return self.T._replace(conjugated=not self.conjugated)
+
+    @property
+    def batch(self) -> int:
+        """Matrices in the stack."""
+        return math.prod(axis.length for axis in self.stack)
 
     @property
     def stored(self) -> Self:
@@ -58,6 +81,7 @@ class Matrix(NamedTuple):
             columns=len(columns),
             offset=self.offset + rows.start * down + columns.start * across,
             triangle=self.triangle if rows == columns else "",
+            symmetry=self.symmetry if rows == columns else "",
         )
 
 
@@ -76,7 +100,7 @@ class Call(NamedTuple):
 
     @property
     def definition(self) -> Routine:
-        return ROUTINES[self.routine]
+        return ALL_ROUTINES[self.routine]
 
     @property
     def problem(self) -> Problem:
@@ -95,7 +119,45 @@ class Call(NamedTuple):
         }
         form = "".join(letters[option] for option in routine.options)
         sizes = dict(zip(routine.extent_letters(form), (c.rows, c.columns, depth), strict=True))
-        return Problem(self.routine, self.precision, form, tuple(map(sizes.__getitem__, routine.dimensions)))
+        shape = tuple(map(sizes.__getitem__, routine.dimensions))
+        return Problem(self.routine, self.precision, form, shape, c.batch)
+
+
+class Options(NamedTuple):
+    """A routine with the options that BLAS gives it. A rank update has its `trans` twice."""
+
+    routine: str
+    trans_a: str = "N"
+    trans_b: str = "N"
+    lower: bool = True
+    side: str = "L"
+    unit_diag: bool = False
+
+    @property
+    def definition(self) -> Routine:
+        return ALL_ROUTINES[self.routine]
+
+    @property
+    def names(self) -> tuple[str, str, str]:
+        """Of the three operands, as the caller knows them."""
+        routine = self.definition
+        return routine.a.name, routine.b.name, routine.c.name
+
+    def call(self, precision: str, a: Matrix, b: Matrix, c: Matrix, known_alpha: int | None = None) -> Call:
+        """On plain views of the operands as the caller has them. In place, `b` is `c`."""
+        routine, triangle = self.definition, "L" if self.lower else "U"
+        if routine.c.has_triangle:
+            c = c._replace(triangle=triangle, symmetry=routine.c.symmetry)
+        if routine.a.has_triangle:
+            a = a._replace(triangle=triangle, symmetry=routine.a.symmetry, unit_diagonal=self.unit_diag)
+        is_complex = PRECISIONS[precision].is_complex
+        a, b = (
+            one if trans == "N" else one.H if trans == "C" and is_complex else one.T
+            for one, trans in ((a, self.trans_a), (b, self.trans_b))
+        )
+        if self.side == "R":
+            a, b, c = a.T, b.T, c.T
+        return Call(self.routine, precision, a, b, c, known_alpha)
 
 
 def dense_call(problem: Problem) -> Call:
@@ -108,10 +170,13 @@ def dense_call(problem: Problem) -> Call:
     turns_a, turns_b = letters[Option.TRANS_A] == "T", letters[Option.TRANS_B] == "T"
     a = _dense(Slot.A, m, k, turns_a != from_right, triangle * routine.a.has_triangle)
     c = _dense(Slot.C, m, n, from_right, triangle * routine.c.has_triangle)
+    a, c = a._replace(symmetry=routine.a.symmetry), c._replace(symmetry=routine.c.symmetry)
     if routine.is_rank_update:
         b = a if routine.has_one_input else a._replace(slot=Slot.B)
     else:
         b = _dense(Slot.B, k, n, turns_b != from_right)
+    if problem.batch > 1:
+        a, b, c = (one._replace(stack=(Axis(problem.batch, one.rows * one.columns),)) for one in (a, b, c))
     return Call(routine.name, problem.precision, a, b, c)
 
 

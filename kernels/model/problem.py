@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.routines import ROUTINES, Option, Routine, Shape
+from tuitune.kernels.model.routines import ALL_ROUTINES, ROUTINES, Option, Routine, Shape
 
 # Kernels hold sizes in 32 bits, and round them up to whole tiles. Offsets have 64.
 MAX_SIZE = 2**31 - 2**24
@@ -19,6 +19,7 @@ _LADDERS = {
     (True, 3): (1024, 256, 64, 1536, 512),
     (True, 2): (4096, 1024, 256, 2048, 512),
 }
+_STACK_LADDERS = {False: (512, 128, 32, 256, 64), True: (128, 32, 64, 16, 256)}  # by is_cpu
 
 
 class Problem(NamedTuple):
@@ -26,45 +27,64 @@ class Problem(NamedTuple):
     precision: str
     form: str
     shape: Shape
+    batch: int = 1  # products in a stack, each of that shape
 
     def __str__(self) -> str:
-        return f"{self.series} {format_shape(self.shape)}"
+        return f"{self.series} {self.size}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """The inverse of `str`. Raises ValueError for anything that is not a real problem."""
-        name, form, size = text.split(" ")
-        problem = cls(name[1:], name[:1], form, tuple(map(int, size.split("x"))))
+        single, is_stack, batch = text.partition(" batch ")
+        name, form, size = single.split(" ")
+        shape = tuple(map(int, size.split("x")))
+        problem = cls(name[1:], name[:1], form, shape, int(batch) if is_stack else 1)
         if not problem.is_real:
             raise ValueError(f"{text!r} is not a routine, a form and a shape")
         return problem
 
     @property
     def is_real(self) -> bool:
+        """Whether it is one that can be tuned."""
         routine = ROUTINES.get(self.routine)
         return bool(
             routine
             and self.precision in PRECISIONS
+            and self.precision in routine.precisions
+            and (self.batch == 1 or routine.takes_stacks)
             and self.form in routine.forms
             and len(self.shape) == len(routine.dimensions)
-            and all(0 < size <= MAX_SIZE for size in self.shape)
+            and all(0 < size <= MAX_SIZE for size in self.sizes)
         )
 
     @property
     def definition(self) -> Routine:
-        return ROUTINES[self.routine]
+        return ALL_ROUTINES[self.routine]
 
     @property
     def series(self) -> str:
-        """What it has in common with the problems that differ from it only in shape."""
+        """What it has in common with the problems that differ from it only in shape and batch."""
         return f"{self.precision}{self.routine} {self.form}"
+
+    @property
+    def sizes(self) -> Shape:
+        return (*self.shape, self.batch)
+
+    @property
+    def size(self) -> str:
+        return format_shape(self.shape) + f" batch {self.batch}" * (self.batch != 1)
+
+    @property
+    def facts(self) -> dict[str, object]:
+        """For JSON, where only a stack has a batch."""
+        return {name: value for name, value in self._asdict().items() if (name, value) != ("batch", 1)}
 
     def letter(self, option: Option) -> str:
         return self.definition.letters(self.form)[option]
 
     @property
     def extents(self) -> tuple[int, int, int]:
-        """Rows and columns of the result, and the length of the sums."""
+        """Rows and columns of the result, and the length of the sums. In a stack, of each product."""
         m, n, k = _extent_places(self.routine, self.form)
         sizes = (*self.shape, 1)
         return sizes[m], sizes[n], sizes[k]
@@ -72,15 +92,15 @@ class Problem(NamedTuple):
     @property
     def flops(self) -> int:
         """The conventional count: half a GEMM's for a triangle, and four times for complex."""
-        return (
-            self.definition.flops_per_term * math.prod(self.extents) * PRECISIONS[self.precision].parts ** 2
-        )
+        terms = self.batch * math.prod(self.extents)
+        return self.definition.flops_per_term * terms * PRECISIONS[self.precision].parts ** 2
 
     @property
     def operand_elements(self) -> tuple[int, int, int]:
         m, n, k = self.extents
+        first, second, result = (self.batch * count for count in (m * k, k * n, m * n))
         # From the right, `a` is the second factor.
-        return (k * n, m * k, m * n) if self.letter(Option.SIDE) == "R" else (m * k, k * n, m * n)
+        return (second, first, result) if self.letter(Option.SIDE) == "R" else (first, second, result)
 
     @property
     def operand_bytes(self) -> tuple[int, ...]:
@@ -102,11 +122,12 @@ class Problem(NamedTuple):
         return workspace_bytes <= device.max_buffer and total <= 0.9 * device.global_memory
 
     def divided(self, factor: int) -> Self:
+        """A stack keeps its batch."""
         return self._replace(shape=tuple(-(-size // factor) for size in self.shape))
 
     def distance(self, other: "Problem") -> float:
         """How far apart two shapes of one routine are, in doublings."""
-        return math.hypot(*(math.log2(a / b) for a, b in zip(self.shape, other.shape, strict=True)))
+        return math.hypot(*(math.log2(a / b) for a, b in zip(self.sizes, other.sizes, strict=True)))
 
     def remoteness(self, other: "Problem") -> tuple[float, int, "Problem"]:
         """Sorts shapes of the same routine with the closest first, and the larger on a tie."""
@@ -115,7 +136,7 @@ class Problem(NamedTuple):
 
 @cache
 def _extent_places(name: str, form: str) -> tuple[int, ...]:
-    routine = ROUTINES[name]
+    routine = ALL_ROUTINES[name]
     return tuple(map(f"{routine.dimensions}1".index, routine.extent_letters(form)))
 
 
@@ -130,6 +151,24 @@ def default_shapes(device: Device, routine: str, precision: str, count: int) -> 
             problem = problem.divided(2)
         shapes.append(problem.shape)
     return shapes
+
+
+def stack_shapes(device: Device, precision: str, batch: int, count: int) -> list[Shape]:
+    """The same for a stack of GEMMs, whose matrices are smaller as a rule."""
+    shapes = []
+    for size in _STACK_LADDERS[device.is_cpu][:count]:
+        problem = Problem("gemm", precision, "NN", (size,) * 3, batch)
+        while problem.why_too_large(device) and problem.shape[0] > 1:
+            problem = problem.divided(2)
+        shapes.append(problem.shape)
+    return shapes
+
+
+def parse_batch(text: str) -> int:
+    """Raises ValueError with the cause and the remedy."""
+    if not re.fullmatch("[0-9]{1,18}", text.strip()) or not 0 < int(text) <= MAX_SIZE:
+        raise ValueError(f"{text!r} is not a batch; write a whole number from 1 to {MAX_SIZE}")
+    return int(text)
 
 
 def parse_size(text: str) -> Shape:

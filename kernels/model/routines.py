@@ -1,7 +1,7 @@
 """Every routine as data: its operands, the options of its forms, and its sizes. All is row-major."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from itertools import product
@@ -25,13 +25,14 @@ class Structure(Enum):
     VECTOR = auto()
     GENERAL = auto()
     SYMMETRIC = auto()
+    HERMITIAN = auto()
     TRIANGULAR = auto()
 
 
 class Operation(Enum):
     PRODUCT = auto()  # c = alpha a b + beta c
     SOLVE = auto()  # a c = alpha b
-    RANK_UPDATE = auto()  # c = alpha (a b' + b a') + beta c, with one product if b is a
+    RANK_UPDATE = auto()  # c = alpha (a b' + b a') + beta c, with one product if b is a; ' may conjugate
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,12 @@ class Operand:
     @property
     def has_triangle(self) -> bool:
         """Whether only one triangle of it is stored."""
-        return self.structure in (Structure.SYMMETRIC, Structure.TRIANGULAR)
+        return bool(self.symmetry) or self.structure is Structure.TRIANGULAR
+
+    @property
+    def symmetry(self) -> str:
+        """As a view has it: "S" for symmetric, "H" for Hermitian, else empty."""
+        return {Structure.SYMMETRIC: "S", Structure.HERMITIAN: "H"}.get(self.structure, "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +67,9 @@ class Routine:
     # Which of those are the result's rows, its columns and the length of its sums, by how the form starts.
     extents: Mapping[str, str]
     flops_per_term: int  # of those sums; a triangle has half the terms
+    precisions: str = "sdcz"  # the letters of those that it exists in
+    takes_stacks: bool = False
+    real_name: str = ""  # what a Hermitian routine comes down to for real operands
 
     @cached_property
     def forms(self) -> tuple[str, ...]:
@@ -85,8 +94,8 @@ class Routine:
 
     @property
     def may_conjugate(self) -> bool:
-        """A rank update with a conjugate is another routine, since its result is Hermitian."""
-        return Option.TRANS_A in self.options and not self.is_rank_update
+        """Whether op(A) may be a conjugate. A symmetric result could not come of that."""
+        return Option.TRANS_A in self.options and self.c.structure is not Structure.SYMMETRIC
 
     def letters(self, form: str) -> dict[Option, str]:
         """With the first choice for each option that the routine lacks."""
@@ -108,69 +117,97 @@ class Routine:
 _A, _B, _C, _OUT = map(Operand, ("a", "b", "c", "out"))
 _X, _Y = Operand("x", Structure.VECTOR), Operand("y", Structure.VECTOR)
 
-ROUTINES = {
-    routine.name: routine
-    for routine in (
-        Routine(
-            name="gemv",
-            operation=Operation.PRODUCT,
-            a=_A,
-            b=_X,
-            c=_Y,
-            options=(Option.TRANS_A,),
-            dimensions="mn",
-            extents={"N": "m1n", "T": "n1m"},
-            flops_per_term=2,
-        ),
-        Routine(
-            name="symv",
-            operation=Operation.PRODUCT,
-            a=Operand("a", Structure.SYMMETRIC),
-            b=_X,
-            c=_Y,
-            options=(Option.TRIANGLE,),
-            dimensions="n",
-            extents={"": "n1n"},
-            flops_per_term=2,
-        ),
-        Routine(
-            name="gemm",
-            operation=Operation.PRODUCT,
-            a=_A,
-            b=_B,
-            c=_C,
-            options=(Option.TRANS_A, Option.TRANS_B),
-            dimensions="mnk",
-            extents={"": "mnk"},
-            flops_per_term=2,
-        ),
-        *(
-            Routine(
-                name=name,
-                operation=operation,
-                a=Operand("a", Structure.TRIANGULAR),
-                b=_B,
-                c=_OUT,
-                options=(Option.SIDE, Option.TRIANGLE, Option.TRANS_A),
-                dimensions="mn",
-                extents={"L": "mnm", "R": "mnn"},
-                flops_per_term=1,
-            )
-            for name, operation in (("trmm", Operation.PRODUCT), ("trsm", Operation.SOLVE))
-        ),
-        *(
-            Routine(
-                name=name,
-                operation=Operation.RANK_UPDATE,
-                a=_A,
-                b=b,
-                c=Operand("c", Structure.SYMMETRIC),
-                options=(Option.TRIANGLE, Option.TRANS_A),
-                dimensions="nk",
-                extents={"": "nnk"},
-                flops_per_term=products,
-            )
-            for name, b, products in (("syrk", _A, 1), ("syr2k", _B, 2))
-        ),
+_SYMMETRIC, _TRIANGULAR = Operand("a", Structure.SYMMETRIC), Operand("a", Structure.TRIANGULAR)
+
+_GEMV = Routine(
+    name="gemv",
+    operation=Operation.PRODUCT,
+    a=_A,
+    b=_X,
+    c=_Y,
+    options=(Option.TRANS_A,),
+    dimensions="mn",
+    extents={"N": "m1n", "T": "n1m"},
+    flops_per_term=2,
+)
+_SYMV = replace(
+    _GEMV, name="symv", a=_SYMMETRIC, options=(Option.TRIANGLE,), dimensions="n", extents={"": "n1n"}
+)
+_TRMV = replace(
+    _SYMV,
+    name="trmv",
+    a=_TRIANGULAR,
+    c=Operand("out", Structure.VECTOR),
+    options=(Option.TRIANGLE, Option.TRANS_A),
+    flops_per_term=1,
+)
+_GEMM = Routine(
+    name="gemm",
+    operation=Operation.PRODUCT,
+    a=_A,
+    b=_B,
+    c=_C,
+    options=(Option.TRANS_A, Option.TRANS_B),
+    dimensions="mnk",
+    extents={"": "mnk"},
+    flops_per_term=2,
+    precisions="sdczhb",
+    takes_stacks=True,
+)
+_TRMM = Routine(
+    name="trmm",
+    operation=Operation.PRODUCT,
+    a=_TRIANGULAR,
+    b=_B,
+    c=_OUT,
+    options=(Option.SIDE, Option.TRIANGLE, Option.TRANS_A),
+    dimensions="mn",
+    extents={"L": "mnm", "R": "mnn"},
+    flops_per_term=1,
+)
+_SYMM = replace(
+    _TRMM, name="symm", a=_SYMMETRIC, c=_C, options=(Option.SIDE, Option.TRIANGLE), flops_per_term=2
+)
+_SYRK = Routine(
+    name="syrk",
+    operation=Operation.RANK_UPDATE,
+    a=_A,
+    b=_A,
+    c=Operand("c", Structure.SYMMETRIC),
+    options=(Option.TRIANGLE, Option.TRANS_A),
+    dimensions="nk",
+    extents={"": "nnk"},
+    flops_per_term=1,
+)
+_SYR2K = replace(_SYRK, name="syr2k", b=_B, flops_per_term=2)
+
+
+def _solving(name: str, product: Routine) -> Routine:
+    return replace(product, name=name, operation=Operation.SOLVE)
+
+
+def _hermitian(name: str, symmetric: Routine) -> Routine:
+    a, c = (
+        replace(one, structure=Structure.HERMITIAN) if one.symmetry else one
+        for one in (symmetric.a, symmetric.c)
     )
-}
+    return replace(symmetric, name=name, a=a, c=c, precisions="cz", real_name=symmetric.name)
+
+
+def _by_name(*routines: Routine) -> dict[str, Routine]:
+    return {routine.name: routine for routine in routines}
+
+
+# What a selection takes where it names no routine.
+DEFAULT_ROUTINES = _by_name(_GEMV, _SYMV, _GEMM, _TRMM, _solving("trsm", _TRMM), _SYRK, _SYR2K)
+
+COMING = _by_name(
+    _hermitian("hemv", _SYMV),
+    _SYMM,
+    _hermitian("hemm", _SYMM),
+    _hermitian("herk", _SYRK),
+    _hermitian("her2k", _SYR2K),
+)
+# Those that have a space of variants, and so are tuned.
+ROUTINES = DEFAULT_ROUTINES | _by_name()
+ALL_ROUTINES = ROUTINES | COMING | _by_name(_TRMV, _solving("trsv", _TRMV))

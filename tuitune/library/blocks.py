@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tuitune.engine.checking.definitions import Array
+from tuitune.kernels.model.call import Options
 from tuitune.kernels.model.routines import Operation
-from tuitune.library.signature import Options
 
 _ALL = slice(None)
 
@@ -29,7 +29,7 @@ class HostCall(NamedTuple):
 
 
 def split(call: HostCall) -> Iterator[HostCall]:
-    """Calls that, made in order, do the same. TRMM and TRSM must be in place."""
+    """Calls that, made in order, do the same. A triangular routine must be in place."""
     return _SPLITTERS[call.options.routine](call)
 
 
@@ -42,7 +42,19 @@ def _parts_of_sum(call: HostCall, length: int) -> Iterator[tuple[slice, complex]
     return zip(_halves(length), (call.beta, 1), strict=True)
 
 
+def _split_stack(call: HostCall) -> Iterator[HostCall]:
+    """Along the first axis, which an operand may lack or repeat along."""
+    for part in _halves(len(call.c)) if len(call.c) > 1 else [0]:
+        a, b = (
+            one if one.ndim < call.c.ndim or len(one) < len(call.c) else one[part] for one in (call.a, call.b)
+        )
+        yield call._replace(a=a, b=b, c=call.c[part])
+
+
 def _split_gemm(call: HostCall) -> Iterator[HostCall]:
+    if call.c.ndim > 2:
+        yield from _split_stack(call)
+        return
     (m, n), k = call.c.shape, call.a.shape[call.options.trans_a == "N"]
     if m >= max(n, k):
         yield from (call._replace(a=call.op_a(rows, _ALL), c=call.c[rows]) for rows in _halves(m))
@@ -61,13 +73,31 @@ def _split_gemv(call: HostCall) -> Iterator[HostCall]:
             yield call._replace(a=call.op_a(_ALL, part), b=call.b[part], beta=beta)
 
 
-def _split_symv(call: HostCall) -> Iterator[HostCall]:
-    halves = _halves(len(call.c))
-    yield from (call._replace(a=call.a[half, half], b=call.b[half], c=call.c[half]) for half in halves)
-    rows, columns = halves[::-1] if call.options.lower else halves
-    block = call.a[rows, columns]
-    yield HostCall(Options("gemv", "N"), block, call.b[columns], call.c[rows], call.alpha, 1)
-    yield HostCall(Options("gemv", "T"), block, call.b[rows], call.c[columns], call.alpha, 1)
+def _mirror(call: HostCall) -> str:
+    """The `trans` that turns a block of a symmetric or Hermitian matrix into its mirror image."""
+    return "C" if call.options.definition.real_name else "T"
+
+
+def _split_symmetric(call: HostCall) -> Iterator[HostCall]:
+    options, b, c, left = call.options, call.b, call.c, call.options.side == "L"
+    if c.size > call.a.size:
+        for half in _halves(c.shape[left]):
+            yield call._replace(b=_across(b, half, not left), c=_across(c, half, not left))
+        return
+    halves = _halves(len(call.a))
+    for half in halves:
+        yield call._replace(a=call.a[half, half], b=_across(b, half, left), c=_across(c, half, left))
+    rows, columns = halves[::-1] if options.lower else halves
+    block, general = call.a[rows, columns], "gemv" if c.ndim == 1 else "gemm"
+    for trans, one, other in (("N", rows, columns), (_mirror(call), columns, rows)):
+        if left:
+            yield HostCall(Options(general, trans), block, b[other], c[one], call.alpha, 1)
+        else:
+            yield HostCall(Options(general, "N", trans), b[:, one], block, c[:, other], call.alpha, 1)
+
+
+def _across(matrix: Array, part: slice, by_rows: bool) -> Array:
+    return matrix[part] if by_rows else matrix[:, part]
 
 
 def _split_rank_update(call: HostCall) -> Iterator[HostCall]:
@@ -81,22 +111,24 @@ def _split_rank_update(call: HostCall) -> Iterator[HostCall]:
     for half in halves:
         yield call._replace(a=call.op_a(half, _ALL), b=call.op_b(half, _ALL), c=call.c[half, half])
     rows, columns = halves[::-1] if options.lower else halves
-    gemm, block = Options("gemm", *("NT" if options.trans_a == "N" else "TN")), call.c[rows, columns]
+    mirror, block = _mirror(call), call.c[rows, columns]
+    gemm = Options("gemm", *(("N", mirror) if options.trans_a == "N" else (mirror, "N")))
     yield HostCall(gemm, call.op_a(rows, _ALL), call.op_b(columns, _ALL), block, call.alpha, call.beta)
     if not options.definition.has_one_input:
-        yield HostCall(gemm, call.op_b(rows, _ALL), call.op_a(columns, _ALL), block, call.alpha, 1)
+        alpha = call.alpha.conjugate() if mirror == "C" else call.alpha
+        yield HostCall(gemm, call.op_b(rows, _ALL), call.op_a(columns, _ALL), block, alpha, 1)
 
 
 def _split_triangular(call: HostCall) -> Iterator[HostCall]:
     options, x, left = call.options, call.c, call.options.side == "L"
     if x.size > call.a.size:
         for systems in _halves(x.shape[left]):
-            part = x[:, systems] if left else x[systems]
+            part = _across(x, systems, not left)
             yield call._replace(b=part, c=part)
         return
 
     def unknowns(half: slice) -> Array:
-        return x[half] if left else x[:, half]
+        return _across(x, half, left)
 
     def on_diagonal(half: slice, alpha: complex) -> HostCall:
         part = unknowns(half)
@@ -106,7 +138,8 @@ def _split_triangular(call: HostCall) -> Iterator[HostCall]:
     forwards = (options.lower == (options.trans_a == "N")) == left
     first, second = _halves(len(call.a))[:: 1 if forwards else -1]
     if left:
-        coupling = Options("gemm", options.trans_a, "N"), call.op_a(second, first), unknowns(first)
+        general = "gemv" if x.ndim == 1 else "gemm"
+        coupling = Options(general, options.trans_a, "N"), call.op_a(second, first), unknowns(first)
     else:
         coupling = Options("gemm", "N", options.trans_a), unknowns(first), call.op_a(first, second)
     if options.definition.operation is Operation.SOLVE:
@@ -121,10 +154,8 @@ def _split_triangular(call: HostCall) -> Iterator[HostCall]:
 
 _SPLITTERS = {
     "gemv": _split_gemv,
-    "symv": _split_symv,
     "gemm": _split_gemm,
-    "trmm": _split_triangular,
-    "trsm": _split_triangular,
-    "syrk": _split_rank_update,
-    "syr2k": _split_rank_update,
+    **dict.fromkeys(("symv", "hemv", "symm", "hemm"), _split_symmetric),
+    **dict.fromkeys(("trmm", "trsm", "trmv", "trsv"), _split_triangular),
+    **dict.fromkeys(("syrk", "syr2k", "herk", "her2k"), _split_rank_update),
 }

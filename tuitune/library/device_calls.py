@@ -14,14 +14,13 @@ from tuitune.engine.opencl.copier import Copier
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, GroupTooLarge, scalar_packer
 from tuitune.engine.store.folder import database_folder
-from tuitune.kernels.model.call import Call
+from tuitune.kernels.model.call import Call, Options
 from tuitune.kernels.model.launch import Program, workspace_bytes
 from tuitune.kernels.model.problem import format_bytes
 from tuitune.kernels.model.variant import Variant
 from tuitune.kernels.smaller_groups import in_smaller_groups
 from tuitune.library import forks, tracing
 from tuitune.library.signature import (
-    Options,
     Signature,
     check_scalars,
     check_signature,

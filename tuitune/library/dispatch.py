@@ -5,10 +5,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from tuitune.engine.opencl.arrays import DeviceArray
+from tuitune.kernels.model.call import Options
 from tuitune.library import forks
 from tuitune.library.device_calls import run_on_device
 from tuitune.library.host_calls import run_on_host_arrays
-from tuitune.library.signature import Options
 
 Array = TypeVar("Array")
 

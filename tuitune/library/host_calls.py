@@ -11,12 +11,13 @@ from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.opencl import arrays
 from tuitune.engine.opencl.copier import Copier
 from tuitune.engine.opencl.default_device import default_device
+from tuitune.kernels.model.call import Options
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import MAX_SIZE
 from tuitune.library import forks
 from tuitune.library.blocks import HostCall, split
 from tuitune.library.device_calls import clear_other_triangle, kernels_for, require_precision, run_on_device
-from tuitune.library.signature import Options, Signature, check_scalars, check_signature, overlap_error
+from tuitune.library.signature import Signature, check_scalars, check_signature, overlap_error
 
 
 @cache

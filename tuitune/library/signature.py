@@ -5,31 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from tuitune.kernels.model.call import Call, Matrix, Slot
+from tuitune.kernels.model.call import Call, Matrix, Options, Slot
 from tuitune.kernels.model.precision import PRECISIONS, Precision
 from tuitune.kernels.model.problem import MAX_SIZE
-from tuitune.kernels.model.routines import ROUTINES, Option, Routine, Shape
+from tuitune.kernels.model.routines import Option, Shape
 
 _BY_DTYPE = {np.dtype(precision.dtype): precision for precision in PRECISIONS.values()}
-
-
-class Options(NamedTuple):
-    routine: str
-    trans_a: str = "N"
-    trans_b: str = "N"
-    lower: bool = True
-    side: str = "L"
-    unit_diag: bool = False
-
-    @property
-    def definition(self) -> Routine:
-        return ROUTINES[self.routine]
-
-    @property
-    def names(self) -> tuple[str, str, str]:
-        """Of the three operands, as the caller knows them."""
-        routine = self.definition
-        return routine.a.name, routine.b.name, routine.c.name
 
 
 class Signature(NamedTuple):
@@ -73,15 +54,7 @@ def device_call(
     """The call on device arrays. `in_place` says that `c` is the very same view as `b`."""
     options, precision = signature.options, signature.precision
     x, y, z = (_view(*named) for named in zip(options.names, Slot, (a, b, c), strict=False))
-    triangle = "L" if options.lower else "U"
-    if options.definition.c.has_triangle:
-        z = z._replace(triangle=triangle)
-    if options.definition.a.has_triangle:
-        x = x._replace(triangle=triangle, unit_diagonal=options.unit_diag)
-    x, y = _apply(options.trans_a, x, precision), z if in_place else _apply(options.trans_b, y, precision)
-    if options.side == "R":
-        x, y, z = x.T, y.T, z.T
-    return Call(options.routine, precision.letter, x, y, z, known_alpha)
+    return options.call(precision.letter, x, z if in_place else y, z, known_alpha)
 
 
 def overlap(first: Any, second: Any, distance: int) -> bool:
@@ -181,7 +154,3 @@ def _view(name: str, slot: Slot, array: Any) -> Matrix:
     raise ValueError(
         f"{name} has strides {array.strides}, which BLAS cannot walk; pass a copy in C or Fortran order"
     )
-
-
-def _apply(trans: str, matrix: Matrix, precision: Precision) -> Matrix:
-    return matrix if trans == "N" else matrix.T._replace(conjugated=trans == "C" and precision.is_complex)

@@ -25,6 +25,7 @@ class Details(NamedTuple):
     shape: Shape
     mix: tuple[MixedCall, ...] = ()  # the calls to time, as they were asked for, if it is not just one
     divisor: int = 1  # by which the mix has shrunk
+    batch: int = 1
 
     @property
     def packed(self) -> bytes:
@@ -37,7 +38,7 @@ def case_of(problem: Problem, named: bool = False, calls: int = 0) -> Case:
         row=problem.routine,
         column=problem.precision,
         flops=float(problem.flops),
-        details=Details(form=problem.form, shape=problem.shape).packed,
+        details=Details(form=problem.form, shape=problem.shape, batch=problem.batch).packed,
         named=named,
         calls=calls,
     )
@@ -50,7 +51,7 @@ def details_of(case: Case) -> Details:
 
 def problem_of(case: Case) -> Problem:
     details = details_of(case)
-    return Problem(case.row, case.column, details.form, details.shape)
+    return Problem(case.row, case.column, details.form, details.shape, details.batch)
 
 
 def problems_of(case: Case) -> tuple[Problem, ...]:

@@ -10,9 +10,16 @@ from tuitune.engine.libraries.blas.cases import case_of, problems_of
 from tuitune.engine.libraries.scope import Field, Scope
 from tuitune.engine.store.records import Case
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.precision import PRECISIONS
-from tuitune.kernels.model.problem import Problem, default_shapes, format_shape, parse_size
-from tuitune.kernels.model.routines import ROUTINES, Shape
+from tuitune.kernels.model.precision import BLAS_PRECISIONS, PRECISIONS
+from tuitune.kernels.model.problem import (
+    Problem,
+    default_shapes,
+    format_shape,
+    parse_batch,
+    parse_size,
+    stack_shapes,
+)
+from tuitune.kernels.model.routines import DEFAULT_ROUTINES, ROUTINES, Routine, Shape
 
 _FLOPS_PER_BYTE = 5  # a call that does fewer waits for memory
 
@@ -43,11 +50,14 @@ def _words(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class BlasScope(Scope):
+    """Without routines it has the first seven, and without precisions BLAS's four, or a workload's own."""
+
     routines: tuple[str, ...] = ()
     precisions: tuple[str, ...] = ()
     forms: tuple[str, ...] = ()
     sizes: tuple[Shape, ...] = ()
     workload: Workload | None = None  # its calls are the cases, and the rest only filters them
+    batches: tuple[int, ...] = ()  # for the routines that take stacks
 
     fields = (
         Field("routines", "Routines", "The BLAS routines to tune.", tuple((name, name) for name in ROUTINES)),
@@ -73,6 +83,14 @@ class BlasScope(Scope):
             show=" ".join,
             blank="all",
         ),
+        Field(
+            "batches",
+            "Batches",
+            "How many products a stack of GEMMs has, as in: 64 1000",
+            parse=lambda text: tuple(map(parse_batch, _words(text))),
+            show=lambda batches: " ".join(map(str, batches)),
+            blank="single products",
+        ),
     )
 
     @classmethod
@@ -82,7 +100,9 @@ class BlasScope(Scope):
         routines = tuple(name for name in ROUTINES if any(problem.routine == name for problem, _ in calls))
         forms = tuple(dict.fromkeys(problem.form for problem, _ in calls))
         all_forms = {form for name in routines for form in ROUTINES[name].forms}
+        batches = tuple(dict.fromkeys(problem.batch for problem, _ in calls))
         return cls(
+            batches=() if batches == (1,) else batches,
             routines=routines,
             precisions=tuple(dict.fromkeys(problem.precision for problem, _ in calls)),
             forms=() if set(forms) == all_forms else forms,
@@ -106,6 +126,8 @@ class BlasScope(Scope):
     def check(self, field: str | None = None) -> None:
         if field in (None, "forms"):
             self._forms()
+        if field in (None, "batches"):
+            self._routines()
         if field is None and self.workload:
             self._selected_calls(self.workload)
 
@@ -115,9 +137,22 @@ class BlasScope(Scope):
             return self._cases_of_workload(self.workload, device)
         return self._cases_of_sizes(device, sizes)
 
+    def _routines(self) -> list[Routine]:
+        """Those that are selected and exist in a selected precision. Raises UsageError if none does."""
+        named = self.routines or (ROUTINES if self.workload else DEFAULT_ROUTINES)
+        routines = [routine for routine in ROUTINES.values() if routine.name in named]
+        if max(self.batches, default=1) > 1:
+            if not (stacked := [routine for routine in routines if routine.takes_stacks]):
+                raise UsageError("--batch fits no selected routine; only gemm takes stacks")
+            routines = routines if self.routines or 1 in self.batches else stacked
+        if existing := [one for one in routines if set(one.precisions) & set(self.precisions or PRECISIONS)]:
+            return existing
+        names = ", ".join(PRECISIONS[letter].name for letter in routines[0].precisions)
+        raise UsageError(f"{routines[0].name} has none of the selected precisions; choose from {names}")
+
     def _forms(self) -> list[tuple[str, str]]:
         """The routines and forms selected. Raises UsageError for a form that fits none of the routines."""
-        routines = [routine for routine in ROUTINES.values() if routine.name in (self.routines or ROUTINES)]
+        routines = self._routines()
         offered = dict.fromkeys(form for routine in routines for form in routine.forms)
         for form in self.forms:
             if form not in offered:
@@ -134,6 +169,7 @@ class BlasScope(Scope):
                 (problem.routine, problem.form) in forms
                 and problem.precision in (self.precisions or PRECISIONS)
                 and (not shapes or problem.shape in shapes)
+                and (not self.batches or not problem.definition.takes_stacks or problem.batch in self.batches)
             )
 
         if selected := [calls for calls in workload.calls if is_selected(calls.problem)]:
@@ -159,23 +195,34 @@ class BlasScope(Scope):
     def _cases_of_sizes(self, device: Device, count: int) -> Iterator[Case]:
         """Every routine at its first size comes before any at its second."""
         supported = [letter for letter, precision in PRECISIONS.items() if device.supports(precision)]
-        precisions = [letter for letter in PRECISIONS if letter in (self.precisions or supported)]
-        if not set(precisions) & set(supported):
+        usual = [letter for letter in BLAS_PRECISIONS if letter in supported]
+        precisions = [letter for letter in PRECISIONS if letter in (self.precisions or usual)]
+        series = [
+            Problem(routine, precision, form, (), batch)
+            for precision in precisions
+            for routine, form in self._forms()
+            if precision in ROUTINES[routine].precisions
+            for batch in (self.batches if self.batches and ROUTINES[routine].takes_stacks else (1,))
+        ]
+        if not any(one.precision in supported for one in series):
             raise TuituneError(f"{device.name} has no double precision; select --float or --complex")
         count = len(self.sizes) or count
         for index in range(count):
-            for precision in precisions:
-                for routine, form in self._forms():
-                    if self.sizes:
-                        shape = ROUTINES[routine].shape_from(self.sizes[index])
-                    else:
-                        shape = default_shapes(device, routine, precision, count)[index]
-                    problem = Problem(routine, precision, form, shape)
-                    if precision in supported and (cause := problem.why_too_large(device)):
-                        raise TuituneError(
-                            f"{problem} is too large for {device.name}: {cause}; choose a smaller --size"
-                        )
-                    yield case_of(problem, named=bool(self.sizes))
+            for one in series:
+                problem = one._replace(shape=self._shapes(device, one, count)[index])
+                if one.precision in supported and (cause := problem.why_too_large(device)):
+                    smaller = "--size or --batch" if one.batch > 1 else "--size"
+                    raise TuituneError(
+                        f"{problem} is too large for {device.name}: {cause}; choose a smaller {smaller}"
+                    )
+                yield case_of(problem, named=bool(self.sizes))
+
+    def _shapes(self, device: Device, series: Problem, count: int) -> list[Shape]:
+        if self.sizes:
+            return list(map(series.definition.shape_from, self.sizes))
+        if series.batch > 1:
+            return stack_shapes(device, series.precision, series.batch, count)
+        return default_shapes(device, series.routine, series.precision, count)
 
 
 def shortened(shape: Shape) -> Shape:

@@ -11,12 +11,12 @@ from tuitune.engine.libraries.blas.scope import BlasScope, shortened
 from tuitune.engine.libraries.scope import Scope
 from tuitune.engine.libraries.tunable import Description, Tunable
 from tuitune.engine.store.records import Case
-from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.precision import BLAS_PRECISIONS, PRECISIONS
 from tuitune.kernels.model.problem import format_shape
 
 
 class BlasTunable(Tunable):
-    columns: ClassVar = {letter: precision.name for letter, precision in PRECISIONS.items()}
+    columns: ClassVar = {letter: precision.name for letter, precision in BLAS_PRECISIONS.items()}
     whole_scope = BlasScope()
 
     def cases(self, scope: BlasScope, sizes: int, shard: tuple[int, int] | None) -> list[Case]:
@@ -42,12 +42,13 @@ class BlasTunable(Tunable):
     @classmethod
     def describe(cls, case: Case) -> Description:
         problem, mix = problem_of(case), details_of(case).mix
+        short_size = f"{problem.batch} of " * (problem.batch > 1) + format_shape(shortened(problem.shape))
         return Description(
             title=case.key if mix else str(problem),
             series=problem.series.rstrip(),
-            size=format_shape(problem.shape),
-            short_size=f"{len(mix)} calls" if len(mix) > 1 else format_shape(shortened(problem.shape)),
-            facts=problem._asdict(),
+            size=problem.size,
+            short_size=f"{len(mix)} calls" if len(mix) > 1 else short_size,
+            facts=problem.facts,
             calls=tuple(map(str, problems_of(case))) if mix else (),
         )
 
@@ -60,6 +61,7 @@ class BlasTunable(Tunable):
             pairs = list(zip(ours.shape, theirs.shape, strict=False))
         else:
             pairs = [(max(ours.shape, default=1), max(theirs.shape, default=1))]
+        pairs.append((ours.batch, theirs.batch))
         size = max((abs(a.bit_length() - b.bit_length()) for a, b in pairs), default=0)
         return size + (theirs.form != ours.form) / 2 + (other.row != case.row)
 

@@ -13,7 +13,7 @@ from tuitune.engine.store.records import Case
 from tuitune.kernels.clblast import FAST_MULTIPLE, GEMM_KERNELS, SERVES
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import DEFAULT_ROUTINES, ROUTINES
 
 LIBRARY = "clblast"
 
@@ -38,8 +38,9 @@ def key_of(kernel: str, precision: str) -> str:
 
 
 def kernel_cases(asked: Sequence[Case], device: Device) -> Iterator[Case]:
+    asked = [case for case in asked if exists(case.row, case.column) and details_of(case).batch == 1]
     for precision in dict.fromkeys(case.column for case in asked):
-        its = [case for case in asked if case.column == precision and exists(case.row, precision)]
+        its = [case for case in asked if case.column == precision]
         calls = [
             MixedCall(problem_of(case), case.calls, case.named)
             for case in (its if asked[0].calls else _typical(its))
@@ -92,7 +93,8 @@ def switch_sizes(case: Case, device: Device) -> tuple[int, ...]:
 
 
 def exists(routine: str, precision: str) -> bool:
-    return routine != "symv" or precision in "sd"
+    """Whether it is among the calls that CLBlast is tuned for."""
+    return routine in DEFAULT_ROUTINES and precision in ("sd" if routine == "symv" else "sdcz")
 
 
 def _typical(cases: Sequence[Case]) -> list[Case]:

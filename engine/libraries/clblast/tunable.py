@@ -60,13 +60,16 @@ class CLBlast(BlasTunable):
             bool(problems)
             and details_of(case).divisor > 0
             and all(one.is_real and one.routine in SERVES.get(case.row, ()) for one in problems)
-            and all(one.precision == case.column for one in problems)
+            and all(one.precision == case.column and one.batch == 1 for one in problems)
         )
 
     def cases(self, scope: BlasScope, sizes: int, shard: tuple[int, int] | None) -> list[Case]:
         if cases := list(mixes.kernel_cases(super().cases(scope, sizes, shard), self.device)):
             return cases
-        raise TuituneError("CLBlast has no complex SYMV; select another routine or precision")
+        raise TuituneError(
+            "CLBlast has no complex SYMV, and is tuned only for the first seven routines in s, d, c and z, "
+            "without stacks; select another routine or precision"
+        )
 
     def joined(self, planned: Case, asked: Case) -> Case:
         """Shapes add up. A workload says all that matters, so it neither joins nor is joined."""

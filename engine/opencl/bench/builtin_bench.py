@@ -119,7 +119,7 @@ class BuiltinBench(Bench):
 
 
 def _edge_calls(problem: Problem, family: Family) -> list[tuple[EdgeCall, Expectation]]:
-    series = problem._replace(shape=())
+    series = problem._replace(shape=(), batch=min(problem.batch, 2))
     return with_expectations(series) + (extremes_with_expectations(series) if family.has_narrow_range else [])
 
 

@@ -11,7 +11,8 @@ import pyopencl as cl
 from tuitune.engine.checking.definitions import Array, Storage, equation
 from tuitune.engine.checking.edge_cases import EdgeCall
 from tuitune.engine.checking.projection import Projection
-from tuitune.engine.checking.reference import TOLERANCE, Expectation, random_values
+from tuitune.engine.checking.reference import TOLERANCE, Expectation, random_values, widen
+from tuitune.engine.dtypes import dtype_of, raw
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import Failure
@@ -24,7 +25,7 @@ from tuitune.kernels.model.call import Matrix, Slot
 from tuitune.kernels.model.family import Target
 from tuitune.kernels.model.launch import Launch
 from tuitune.kernels.model.precision import PRECISIONS, Precision
-from tuitune.kernels.model.problem import Problem, format_shape
+from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.steps import verify
 
 _KEPT_BUFFERS, _SMALL_BUFFER_BYTES = 100, 3 * 2**19
@@ -72,11 +73,11 @@ class Harness:
             starts = {result.offset - GUARD, result.offset + count}
             guards = [self._read(output, precision, GUARD, start) for start in starts if start >= 0]
             found = self._project(result, precision, [output, *vectors])
-        if not np.isnan(guards).all():
+        if not all(np.isnan(guard).all() for guard in guards):
             raise Failure("wrong", "it wrote outside its output")
         if (row := projection.first_bad_row(found)) is not None:
             log = f"row {row} of C v, for a random v, is {found[row]}, not {projection.expected[row]}"
-            raise Failure("wrong", f"wrong result at {format_shape(problem.shape)}", f"{log}, in {problem}")
+            raise Failure("wrong", f"wrong result at {problem.size}", f"{log}, in {problem}")
         return seconds
 
     def check_edge_call(
@@ -90,7 +91,7 @@ class Harness:
             after = self._read(buffers[Slot.C], PRECISIONS[call.precision], len(edge_call.buffers[Slot.C]))
         if (ratio := expectation.error_ratio(after)) >= TOLERANCE:
             log = f"the error is {ratio:.3g} units of rounding (inf: a NaN, or a stray write) in\n{call}"
-            raise Failure("wrong", f"wrong result at {format_shape(edge_call.problem.shape)}", log)
+            raise Failure("wrong", f"wrong result at {edge_call.problem.size}", log)
 
     def launch(
         self,
@@ -118,14 +119,14 @@ class Harness:
         return time.perf_counter() - began
 
     def upload(self, values: Array) -> Any:
-        return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+        return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=raw(values))
 
     def _stage(self, slot: int, values: Array) -> Any:
         """Written anew for each run, since a variant may have harmed even its inputs."""
         if values.nbytes > _SMALL_BUFFER_BYTES:
             return self.upload(values)
         buffer = self._small_buffer(slot, values.nbytes)
-        cl.enqueue_copy(self.queue, buffer, values)
+        cl.enqueue_copy(self.queue, buffer, raw(values))
         return buffer
 
     def _make_buffer(self, slot: int, size: int) -> Any:
@@ -143,25 +144,27 @@ class Harness:
 
     def _prove_checking(self, precision: Precision) -> None:
         rng = np.random.default_rng(2)
-        values, vector = random_values(rng, 37 * 41, precision), random_values(rng, 41, precision)
-        buffers = list(map(self.upload, (values, vector, np.zeros(37, precision.dtype))))
+        values, vector = random_values(rng, 37 * 41, precision), random_values(rng, 41, precision.accumulator)
+        buffers = list(map(self.upload, (values, vector, np.zeros(37, vector.dtype))))
         self.launch([verify.poison(Target(self._device, precision), 41)], precision, buffers[:1] * 3)
         found = self._project(Matrix(Slot.A, 37, 41, ld=41), precision, buffers)
         if not (
-            np.isnan(found[0]) and np.allclose(found[1:], values.reshape(37, 41)[1:] @ vector, atol=1e-4)
+            np.isnan(found[0])
+            and np.allclose(found[1:], widen(values).reshape(37, 41)[1:] @ vector, atol=1e-4)
         ):
             raise Failure("wrong", "the device gets a plain matrix-vector product wrong")
 
     def _project(self, matrix: Matrix, precision: Precision, buffers: list[Any]) -> Array:
-        """The buffers hold the matrix, a vector and their product."""
-        target = Target(self._device, precision)
+        """The buffers hold the matrix and, in the precision of its sums, a vector and their product."""
+        target, summed = Target(self._device, precision), precision.accumulator
         # Poisoned first, so that the product of an earlier check can never pass for this one's.
-        self.launch([verify.poison(target, matrix.rows), verify.project(target, matrix)], precision, buffers)
-        return self._read(buffers[Slot.C], precision, matrix.rows)
+        poison = verify.poison(target._replace(precision=summed), matrix.rows)
+        self.launch([poison, verify.project(target, matrix)], precision, buffers)
+        return self._read(buffers[Slot.C], summed, matrix.rows)
 
     def _read(self, buffer: Any, precision: Precision, count: int, start: int = 0) -> Array:
-        values = np.empty(count, precision.dtype)
-        cl.enqueue_copy(self.queue, values, buffer, src_offset=start * precision.bytes)
+        values = np.empty(count, dtype_of(precision))
+        cl.enqueue_copy(self.queue, raw(values), buffer, src_offset=start * precision.bytes)
         return values
 
 

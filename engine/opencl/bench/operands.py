@@ -8,6 +8,7 @@ import pyopencl as cl
 from tuitune.engine.checking.definitions import Array
 from tuitune.engine.checking.projection import heavy_diagonal
 from tuitune.engine.checking.reference import random_values
+from tuitune.engine.dtypes import dtype_of, raw
 from tuitune.engine.host.resources import free_memory
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.kernels.model.device import Device
@@ -30,9 +31,11 @@ class Operands(NamedTuple):
 class OperandStore:
     def __init__(self, queue: Any, device: Device) -> None:
         self._queue, self._device = queue, device
-        self._pools: dict[bool, Array] = {}  # by is_double
-        self._buffers: dict[tuple[str, bool], Any] = {}
-        self._covered: dict[bool, Array] = {}  # the pool's values under the diagonal that "t" has now
+        self._pools: dict[
+            str, Array
+        ] = {}  # by `kind`: the letter of the precision that an element's reals have
+        self._buffers: dict[tuple[str, str], Any] = {}
+        self._covered: dict[str, Array] = {}  # the pool's values under the diagonal that "t" has now
         self._latest: dict[Problem, Operands] = {}
 
     def get(self, problem: Problem) -> Operands:
@@ -43,12 +46,13 @@ class OperandStore:
         return self._latest[problem]
 
     def workspace(self, size: int) -> Any:
-        return self._buffer("workspace", False, max(size, 16), None)
+        return self._buffer("workspace", "", max(size, 16), None)
 
     def _arrange(self, problem: Problem) -> Operands:
         precision = PRECISIONS[problem.precision]
         (count_a, count_b, count_c), k = problem.operand_elements, problem.extents[2]
-        double, is_solve = precision.is_double, problem.definition.operation is Operation.SOLVE
+        kind = {"c": "s", "z": "d"}.get(precision.letter, precision.letter)
+        is_solve = problem.definition.operation is Operation.SOLVE
         sizes = {
             # The diagonal is written as k rows of k + 1, and NVIDIA's driver wants room for all of the last.
             **({"t": (count_a + k) * precision.bytes} if is_solve else {"a": count_a * precision.bytes}),
@@ -56,34 +60,32 @@ class OperandStore:
             "c": (count_c + 2 * GUARD) * precision.bytes,
         }
         reals = max(count_a + k * is_solve, count_b) * precision.parts + _SHIFT
-        self._make_room(sizes, double, reals * precision.real_bytes)
-        if len(self._pools.get(double, ())) < reals:
-            self._pools.pop(double, None)
+        self._make_room(sizes, kind, reals * PRECISIONS[kind].bytes)
+        if len(self._pools.get(kind, ())) < reals:
+            self._pools.pop(kind, None)
             # The same seed gives a longer pool the same start, so what is uploaded stays right.
-            self._pools[double] = random_values(
-                np.random.default_rng(0), reals, PRECISIONS["d" if double else "s"]
-            )
-        hosts = {"a": self._pools[double], "t": self._pools[double], "b": self._pools[double][_SHIFT:]}
-        a, b, c = (self._buffer(role, double, size, hosts.get(role)) for role, size in sizes.items())
-        host_a = hosts["a"][: count_a * precision.parts].view(precision.dtype)
-        host_b = hosts["b"][: count_b * precision.parts].view(precision.dtype)
+            self._pools[kind] = random_values(np.random.default_rng(0), reals, PRECISIONS[kind])
+        hosts = {"a": self._pools[kind], "t": self._pools[kind], "b": self._pools[kind][_SHIFT:]}
+        a, b, c = (self._buffer(role, kind, size, hosts.get(role)) for role, size in sizes.items())
+        host_a = hosts["a"][: count_a * precision.parts].view(dtype_of(precision))
+        host_b = hosts["b"][: count_b * precision.parts].view(dtype_of(precision))
         if is_solve:
-            self._move_diagonal(a, double, host_a[:: k + 1])
+            self._move_diagonal(a, kind, host_a[:: k + 1])
         return Operands(host_a, host_b, a, b, c)
 
-    def _buffer(self, role: str, double: bool, size: int, contents: Array | None) -> Any:
-        if self._size(role, double) < size:
-            self._buffers.pop((role, double), None)
+    def _buffer(self, role: str, kind: str, size: int, contents: Array | None) -> Any:
+        if self._size(role, kind) < size:
+            self._buffers.pop((role, kind), None)
             buffer = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
             if role == "t":
-                self._covered.pop(double, None)
+                self._covered.pop(kind, None)
             if contents is not None:
-                cl.enqueue_copy(self._queue, buffer, contents[: size // contents.itemsize])
-            self._buffers[role, double] = buffer
-        return self._buffers[role, double]
+                cl.enqueue_copy(self._queue, buffer, raw(contents)[: size // contents.itemsize])
+            self._buffers[role, kind] = buffer
+        return self._buffers[role, kind]
 
-    def _move_diagonal(self, buffer: Any, double: bool, covered: Array) -> None:
-        old = self._covered.get(double)
+    def _move_diagonal(self, buffer: Any, kind: str, covered: Array) -> None:
+        old = self._covered.get(kind)
         if old is not None and (old.dtype, len(old)) == (covered.dtype, len(covered)):
             return
         heavy = np.full(len(covered), heavy_diagonal(len(covered)), covered.dtype)
@@ -91,13 +93,13 @@ class OperandStore:
             size, origin = values.itemsize, (0, 0)
             region = {"region": (size, len(values)), "buffer_pitches": ((len(values) + 1) * size,)}
             cl.enqueue_copy(self._queue, buffer, values, buffer_origin=origin, host_origin=origin, **region)
-        self._covered[double] = covered.copy()
+        self._covered[kind] = covered.copy()
 
-    def _size(self, role: str, double: bool) -> int:
-        return self._buffers[role, double].size if (role, double) in self._buffers else 0
+    def _size(self, role: str, kind: str) -> int:
+        return self._buffers[role, kind].size if (role, kind) in self._buffers else 0
 
-    def _make_room(self, sizes: dict[str, int], double: bool, pool_bytes: int) -> None:
-        growth = sum(size for role, size in sizes.items() if size > self._size(role, double))
+    def _make_room(self, sizes: dict[str, int], kind: str, pool_bytes: int) -> None:
+        growth = sum(size for role, size in sizes.items() if size > self._size(role, kind))
         if not growth:
             return
         on_host = pool_bytes + sum(sizes.values()) * self._device.shares_host_memory

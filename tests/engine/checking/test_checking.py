@@ -18,7 +18,7 @@ from tuitune.engine.opencl.bench.harness import Harness
 from tuitune.kernels.model.call import Slot, dense_call
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem, default_shapes
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import ALL_ROUTINES
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def whole(factor):
     return np.linalg.inv(matrix)
 
 
-@pytest.mark.parametrize("routine", ROUTINES.values(), ids=list(ROUTINES))
+@pytest.mark.parametrize("routine", ALL_ROUTINES.values(), ids=list(ALL_ROUTINES))
 def test_the_projection_expects_what_plain_matrix_arithmetic_gives(routine):
     for form in routine.forms:
         problem = Problem(routine.name, "z", form, routine.shape_from((390, 530, 70)))
