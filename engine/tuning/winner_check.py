@@ -100,7 +100,7 @@ class Checker:
         winner = state.winner
         if not winner or winner.case.given != self._writer.database.winners_after(winner.case):
             return None
-        return winner._replace(trials=state.confirmed, exhausted=state.exhausted)
+        return winner._replace(trials=state.confirmed, exhausted=state.exhausted, settles=state.settles)
 
     def _next_offer(self, state: CaseState) -> Winner | None:
         """The best offer as the winner that it would be, unless it is that already."""
@@ -127,6 +127,7 @@ class Checker:
             stamp=stamp,
             trials=trials,
             exhausted=exhausted,
+            settles=max((o.settles for o in searches), default=0),
             imported=True,
         )
 
