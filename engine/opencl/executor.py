@@ -10,31 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from tuitune.engine.libraries.building import BuildError, Programs
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.launch import PTX_STEPS, Launch, Program, workspace_bytes
+from tuitune.kernels.model.launch import Launch, Program, workspace_bytes
 from tuitune.kernels.model.precision import Precision
-from tuitune.kernels.steps.narrowing import narrowed
 
 _enqueue = cl.enqueue_nd_range_kernel
 _GROUP_LIMIT = cl.kernel_work_group_info.WORK_GROUP_SIZE
-
-
-class BuildError(RuntimeError):
-    """A program did not compile."""
-
-    def __init__(self, program: Program, log: str) -> None:
-        super().__init__(f"kernel {program.kernel} did not compile with {' '.join(program.options)}:\n{log}")
-        self.program, self.log = program, log
-
-
-class GroupTooLarge(RuntimeError):
-    """A kernel was built, but takes fewer work-items in a group than its launch has."""
-
-    def __init__(self, launch: Launch, limit: int) -> None:
-        super().__init__(
-            f"the driver allows kernel {launch.program.kernel} work-groups of {limit} items, "
-            f"and it needs {launch.group_size}"
-        )
 
 
 def scalar_packer(precision: Precision) -> Callable[[Any], bytes]:
@@ -78,8 +60,8 @@ class Executable(NamedTuple):
         return event
 
 
-class Compiler:
-    """The programs built for one device in one context."""
+class Compiler(Programs[tuple[Any, Any]]):
+    """Builds through pyopencl, and keeps each program with its kernel."""
 
     def __init__(
         self,
@@ -88,24 +70,23 @@ class Compiler:
         device: Device,
         find_binary: Callable[[str], bytes | None] = lambda fingerprint: None,
     ) -> None:
-        self._context, self._cl_device, self._device = context, cl_device, device
-        self._find_binary = find_binary
-        self._built: dict[Program, tuple[Any, Any]] = {}
+        super().__init__(device, find_binary)
+        self._context, self._cl_device = context, cl_device
 
     def prepare(self, launches: Sequence[Launch], precision: Precision) -> Executable:
         pack = scalar_packer(precision)
         steps = []
         for launch in launches:
-            launch = self._fitted(launch, precision)
+            launch, (_, kernel) = self.fitted(launch, precision)
             integers = struct.pack(f"{len(launch.arguments)}q", *launch.integers)
             alpha, beta = (None if value is None else pack(value) for value in (launch.alpha, launch.beta))
             sizes = (launch.groups[0] * launch.group_size, launch.groups[1]), (launch.group_size, 1)
             pick_buffers = itemgetter(*map(int, launch.slots))
-            steps.append(Step(self._built[launch.program][1], *sizes, integers, alpha, beta, pick_buffers))
+            steps.append(Step(kernel, *sizes, integers, alpha, beta, pick_buffers))
         return Executable(steps, workspace_bytes(launches))
 
     def binary(self, program: Program) -> bytes:
-        return self._binary_of(self._built[program][0])
+        return self._binary_of(self._built[program])
 
     def forget_oldest(self, keep: int) -> None:
         for program in list(self._built)[:-keep]:
@@ -113,24 +94,10 @@ class Compiler:
         # pyopencl leaves a source there for every kernel, and each makes the next kernel slower to create.
         linecache.clearcache()
 
-    def _fitted(self, launch: Launch, precision: Precision) -> Launch:
-        """Built, and within the kernel's own limit, which its registers may push below the device's."""
-        if launch.program not in self._built:
-            self._built[launch.program] = self._build(launch, precision)
-        # NVIDIA's driver may answer 256 for kernels that take more. It compiles for the size they ask for.
-        if self._device.nvidia_capability:
-            return launch
-        limit = self._built[launch.program][1].get_work_group_info(_GROUP_LIMIT, self._cl_device)
-        if not 0 < limit < launch.group_size:
-            return launch
-        if narrower := narrowed(launch, limit):
-            return self._fitted(narrower, precision)
-        raise GroupTooLarge(launch, limit)
-
     def _build(self, launch: Launch, precision: Precision) -> tuple[Any, Any]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)
-            built, kernel = self._load(launch.program) or self._compile(launch.program)
+            built, kernel = super()._build(launch, precision)
         # Declared sizes let pyopencl set the arguments in 1 microsecond instead of 40.
         sizes = 8 * len(launch.arguments), precision.accumulator.bytes, precision.accumulator.bytes
         kernel.set_scalar_arg_dtypes(
@@ -138,31 +105,26 @@ class Compiler:
         )
         return built, kernel
 
-    def _load(self, program: Program) -> tuple[Any, Any] | None:
-        binary = self._find_binary(program.fingerprint(self._device))
-        if not binary:
-            return None
-        try:
-            built = self._from_binary(binary)
-            return built, cl.Kernel(built, program.kernel)
-        except cl.Error:
-            return None
-
     def _compile(self, program: Program) -> tuple[Any, Any]:
         try:
             # pyopencl's own cache takes a lock file, which a killed process leaves behind.
             built = cl.Program(self._context, program.source).build(
                 program.options, devices=[self._cl_device], cache_dir=False
             )
-            if program.ptx_step:
-                built = self._from_binary(PTX_STEPS[program.ptx_step](self._binary_of(built)))
             return built, cl.Kernel(built, program.kernel)
         except cl.Error as error:
             raise BuildError(program, str(error)) from None
 
-    def _from_binary(self, binary: bytes) -> Any:
-        return cl.Program(self._context, [self._cl_device], [binary]).build(devices=[self._cl_device])
+    def _load(self, program: Program, binary: bytes) -> tuple[Any, Any]:
+        try:
+            built = cl.Program(self._context, [self._cl_device], [binary]).build(devices=[self._cl_device])
+            return built, cl.Kernel(built, program.kernel)
+        except cl.Error as error:
+            raise BuildError(program, str(error)) from None
 
-    def _binary_of(self, built: Any) -> bytes:
-        binaries = built.get_info(cl.program_info.BINARIES)
-        return bytes(binaries[built.get_info(cl.program_info.DEVICES).index(self._cl_device)])
+    def _binary_of(self, kernel: tuple[Any, Any]) -> bytes:
+        binaries, devices = map(kernel[0].get_info, (cl.program_info.BINARIES, cl.program_info.DEVICES))
+        return bytes(binaries[devices.index(self._cl_device)])
+
+    def _group_limit(self, kernel: tuple[Any, Any]) -> int:
+        return int(kernel[1].get_work_group_info(_GROUP_LIMIT, self._cl_device))
