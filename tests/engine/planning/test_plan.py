@@ -28,9 +28,29 @@ def shapes(tmp_path):
 
 
 def test_each_effort_has_its_sizes_and_variants():
-    for flag, sizes, count in [("--fast", 1, 6), ("--float", 3, 40), ("--effort=thorough", 5, 200)]:
+    for flag, sizes, count in [("--fast", 1, 6), ("--float", 9, 40), ("--effort=thorough", 11, 200)]:
         asked = request("--gemm", "--float", "--form", "NN", flag)
         assert (len(asked.cases), asked.variants) == (sizes, count)
+
+
+def test_only_a_named_count_of_variants_keeps_cases_from_being_left_early():
+    assert request().may_leave and not request("--variants", 40).may_leave
+
+
+def test_the_default_plan_has_the_squares_and_then_the_shapes_of_programs():
+    assert [key.split()[-1] for key in keys("--gemm", "--float", "--form", "NT")] == [
+        *("4096x4096x4096", "1024x1024x1024", "256x256x256"),
+        *("16x4096x4096", "4096x16x4096", "128x4096x2048", "128x128x65536", "4096x4096x128"),
+        "1537x1537x1537",
+    ]
+    assert keys("--trsm", "--double", "--form", "RLT")[3:] == ["dtrsm RLT 4096x128"]
+    assert keys("--gemm", "--float", "--form", "NT", "--size", 64) == ["sgemm NT 64x64x64"]
+
+
+def test_the_default_plan_takes_the_costliest_routines_first():
+    cells = list(dict.fromkeys(one.cell for one in request().cases))
+    assert cells[:4] == ["sgemm", "dgemm", "strsm", "dtrsm"]
+    assert cells[13:15] == ["dsymv", "cgemm"]
 
 
 def test_the_old_tuners_flags_select_what_they_did():

@@ -2,6 +2,7 @@ import pytest
 
 from tests.engine.made_up import GPU, KERNELS, case, tuned, variants, write, writer_in
 from tuitune.engine.libraries.builtin import BuiltinKernels
+from tuitune.engine.planning.plan import Request, is_satisfied, plan_records
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Offer, Planned, Seed, Started, Trial, Winner
 from tuitune.engine.tuning.agenda import Agenda
@@ -106,3 +107,58 @@ def test_a_trial_costs_no_pass_over_a_large_plan(db, monkeypatch):
             assert not agenda.is_done and database.run_progress().work_done == done
         assert agenda.due_for_rematch().case == cases[0]
     assert len(looks) < 300
+
+
+def search(writer, request, seconds):
+    """A whole run, in which trial number n takes `seconds(n)`. Returns the count of trials at its end."""
+    writer.write(*plan_records(writer.database, request, KERNELS))
+    agenda = Agenda(writer.database, KERNELS, [CASE.key], request.variants, request.may_leave)
+    state = writer.database.cases[CASE.key]
+    for _ in range(100):
+        if agenda.due_for_rematch():
+            best, count = state.ranking()[0].variant, len(state.trials)
+            writer.write(Winner(0, CASE, best, 1, 1, STAMP, count, settles=agenda.settles(state)))
+        elif agenda.is_done:
+            break
+        else:
+            writer.write(
+                Trial(0, CASE.key, agenda.next_trial({}, 1)[1], "ok", seconds(len(state.trials) + 1))
+            )
+    assert state.standing == "done" and is_satisfied(writer.database, request, KERNELS)
+    return len(state.trials)
+
+
+STANDARD = Request((CASE,), 40, may_leave=True)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "trials"),
+    [
+        pytest.param(lambda n: 1, 1 + 14, id="nothing helps"),
+        pytest.param(lambda n: 0.9 if n == 11 else 1, 11 + 14, id="one gain"),
+        pytest.param(lambda n: 0.99 if n == 11 else 1, 1 + 14, id="a gain within the noise"),
+        pytest.param(lambda n: 0.995**n, 40, id="small gains that add up"),
+    ],
+)
+def test_a_case_is_left_once_more_variants_have_stopped_helping(db, seconds, trials):
+    with writer_in(db) as writer:
+        assert search(writer, STANDARD, seconds) == trials
+
+
+def test_a_case_that_was_left_goes_on_for_a_named_count_or_a_greater_effort(db):
+    with writer_in(db) as writer:
+        requests = [
+            STANDARD,
+            Request((CASE,), 10),
+            Request((CASE,), 18),
+            STANDARD,
+            STANDARD._replace(variants=60),
+        ]
+        assert [search(writer, request, lambda n: 1) for request in requests] == [15, 15, 18, 18, 1 + 21]
+
+
+@pytest.mark.parametrize("variants", [0, 20])
+def test_a_plan_from_before_cases_could_be_left_keeps_its_count(db, variants):
+    with writer_in(db) as writer:
+        writer.write(Planned(CASE, 20, STAMP))
+        assert search(writer, STANDARD._replace(variants=variants), lambda n: 1) == 20
