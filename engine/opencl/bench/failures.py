@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import pyopencl as cl
 
+from tuitune.engine.libraries.building import BuildError, GroupTooLarge
 from tuitune.engine.libraries.tunable import Failure
-from tuitune.engine.opencl.executor import BuildError, GroupTooLarge
 
 _LIKELY_CAUSES = {
     "OUT_OF_RESOURCES": "too many registers or too much local memory, or an access out of bounds",
