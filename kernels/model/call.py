@@ -19,6 +19,7 @@ class Slot(IntEnum):
     B = 1
     C = 2
     WORKSPACE = 3
+    ALPHA = 4  # where that is on the device
 
 
 class Axis(NamedTuple):
