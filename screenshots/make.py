@@ -89,7 +89,7 @@ async def running(words, folder, picture_of_plan=""):
     app = TuituneApp(model_for(parse(words)), unicode=True)
     async with app.run_test(size=LARGE) as pilot:
         camera = Camera(pilot, folder)
-        await app.discovered.wait()
+        await camera.until(lambda: app.model.inventory)
         await pilot.press("1", "enter")
         if picture_of_plan:
             await camera.take(picture_of_plan)
@@ -151,7 +151,7 @@ async def show_log(camera, tracker):
 async def show_inspector(camera, tracker):
     """At the case that has gained most."""
     best = max(tracker.database.cases.values(), key=lambda state: gain_of(state) or 0)
-    camera.app.inspector.open_case(best.case)
+    await camera.app.action_show("inspector", best.case)
     await camera.pilot.press("5")
     await camera.take("inspector")
     await camera.pilot.press("escape")

@@ -1,128 +1,66 @@
-"""The app: which screen is on show, when it is drawn, and the runs that it starts."""
+"""The app: it follows the runs, starts and steers them, and says when one has ended."""
 
 import asyncio
 import gc
 import os
 import signal
 import time
+from collections import Counter
 from collections.abc import Sequence
-from typing import ClassVar
+from functools import partial
 
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
-from textual.filter import LineFilter
-from textual.reactive import Reactive
-
-from tuitune.engine.errors import TuituneError, printable
+from tuitune.display import alerts
+from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, logout_warning
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import Beginning, begin
-from tuitune.ui import terminal
+from tuitune.ui.announcer import Announcer, farewell, window_title
 from tuitune.ui.background import in_background
-from tuitune.ui.chrome import KeyBar, TopBar
-from tuitune.ui.dialogs import Help, Question
+from tuitune.ui.messages import Start, Steer
 from tuitune.ui.model import Model
-from tuitune.ui.panes import Pane, Scrolling
+from tuitune.ui.shell import Shell
 from tuitune.ui.tracker import Tracker
-from tuitune.ui.views.devices import DevicesView
-from tuitune.ui.views.entry import EntryScreen
-from tuitune.ui.views.inspector import InspectorView
-from tuitune.ui.views.log import LogView
-from tuitune.ui.views.plan import PlanView
-from tuitune.ui.views.run import RunView
-from tuitune.ui.views.view import View
 
 _LOOK_EVERY = 0.1
 _STOP_PATIENCE = 10.0
+_MOST_NAMED = 6
 
 
-class TuituneApp(App[TuituneError | str]):
-    """Ends with an error to report, or with words to leave on the terminal."""
-
-    TITLE = "tuitune"
-    CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False
-    ansi_theme_dark = Reactive(terminal.PALETTE, init=False)
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("1", "show('devices')", "go to a screen", show=False, key_display="1 to 5"),
-        Binding("2", "show('plan')", show=False),
-        Binding("3", "show('run')", show=False),
-        Binding("4", "show('log')", show=False),
-        Binding("5", "show('inspector')", show=False),
-        Binding("tab", "focus_next", "the next pane", show=False),
-        Binding("d", "next_database", "next device", tooltip="the next device's run, log and database"),
-        Binding("question_mark", "help", "keys", tooltip="this list"),
-        Binding("q,ctrl+c", "quit", "quit", key_display="q", tooltip="quit; a run can be left going"),
-    ]
-
+class TuituneApp(Shell):
     def __init__(self, model: Model, unicode: bool) -> None:
-        few_colours = terminal.has_few_colours()
-        self._extra_filters = [] if unicode else [terminal.AsciiOnly()]
-        super().__init__(driver_class=terminal.TolerantDriver, ansi_color=few_colours)
-        self.register_theme(terminal.THEME)
-        # An assignment would have every style parsed again before the first screen.
-        self.set_reactive(App.theme, "ansi-dark" if few_colours else terminal.THEME.name)
-        self.stylesheet.set_variables(self.get_css_variables())
-        self.animation_level = "none"
-        self.model = model
-        self.inspector = InspectorView(model)
-        views = (DevicesView(model), PlanView(model), RunView(model), LogView(model), self.inspector)
-        self.views: dict[str, View] = {str(view.id): view for view in views}
-        self.view = self.views[
-            "inspector" if model.inspecting else "run" if model.running_at_start else "devices"
-        ]
-        self.discovered = asyncio.Event()
-        self._pace = terminal.Pace()
-
-    def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *self._extra_filters]
-
-    def compose(self) -> ComposeResult:
-        yield TopBar({name: view.TITLE for name, view in self.views.items()})
-        for view in self.views.values():
-            view.display = view is self.view
-            yield view
-        yield KeyBar()
+        first_view = "inspector" if model.inspecting else "run" if model.running_at_start else "devices"
+        super().__init__(model, unicode, first_view)
+        self._announcer = Announcer()
+        self._last_ended: Tracker | None = None
+        self._window_title = ""
 
     def on_mount(self) -> None:
         if not self.is_headless:
             for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self.exit)
         self.model.read()
-        self.action_show(str(self.view.id))
+        self.view.enter()
+        self.repaint()
         # Only now, so that the drivers and a large file do not compete with the first screen.
         self.call_after_refresh(self.run_worker, self._follow)
         self.call_after_refresh(self.run_worker, self._discover)
 
-    def repaint(self) -> None:
-        if not self.screen_stack or not self.view.is_attached:
-            return
-        self._pace.excuse()
-        self.view.prepare()
-        for screen in self.screen_stack:
-            for child in screen.children:
-                for pane in child.walk_children(Pane, with_self=True) if child.display else ():
-                    pane.repaint()
-
-    def say(self, message: str, error: bool = False) -> None:
-        self.clear_notifications()
-        severity = "error" if error else "information"
-        self.notify(printable(message), severity=severity, timeout=10 if error else 4, markup=False)  # type: ignore[arg-type]
-
-    def start(self, requests: Sequence[tuple[Tracker, Request]]) -> None:
+    async def on_start(self, message: Start) -> None:
         """Starts a run on each database, and shows the first."""
-        self.model.current = requests[0][0]
-        for tracker, request in requests:
+        self.model.current = message.requests[0][0]
+        for tracker, request in message.requests:
             if not tracker.starting:
                 tracker.starting = True
-                self.run_worker(self._start(tracker, request, engines=len(requests)))
-        self.action_show("run")
+                self.run_worker(self._start(tracker, request, engines=len(message.requests)))
+        await self.run_action("show('run')")
 
-    def command(self, tracker: Tracker, command: Command) -> None:
+    def on_steer(self, message: Steer) -> None:
+        for tracker in message.trackers:
+            self._command(tracker, message.command)
+
+    def _command(self, tracker: Tracker, command: Command) -> None:
         try:
             tracker.watch.send(command)
         except TuituneError as error:
@@ -131,58 +69,40 @@ class TuituneApp(App[TuituneError | str]):
             tracker.pending_command = command.action
         return self.repaint()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "next_database":
-            return any(tracker is not self.model.current for tracker in self.model.databases) and (
-                self.view.id not in ("devices", "plan") and len(self.screen_stack) == 1
-            )
-        return True
-
-    def action_show(self, name: str) -> None:
-        if len(self.screen_stack) > 1:
-            self.pop_screen()
-        self.view = self.views[name]
-        for view in self.views.values():
-            view.display = view is self.view
-        self.view.enter()
-        self.repaint()
-
-    def action_next_database(self) -> None:
-        self.model.next_database()
-        self.repaint()
-
-    def action_help(self) -> None:
-        own = EntryScreen if isinstance(self.screen, EntryScreen) else type(self.view)
-        sections = {own.HEADING: own.BINDINGS, "Everywhere": self.BINDINGS, "Lists": Scrolling.BINDINGS}
-        self.push_screen(Help(sections | {view.HEADING: view.BINDINGS for view in self.views.values()}))
-
     async def action_quit(self) -> None:
-        ours = [tracker for tracker in self.model.busy if tracker.watch.live or tracker.starting]
-        if not ours:
-            return self.exit()
-        if isinstance(self.screen, Question):
-            return None
-        text = "\n".join(f"{tracker.name} is {tracker.state}." for tracker in ours)
-        text += f"\n\nTake care: {self.model.warning}." if self.model.warning else ""
-        answers = {"l": "leave the run going, and quit", "s": "stop it for now, and quit"}
-        self.push_screen(Question("Quit", text, answers), lambda answer: self._quit_as_told(answer, ours))
-        return None
+        from tuitune.ui.dialogs import Question
 
-    def _quit_as_told(self, answer: str | None, runs: Sequence[Tracker]) -> None:
+        if not (runs := self._runs_in_reach()):
+            self.exit()
+        elif not isinstance(self.screen, Question):
+            it = "the run" if len(runs) == 1 else "the runs"
+            answers = {"l": f"leave {it} going, and quit", "s": f"stop {it} for now, and quit"}
+            question = Question("Quit", partial(self._before_leaving, runs), answers)
+            self.push_screen(question, partial(self._quit_as_told, runs))
+
+    def _runs_in_reach(self) -> list[Tracker]:
+        return [tracker for tracker in self.model.busy if tracker.watch.live or tracker.starting]
+
+    def _before_leaving(self, runs: Sequence[Tracker]) -> str:
+        lines = [f"{run.name}: {run.state}" for run in runs]
+        if len(runs) > _MOST_NAMED:
+            lines = [f"{count} {state}" for state, count in Counter(run.state for run in runs).items()]
+        return "\n".join(lines) + (f"\n\nTake care: {self.model.warning}." if self.model.warning else "")
+
+    def _quit_as_told(self, runs: Sequence[Tracker], answer: str | None) -> None:
         if answer:
-            self.run_worker(self._leave(runs, stop=answer == "s"))
+            self.run_worker(
+                self._leave([*dict.fromkeys([*runs, *self._runs_in_reach()])], stop=answer == "s")
+            )
 
     async def _leave(self, runs: Sequence[Tracker], stop: bool) -> None:
         deadline = time.monotonic() + _STOP_PATIENCE
         while time.monotonic() < deadline and any(run.is_busy if stop else run.starting for run in runs):
             for run in runs:
                 if stop and run.watch.live and run.pending_command != "stop":
-                    self.command(run, Command("stop"))
+                    self._command(run, Command("stop"))
             await asyncio.sleep(_LOOK_EVERY)
-        if any(run.is_busy for run in runs):
-            self.exit("The run is still there. `tuitune` shows it again, and `tuitune stop` ends it.")
-        else:
-            self.exit("The run has stopped, and nothing is lost. `tuitune` goes on from here.")
+        self.exit(farewell(runs))
 
     async def _discover(self) -> None:
         while self.model.inspecting and self.model.current and not self.model.current.loaded:
@@ -192,7 +112,6 @@ class TuituneApp(App[TuituneError | str]):
         except TuituneError as error:
             return self.exit(error)
         self.model.read()
-        self.discovered.set()
         self.view.enter()
         self.repaint()
         self.model.warning = await in_background(lambda: logout_warning() or "")
@@ -209,18 +128,31 @@ class TuituneApp(App[TuituneError | str]):
                 (tracker.state, tracker.watch.live and tracker.watch.live.focus)
                 for tracker in self.model.trackers.values()
             ]
-            due = self._pace.is_due
+            due = self.pace.is_due
             if due:
                 self.model.look_for_databases()
                 if self.model.current and self.model.current.state == "running":
                     self.model.machine.sample()
             if due or states != painted:
                 painted = states
+                self._announce()
                 self.repaint()
             if due:
-                self._pace.restart()
+                self.pace.restart()
             await asyncio.sleep(_LOOK_EVERY if all_read else 0.001)
         self.exit()
+
+    def _announce(self) -> None:
+        assert self._driver
+        trackers = self.model.databases
+        for tracker, news in self._announcer.news(trackers):
+            self._last_ended = tracker
+            self._driver.write(alerts.alarm(news))
+            if self.view.id != "run" or tracker is not self.model.current:
+                self.say(news, error=tracker.state not in ("finished", "budget spent"))
+        if (title := window_title(trackers, self._last_ended)) != self._window_title:
+            self._window_title = title
+            self._driver.write(alerts.title(title))
 
     async def _start(self, tracker: Tracker, request: Request, engines: int) -> None:
         def start_engine() -> Beginning:
@@ -233,7 +165,7 @@ class TuituneApp(App[TuituneError | str]):
             if beginning == "complete":
                 self.say(f"Already complete on {tracker.name}. These are the results; r tunes one again.")
                 if engines == 1:
-                    self.action_show("inspector")
+                    await self.run_action("show('inspector')")
             elif self.model.warning:
                 self.say(self.model.warning, error=True)
         except TuituneError as error:

@@ -1,14 +1,15 @@
 """The lines at the top and the bottom of the screen."""
 
-from collections.abc import Mapping
+import socket
 
 from rich.text import Text
-from textual import events
 from textual.binding import Binding
 
 from tuitune.display.drawing import fitted, spread
-from tuitune.ui.panes import Pane, app_of
+from tuitune.ui.model import Model
+from tuitune.ui.panes import Pane, as_key, clickable
 from tuitune.ui.tracker import Tracker
+from tuitune.ui.views.catalog import TABS
 
 _STATES = {
     "running": ("▶", "green"),
@@ -27,6 +28,7 @@ _STATES = {
 _KEY_NAMES = {
     "question_mark": "?",
     "slash": "/",
+    "colon": ":",
     "escape": "esc",
     "up": "↑",
     "down": "↓",
@@ -47,51 +49,49 @@ def key_name(binding: Binding) -> str:
     return binding.key_display or " ".join(_KEY_NAMES.get(key, key) for key in binding.key.split(","))
 
 
-class TopBar(Pane):
-    """The screens, and the database on show."""
+def key_hint(binding: Binding) -> Text:
+    words = Text.assemble(" ", (key_name(binding), "bold cyan"), f" {binding.description} ")
+    return as_key(words, binding.key.partition(",")[0])
 
-    def __init__(self, titles: Mapping[str, str]) -> None:
+
+class TopBar(Pane):
+    """The views, and the host and the device on show."""
+
+    def __init__(self, model: Model) -> None:
         super().__init__(id="top")
-        self._titles = titles
-        self._ends: dict[str, int] = {}
+        self.auto_links = True
+        self._model, self.active = model, ""
 
     def draw(self, width: int, height: int) -> list[Text]:
-        app = app_of(self)
-        tracker = app.model.current
-        line = Text.assemble((" tuitune ", "bold cyan") if width >= 100 else "")
-        for number, (name, title) in enumerate(self._titles.items(), 1):
-            if name == app.view.id:
-                line.append(f" {number} {title} ", "bold reverse cyan")
+        tracker, pad = self._model.current, " " * (width >= 110)
+        line = Text.assemble((" tuitune ", "bold cyan") if width >= 130 else "")
+        for name, tab in TABS.items():
+            title = tab.title if pad else tab.short_title or tab.title
+            if name == self.active:
+                words = Text.assemble(" " * (not pad), (f"{pad}{tab.key} {title}{pad}", "bold reverse cyan"))
             else:
-                line.append(f" {number} ", "cyan").append(f"{title} " if width >= 70 else "")
+                words = Text.assemble((f" {tab.key}", "cyan"), f" {title}{pad}" * (width >= 76))
             if name == "log" and tracker and (failures := tracker.logbook.failures):
-                line.append(f"✗{failures:,} ", "red")
-            self._ends[name] = line.cell_len
-        if tracker:
-            line.append_text(
-                fitted(self._status(tracker, width - line.cell_len), width - line.cell_len, True)
-            )
-        return [line]
+                words.append(f"✗{failures:,}{pad}", "red")
+            line.append_text(clickable(words, f"app.show({name!r})"))
+        room = width - line.cell_len - 2
+        return [Text.assemble(line, " ", fitted(as_key(self._status(tracker, room), "d"), room, right=True))]
 
-    def on_click(self, event: events.Click) -> None:
-        if name := next((name for name, end in self._ends.items() if event.x < end), None):
-            app_of(self).action_show(name)
-
-    def _status(self, tracker: Tracker, room: int) -> Text:
-        databases = app_of(self).model.databases
-        status = Text.assemble(" ", state_text(tracker), " ")
-        if (
-            tracker.loaded
-            and tracker.database.started
-            and tracker.state not in ("finished", "failed", "starting")
-        ):
-            status.append(f"{int(tracker.figures.run.percent)}% ")
-        if len(databases) > 1 and tracker in databases:
-            status = Text.assemble((f" ({databases.index(tracker) + 1}/{len(databases)})", "dim"), status)
-        name = Text(tracker.name)
-        if (left := room - status.cell_len - 2) < 6:
-            return status
-        return Text.assemble(fitted(name, min(left, name.cell_len)), " ", status)
+    def _status(self, tracker: Tracker | None, room: int) -> Text:
+        """The most that fits. The host's name is the last to go."""
+        host = Text(socket.gethostname(), "bold")
+        if not tracker:
+            return host
+        state, databases = state_text(tracker), self._model.databases
+        in_progress = tracker.loaded and tracker.state not in ("finished", "failed", "starting")
+        percent = f" {int(tracker.figures.run.percent)}%" if in_progress and tracker.database.started else ""
+        several = len(databases) > 1 and tracker in databases
+        place = Text(f" ({databases.index(tracker) + 1}/{len(databases)})" if several else "", "dim")
+        tail, name = Text.assemble(" ", state, percent), Text(tracker.name)
+        if (left := room - host.cell_len - place.cell_len - tail.cell_len - 4) >= 6:
+            return Text.assemble(host, " · ", fitted(name, min(left, name.cell_len)), place, " ", tail)
+        fits = host.cell_len + tail.cell_len <= room
+        return Text.assemble(host, tail if fits else Text.assemble(" ", state[:1], percent))
 
 
 class KeyBar(Pane):
@@ -99,17 +99,16 @@ class KeyBar(Pane):
 
     def __init__(self) -> None:
         super().__init__(id="keys")
+        self.auto_links = True
 
     def draw(self, width: int, height: int) -> list[Text]:
-        active = (one.binding for one in self.screen.active_bindings.values() if one.binding.show)
-        bindings = {binding.action: binding for binding in reversed(list(active))}
-        hints = {
-            action: Text.assemble(" ", (key_name(binding), "bold cyan"), f" {binding.description} ")
-            for action, binding in reversed(bindings.items())
-        }
-        always = Text().join(hints.pop(action) for action in ("help", "quit") if action in hints)
-        line = Text()
+        hints: dict[str, Text] = {}
+        for _, binding, *_ in self.screen.active_bindings.values():
+            if binding.show:
+                hints.setdefault(binding.action, key_hint(binding))
+        line, last = Text(), [hints.pop(action, Text()) for action in ("command_palette", "help", "quit")]
+        room = width - sum(hint.cell_len for hint in last[1:]) - 1
         for hint in hints.values():
-            if line.cell_len + hint.cell_len < width - always.cell_len:
+            if line.cell_len + hint.cell_len <= room:
                 line.append_text(hint)
-        return [spread(line, always, width)]
+        return [spread(line, Text().join(last[line.cell_len + last[0].cell_len > room :]), width)]

@@ -1,35 +1,27 @@
 """The widgets that every screen is made of.
 
-They take `Text`, never markup, and send the terminal only the lines that have changed.
+They take `Text`, never markup, and send the terminal only the pieces that have changed.
 """
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import ClassVar
 
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual import events
 from textual.binding import Binding, BindingType
+from textual.color import Color
 from textual.geometry import Region, Size
-from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tuitune.display.drawing import fitted
+from tuitune.display.drawing import wrapped
 from tuitune.engine.errors import printable
-from tuitune.ui.terminal import CURSOR_BACKGROUND
+from tuitune.ui.messages import Changed
 
-if TYPE_CHECKING:
-    from tuitune.ui.app import TuituneApp
-
-T = TypeVar("T")
 Draw = Callable[[int, int], list[Text]]  # from width and height
 _FAR = 10**9
-
-
-def app_of(widget: Widget) -> "TuituneApp":
-    return cast("TuituneApp", widget.app)
 
 
 class Pane(Widget):
@@ -41,7 +33,8 @@ class Pane(Widget):
         self._draw, self._fit = draw, fit
         self._lines: list[Text] = []
         self._strips: list[Strip] = []
-        self._drawn_size = Size()
+        self._drawn_as = Size(), Style()
+        self.auto_links = False  # or what is under the mouse would have the whole pane sent again
         self._captions = {"border_title": "", "border_subtitle": ""}
         self._wanted_height = 0
         self.caption(title)
@@ -61,11 +54,12 @@ class Pane(Widget):
             self.styles.height = self._wanted_height = height
 
     def repaint(self) -> None:
-        for y in self._redraw():
-            self.refresh(Region(0, y, self.size.width, 1))
+        if changes := self._redraw():
+            self.refresh(*changes)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self.size != self._drawn_size:  # the Resize event comes only after a frame without the content
+        # The Resize event comes only after a frame without the content.
+        if (self.size, self.rich_style) != self._drawn_as:
             self._redraw()
         return super().render_lines(crop)
 
@@ -76,34 +70,36 @@ class Pane(Widget):
         self.repaint()
 
     def on_focus(self) -> None:
-        if not isinstance(self.screen, Dialog):  # which has neither a cursor nor a line of keys
-            self.call_later(app_of(self).repaint)
+        self.post_message(Changed())
 
     def highlighted(self, text: Text) -> Text:
         """As the place of the cursor."""
         if self.app.native_ansi_color:
-            return Text.assemble((text.plain, "reverse" if self.has_focus else "bold"))
-        return Text.assemble(Text.assemble(text, style=f"{'bold ' * self.has_focus}on {CURSOR_BACKGROUND}"))
+            clicks = [span for span in text.spans if isinstance(span.style, Style) and span.style.meta]
+            return Text.assemble(Text(text.plain, "reverse" if self.has_focus else "bold", spans=clicks))
+        back, fore = map(Color.from_rich_color, (self.rich_style.bgcolor, self.rich_style.color))
+        style = Style(bold=self.has_focus or None, bgcolor=back.blend(fore, 0.15).rich_color)
+        return Text.assemble(Text.assemble(text, style=style))
 
-    def _redraw(self) -> list[int]:
-        """Returns the lines that have changed."""
-        if self.size.width <= 0:
+    def _redraw(self) -> list[Region]:
+        """Returns what has changed."""
+        width, height = self.size
+        if width <= 0:
             return []
-        width, height = self._drawn_size = self.size
+        if (self.size, self.rich_style) != self._drawn_as:
+            self._drawn_as, self._lines, self._strips = (self.size, self.rich_style), [], []
         lines = self.draw(width, height)
         if self._fit:
             self.want_lines(len(lines))
-        old_lines, old_strips = self._lines, self._strips
-        self._lines = (lines + [Text()] * height)[:height]
-        self._strips, changed = [], []
+        old = dict(enumerate(zip(self._lines, self._strips, strict=True)))
+        self._lines, self._strips, changes = (lines + [Text()] * height)[:height], [], []
         for y, line in enumerate(self._lines):
-            same = y < len(old_lines) and line == old_lines[y] and line.style == old_lines[y].style
-            if same and old_strips[y].cell_length == width:
-                self._strips.append(old_strips[y])
-            else:
-                self._strips.append(self._strip(line, width))
-                changed.append(y)
-        return changed
+            old_line, strip = old.get(y, (None, None))
+            if strip is None or old_line is None or line != old_line or line.style != old_line.style:
+                before, strip = strip, self._strip(line, width)
+                changes += changed_pieces(before, strip, y) if before else [Region(0, y, width, 1)]
+            self._strips.append(strip)
+        return changes
 
     def _strip(self, line: Text, width: int) -> Strip:
         pieces = Text.assemble(line).render(self.app.console)
@@ -129,16 +125,15 @@ class Scrolling(Pane, can_focus=True):
 
     def action_step(self, lines: int) -> None:
         self.move(lines)
-        app_of(self).repaint()
 
     def action_page(self, pages: int) -> None:
         self.action_step(pages * max(1, self.size.height - 1))
 
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self.action_step(1)
+    async def on_mouse_scroll_down(self) -> None:
+        await self.run_action("step(1)")
 
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self.action_step(-1)
+    async def on_mouse_scroll_up(self) -> None:
+        await self.run_action("step(-1)")
 
 
 class Reader(Scrolling):
@@ -152,30 +147,29 @@ class Reader(Scrolling):
         return lines[self.top :]
 
 
-class Dialog(ModalScreen[T]):
-    """Lies over a faint still of the screen below.
+def clickable(text: Text, action: str) -> Text:
+    """The action is the pane's own, unless it names another namespace, as in `app.quit`."""
+    return Text.assemble(text, meta={"@click": action})
 
-    Textual's own backdrop is drawn and tinted anew for each of the frames that opening takes.
-    """
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._still: dict[int, Strip] = {}
-        for pane in sorted(self.app.screen.query(Pane), key=lambda pane: pane.region.x):
-            place = pane.region
-            for y, line in enumerate(pane.render_lines(place.reset_offset) if place else (), place.y):
-                left = self._still.get(y, Strip([])).adjust_cell_length(place.x)
-                self._still[y] = Strip([Segment(left.text + line.text)])
+def as_key(text: Text, key: str) -> Text:
+    """A click on it is a press of the key."""
+    return clickable(text, f"app.simulate_key({key!r})")
 
-    def render_line(self, y: int) -> Strip:
-        line = self._still.get(y, Strip([])).adjust_cell_length(self.size.width)
-        return line.apply_style(self.rich_style + Style(dim=self.app.native_ansi_color))
+
+def changed_pieces(old: Strip, new: Strip, y: int) -> list[Region]:
+    before = set(_placed(old))
+    return [Region(x, y, piece.cell_length, 1) for x, piece in _placed(new) if (x, piece) not in before]
+
+
+def _placed(strip: Strip) -> Iterator[tuple[int, Segment]]:
+    return zip(accumulate((piece.cell_length for piece in strip), initial=0), strip, strict=False)
 
 
 def centred(message: str, width: int, height: int) -> list[Text]:
     """What an empty pane says."""
-    line = fitted(Text(message.center(width), "dim"), width)
-    return [Text()] * ((height - 1) // 2) + [line]
+    lines = [Text(line.plain.strip().center(width), "dim") for line in wrapped(message, width)]
+    return [Text()] * ((height - len(lines)) // 2) + lines
 
 
 def _one_line(text: str) -> str:

@@ -7,11 +7,11 @@ from typing import Any, Generic, TypeVar
 from rich.text import Text
 from textual import events
 
-from tuitune.display.drawing import fitted
-from tuitune.ui.panes import Scrolling, app_of, centred
+from tuitune.display.drawing import fitted, wrapped
+from tuitune.ui.panes import Scrolling, centred, clickable
 
 T = TypeVar("T")
-_GAP = 2
+_GAP = Text("  ")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Column(Generic[T]):
     grows: int = 0  # its share of the spare room
     needs: int = 0  # it is left out of a narrower table
     order: Callable[[T], Any] | None = None
+    wraps: bool = False  # the last may go on in further lines, if all rows then still fit
 
 
 class Table(Scrolling, Generic[T]):
@@ -42,6 +43,8 @@ class Table(Scrolling, Generic[T]):
         self.empty = ""  # what it says when it has no rows
         self.leads = True  # other panes follow its cursor, so that is shown even without the focus
         self.sorted_by, self.reversed = "", False
+        self.lines_needed = 2  # to cut nothing off, as of the last paint
+        self._row_at: list[int] = []  # for each line below the titles
 
     @property
     def selected(self) -> T | None:
@@ -80,33 +83,55 @@ class Table(Scrolling, Generic[T]):
         self.cursor = max(0, min(self.cursor + lines, len(self.items) - 1))
         self._on_move()
 
-    def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) and 0 <= self.top + offset.y - 1 < len(self.items):
-            self.move(self.top + offset.y - 1 - self.cursor)
-            app_of(self).repaint()
+    def action_sort_by(self, title: str) -> None:
+        self.sorted_by, self.reversed, self.items = title, title == self.sorted_by and not self.reversed, ()
+
+    def action_point(self, row: int) -> None:
+        self.move(row - self.cursor)
+
+    async def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) and 0 < offset.y <= len(self._row_at):
+            await self.run_action(f"point({self._row_at[offset.y - 1]})")
+            if event.chain == 2 and self.leads and "@click" not in event.style.meta:
+                self.app.simulate_key("enter")
 
     def draw(self, width: int, height: int) -> list[Text]:
-        rows = max(1, height - 1)
-        self.caption(note=f"{self.cursor + 1:,} of {len(self.items):,}" if len(self.items) > rows else "")
+        room = max(1, height - 1)
+        self.caption(note=f"{self.cursor + 1:,} of {len(self.items):,}" if len(self.items) > room else "")
+        self._row_at, self.lines_needed = [], max(2, len(self.items) + 1)
         if not self.items:
             return centred(self.empty, width, height)
-        self.top = max(0, self.cursor - rows + 1, min(self.top, self.cursor, len(self.items) - rows))
-        layout, gap = self._layout(width), Text(" " * _GAP)
-        titles = gap.join(fitted(self._title(column), room, column.right) for column, room in layout)
-        lines = [Text.assemble("  ", titles, style="dim")]
-        for index in range(self.top, min(len(self.items), self.top + rows)):
-            cells = gap.join(fitted(c.cell(self.items[index], room), room, c.right) for c, room in layout)
-            if index == self.cursor and (self.has_focus or self.leads):
-                lines.append(self.highlighted(fitted(Text.assemble(("▸ ", "cyan"), cells), width)))
-            else:
-                lines.append(Text.assemble("  ", cells))
+        self.top = max(0, self.cursor - room + 1, min(self.top, self.cursor, len(self.items) - room))
+        layout = self._layout(width)
+        shown = range(self.top, min(len(self.items), self.top + room))
+        rows = [self._row(self.items[index], layout, wrap=len(self.items) <= room) for index in shown]
+        self.lines_needed += sum(len(row) - 1 for row in rows)
+        if self.lines_needed > height:
+            rows = rows if all(len(row) == 1 for row in rows) else [self._row(i, layout) for i in self.items]
+        lines = [Text.assemble("  ", _GAP.join(self._title(*placed) for placed in layout), style="dim")]
+        for index, row in zip(shown, rows, strict=True):
+            is_marked = index == self.cursor and (self.has_focus or self.leads)
+            for number, cells in enumerate(row):
+                line = Text.assemble(("▸ ", "cyan") if is_marked and not number else "  ", cells)
+                lines.append(self.highlighted(fitted(line, width)) if is_marked else line)
+                self._row_at.append(index)
         return lines[height < 2 :]
 
-    def _title(self, column: Column[T]) -> str:
-        return column.title + ("↑" if self.reversed else "↓") * bool(column.title == self.sorted_by != "")
+    def _row(self, item: T, layout: list[tuple[Column[T], int]], wrap: bool = False) -> list[Text]:
+        cells = [column.cell(item, room) for column, room in layout]
+        (last, room), more = layout[-1], []
+        if wrap and last.wraps:
+            cells[-1], *more = wrapped(cells[-1], room)
+        first = _GAP.join(fitted(cell, room, c.right) for cell, (c, room) in zip(cells, layout, strict=True))
+        return [first, *(Text.assemble(" " * (first.cell_len - room), line) for line in more)]
+
+    def _title(self, column: Column[T], room: int) -> Text:
+        arrow = ("↑" if self.reversed else "↓") * bool(column.title == self.sorted_by != "")
+        title = fitted(column.title + arrow, room, column.right)
+        return clickable(title, f"sort_by({column.title!r})") if column.order else title
 
     def _layout(self, width: int) -> list[tuple[Column[T], int]]:
         columns = [column for column in self.columns if column.needs <= width]
-        spare = max(0, width - sum(column.width + _GAP for column in columns))
+        spare = max(0, width - sum(column.width + len(_GAP) for column in columns))
         shares = sum(column.grows for column in columns) or 1
         return [(column, column.width + spare * column.grows // shares) for column in columns]

@@ -5,32 +5,13 @@ import time
 from typing import ClassVar
 
 from rich.segment import Segment
-from rich.terminal_theme import TerminalTheme
 from textual.color import Color
 from textual.drivers.linux_driver import LinuxDriver
 from textual.filter import LineFilter
-from textual.theme import Theme
 
+from tuitune.display import alerts
 from tuitune.display.drawing import to_ascii
 
-# The greys are nearly neutral, so that they stay grey when rounded to 256 colours.
-CURSOR_BACKGROUND = "#33353f"
-THEME = Theme(
-    name="tuitune",
-    primary="#6fc3df",
-    warning="#e9c46a",
-    error="#f2777a",
-    success="#8fd67f",
-    foreground="#d8dae0",
-    background="#17181c",
-    surface="#17181c",
-    panel="#24252b",
-    variables={"border-blurred": "#4a4d59"},
-)
-_COLOURS = ["#17181c", "#f2777a", "#8fd67f", "#e9c46a", "#7aa2f7", "#c9a0f0", "#6fc3df", "#d8dae0"]
-PALETTE = TerminalTheme(
-    Color.parse(_COLOURS[0]).rgb, Color.parse(_COLOURS[-1]).rgb, [Color.parse(name).rgb for name in _COLOURS]
-)
 _SOONEST_PAINT, _LATEST_PAINT, _BYTES_PER_SECOND = 1.0, 4.0, 3300
 
 
@@ -72,7 +53,16 @@ class TolerantDriver(LinuxDriver):
 
     def write(self, data: str) -> None:
         TolerantDriver.sent += len(data.encode(errors="replace"))
-        super().write(data)
+        if os.isatty(2):  # after a hangup nobody empties Textual's queue, and a full one blocks for ever
+            super().write(data)
+
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        self.write(alerts.SAVE_TITLE)
+
+    def stop_application_mode(self) -> None:
+        self.write(alerts.RESTORE_TITLE)
+        super().stop_application_mode()
 
     def run_input_thread(self) -> None:
         while True:

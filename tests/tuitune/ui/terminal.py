@@ -13,7 +13,7 @@ import time
 
 from tuitune.engine.host import children
 
-_ESCAPES = re.compile(r"\x1b\[[0-9;?<>=]*[ -/]*[@-~]")
+_ESCAPES = re.compile(r"\x1b\[[0-9;?<>=]*[ -/]*[@-~]|\x1b\].*?\x1b\\")
 
 
 class Terminal:

@@ -6,7 +6,8 @@ from textual.app import App
 
 from tuitune.display.drawing import to_ascii
 from tuitune.ui import terminal
-from tuitune.ui.panes import Dialog, Pane
+from tuitune.ui.dialogs import Dialog
+from tuitune.ui.panes import Pane
 from tuitune.ui.plots import Pair, paired_bars
 
 EIGHTHS = {"▒": 8} | {block: count for count, block in enumerate("▁▂▃▄▅▆▇█", 1)}

@@ -85,7 +85,7 @@ async def test_a_real_build_error_is_shown_at_its_line_reproduced_and_mended(
         assert mended.returncode == 0 and "its result is right" in mended.stdout
 
         await user.press("escape", "5")
-        await user.until(user.app.discovered.is_set)
+        await user.until(lambda: user.app.model.inventory)
         await user.press("m")
         await user.sees("✓ finished", "Tuned +1 of 1 case")
         await user.press("5", "r")

@@ -99,9 +99,9 @@ async def test_the_inspector_goes_from_the_grid_down_to_sorted_trials_with_no_op
         await user.press("enter")
         await user.sees(r"▸ +3 +ok +800 +winner.*\n.* 2 +ok +500.*\n.* 1 +ok +200 +the default")
         await user.press("S")
-        await user.sees(r"▸ +1 +ok +200.*\n.* 2 +ok +500")
+        await user.sees(r"▸ +1 +ok +200(.*\n)+.* 2 +ok +500", "tile_n=64")
         await user.press("escape", "escape")
-        await user.until(user.app.discovered.is_set)
+        await user.until(lambda: user.app.model.inventory)
         await user.press("m")
         await user.sees("no usable Juniper")
 
@@ -147,7 +147,7 @@ async def test_brackets_and_escape_sequences_from_outside_are_plain_text(tmp_pat
             "5": ("[/b]GPU[red] ─",),
             "m": ("no usable [/b]GPU[red]",),
         }
-        await user.until(user.app.discovered.is_set)
+        await user.until(lambda: user.app.model.inventory)
         for key, texts in expected.items():
             await user.press(key)
             await user.sees(*map(re.escape, texts))

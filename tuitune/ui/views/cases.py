@@ -35,7 +35,7 @@ def case_table(view: View, id: str, title: str = "", brief: bool = False) -> Tab
             right=True,
             order=lambda s: -(gain_of(s) or 0),
         ),
-        Column("winner", 8, lambda state, _: _winner(state), grows=1, needs=90),
+        Column("winner", 8, lambda state, _: _winner(state), grows=1, needs=90, wraps=True),
     ]
     return Table(columns[:-1] if brief else columns, lambda state: state.case.key, id=id, title=title)
 

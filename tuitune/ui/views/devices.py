@@ -23,7 +23,27 @@ from tuitune.ui.views.view import View
 
 
 class DevicesView(View):
-    TITLE = HEADING = "Devices"
+    FOLLOWS_DEVICE = False
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    #device-list {
+        max-height: 50%;
+    }
+
+    #device-side {
+        display: none;
+        width: 100;
+        max-width: 50%;
+    }
+
+    #device-facts {
+        width: 1fr;
+    }
+
+    .-wide #device-side {
+        display: block;
+    }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "plan", "plan a run", tooltip="plan a run on this device, or on those marked"),
         Binding("space", "mark", "mark", tooltip="mark a device, to tune several at once"),
@@ -31,7 +51,7 @@ class DevicesView(View):
     ]
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model, "devices")
+        super().__init__(model)
         columns: list[Column[Listing]] = [
             Column("", 3, lambda one, _: self._mark(one)),
             Column("id", 3, lambda one, _: one.id, needs=70),
@@ -84,7 +104,6 @@ class DevicesView(View):
             self.model.pick(listing)
         self._marking = bool(self.model.picked)
         self._moved()
-        self.tuitune.repaint()
 
     def action_plan(self) -> None:
         if self.model.inventory and not self._marking and not self._usable_selection():
@@ -92,14 +111,14 @@ class DevicesView(View):
         trackers = [self.model.tracker_of(listing) for listing in self.model.picked]
         if trackers:
             self.model.current = trackers[0]
-        self.tuitune.action_show("run" if trackers and all(one.is_busy for one in trackers) else "plan")
+        self.show("run" if trackers and all(one.is_busy for one in trackers) else "plan")
 
     def _usable_selection(self) -> Listing | None:
         listing = self._table.selected
         if listing and listing.problem:
-            self.tuitune.say(f"{listing.device.name} cannot be used: {listing.problem}", error=True)
+            self.say(f"{listing.device.name} cannot be used: {listing.problem}", error=True)
         elif not listing and self.model.inventory:
-            self.tuitune.say(self.model.inventory.why_none_usable, error=True)
+            self.say(self.model.inventory.why_none_usable, error=True)
         return listing if listing and listing.usable else None
 
     def _moved(self) -> None:

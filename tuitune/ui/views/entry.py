@@ -7,19 +7,16 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
-from textual.screen import Screen
 
 from tuitune.display import formatting
 from tuitune.display.drawing import fitted, wrapped
 from tuitune.engine.errors import TuituneError
 from tuitune.ui import reproducer
-from tuitune.ui.chrome import KeyBar
 from tuitune.ui.dialogs import Prompt
 from tuitune.ui.evidence import Evidence
-from tuitune.ui.logbook import Group
-from tuitune.ui.panes import Reader, app_of
-from tuitune.ui.tracker import Tracker
+from tuitune.ui.model import Model
+from tuitune.ui.panes import Reader
+from tuitune.ui.views.view import View
 
 _KEYWORDS = (
     "if|else|for|while|return|break|continue|const|static|inline|typedef|struct|void|kernel|global|local"
@@ -31,38 +28,49 @@ _SYNTAX = {
 }
 
 
-class EntryScreen(Screen[None]):
-    HEADING = "A log entry"
-    AUTO_FOCUS = "#entry-report"
+class EntryView(View):
+    """It is about a group of entries, and opens at the latest."""
+
+    FOLLOWS_DEVICE = False
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    .-wide EntryView {
+        layout: horizontal;
+
+        Reader {
+            width: 1fr;
+        }
+    }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "dismiss", "back"),
+        Binding("escape", "app.return", "back"),
         Binding("tab", "app.focus_next", "log / source", tooltip="scroll the other pane"),
         Binding("w", "save", "save reproducer", tooltip="write a script that shows the failure again"),
         Binding("left,h", "repeat(-1)", "earlier", key_display="←", tooltip="the repeat before this one"),
         Binding("right,l", "repeat(1)", "later", key_display="→", tooltip="the repeat after this one"),
     ]
 
-    def __init__(self, tracker: Tracker, group: Group) -> None:
-        super().__init__()
-        self._tracker, self._group = tracker, group
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
         self._report = Reader(lambda width, height: self._evidence.report(width), id="entry-report")
         self._source = Reader(self._draw_source, id="entry-source")
-        self._open(len(group) - 1)
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="entry-body"):
-            yield self._report
-            yield self._source
-        yield KeyBar()
+        self._open(len(self.about) - 1)  # the first paint may come before `enter`
+        yield self._report
+        yield self._source
+
+    def enter(self) -> None:
+        self._open(len(self.about) - 1)
+        self.screen.set_focus(self._report)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "repeat":
-            return self._index > 0 if parameters == (-1,) else self._index < len(self._group) - 1
+            return self._index > 0 if parameters == (-1,) else self._index < len(self.about) - 1
         return action != "save" or bool(self._evidence.tunable)
 
     def action_repeat(self, step: int) -> None:
         self._open(self._index + step)
-        app_of(self).repaint()
 
     def action_save(self) -> None:
         def save(name: str) -> None:
@@ -72,17 +80,18 @@ class EntryScreen(Screen[None]):
             except (OSError, RuntimeError, ValueError) as error:
                 cause = getattr(error, "strerror", None) or error
                 raise TuituneError(f"cannot write {path}: {cause}; choose another name") from None
-            app_of(self).say(f"Saved {formatting.path(path)}. Run it with python.")
+            self.say(f"Saved {formatting.path(path)}. Run it with python.")
 
         suggestion = reproducer.file_name(self._evidence.entry)
         hint = "A script with the source, the options and the log, which builds and runs the variant."
         self.app.push_screen(Prompt("Save a reproducer", hint, suggestion, save))
 
     def _open(self, index: int) -> None:
-        self._index, self._evidence = index, Evidence(self._tracker, self._group[index])
+        assert self.model.current
+        self._index, self._evidence = index, Evidence(self.model.current, self.about[index])
         self._source_lines: tuple[int, list[Text]] = 0, []
         self._report.top = 0
-        count = len(self._group)
+        count = len(self.about)
         self._report.caption(f"Repeat {index + 1:,} of {count:,}" if count > 1 else "Log entry")
         self._source.display = bool(self._evidence.programs)
         marked = min(self._evidence.marked_lines, default=None)

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from tuitune.display.drawing import wrapped
 from tuitune.display.grid import Cell, Place, column_widths, columns_of, grid_lines, rows_of
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, library
-from tuitune.ui.panes import Pane, app_of
+from tuitune.ui.panes import Pane
 
 
 class GridPane(Pane, can_focus=True):
@@ -34,12 +34,20 @@ class GridPane(Pane, can_focus=True):
                 rows_of(self.cells).index(self.place[0]),
                 list(columns_of(self.cells)).index(self.place[1]),
             )
-            self._go(row + down, column + right)
+            self.action_go(row + down, column + right)
 
-    def on_click(self, event: events.Click) -> None:
-        if offset := event.get_content_offset(self):
+    async def on_click(self, event: events.Click) -> None:
+        if self.cells and (offset := event.get_content_offset(self)):
             label, room = column_widths(self.cells, self.size.width)
-            self._go(self._first_line + offset.y - 1, (offset.x - label) // room)
+            await self.run_action(f"go({self._first_line + offset.y - 1}, {(offset.x - label) // room})")
+            if event.chain == 2:
+                self.app.simulate_key("enter")
+
+    async def on_mouse_scroll_down(self) -> None:
+        await self.run_action("step(1, 0)")
+
+    async def on_mouse_scroll_up(self) -> None:
+        await self.run_action("step(-1, 0)")
 
     def draw(self, width: int, height: int) -> list[Text]:
         lines = grid_lines(self.cells, width) if self.cells else []
@@ -55,10 +63,9 @@ class GridPane(Pane, can_focus=True):
         self._first_line = max(0, y - height + 1) if self.cells else 0
         return lines[self._first_line :]
 
-    def _go(self, row: int, column: int) -> None:
+    def action_go(self, row: int, column: int) -> None:
         rows, columns = rows_of(self.cells), list(columns_of(self.cells))
         self.place = (
             rows[max(0, min(row, len(rows) - 1))],
             columns[max(0, min(column, len(columns) - 1))],
         )
-        app_of(self).repaint()

@@ -25,7 +25,6 @@ from tuitune.ui.model import Model
 from tuitune.ui.panes import Pane, centred
 from tuitune.ui.tracker import Tracker
 from tuitune.ui.views.cases import case_table, default_rate
-from tuitune.ui.views.entry import EntryScreen
 from tuitune.ui.views.grid_pane import GridPane
 from tuitune.ui.views.trials import TrialTable
 from tuitune.ui.views.view import View
@@ -34,7 +33,64 @@ _GRID, _CASES, _TRIALS = range(3)
 
 
 class InspectorView(View):
-    TITLE, HEADING = "Inspect", "Inspector"
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    #inspector-grid {
+        max-height: 100%;
+    }
+
+    #inspector-plot, #inspector-trials, #inspector-trial {
+        display: none;
+    }
+
+    InspectorView.-cases {
+        #inspector-grid {
+            display: none;
+        }
+
+        #inspector-plot {
+            display: block;
+        }
+    }
+
+    InspectorView.-trials {
+        #inspector-grid, #inspector-cases, #inspector-left {
+            display: none;
+        }
+
+        #inspector-trials, #inspector-trial {
+            display: block;
+        }
+    }
+
+    #inspector-right {
+        display: none;
+    }
+
+    InspectorView.-cases #inspector-right, InspectorView.-trials #inspector-right {
+        display: block;
+    }
+
+    .-wide.-tall InspectorView.-level {
+        layout: horizontal;
+
+        #inspector-left, #inspector-right, #inspector-grid, #inspector-cases {
+            display: block;
+        }
+
+        #inspector-plot, #inspector-trials, #inspector-trial {
+            display: block;
+        }
+    }
+
+    #inspector-trial {
+        height: 6;
+    }
+
+    #inspector-plot {
+        max-height: 16;
+    }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "level(1)", "open", tooltip="down to the cases, then to a case's trials"),
         Binding("enter", "open_failure", "log", tooltip="on a trial that failed, its log and source"),
@@ -46,7 +102,7 @@ class InspectorView(View):
     ]
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model, "inspector")
+        super().__init__(model)
         self.add_class("-level")
         self._grid = GridPane(id="inspector-grid")
         self._cases = case_table(self, id="inspector-cases")
@@ -65,13 +121,16 @@ class InspectorView(View):
             yield self._trials
             yield Pane(self._trials.details, id="inspector-trial", title="Trial")
 
-    def open_case(self, case: Case) -> None:
+    def _open_case(self, case: Case) -> None:
         if library_of(case):
             self._opened, self._grid.place, self._level = self.tracker, (case.row, case.column), _CASES
             self.prepare()
             self._cases.select(case.key)
 
     def enter(self) -> None:
+        if self.about:
+            self._open_case(self.about)
+            self.about = ()
         self.set_class(self._level == _CASES, "-cases")
         self.set_class(self._level == _TRIALS, "-trials")
         self.screen.set_focus(self._levels[self._level])
@@ -121,21 +180,18 @@ class InspectorView(View):
     def action_level(self, step: int) -> None:
         self._level += step
         self.enter()
-        self.tuitune.repaint()
 
     def action_sort(self) -> None:
         (self._cases if self._level == _CASES else self._trials).sort_by_next()
-        self.tuitune.repaint()
 
     def action_reverse(self) -> None:
         (self._cases if self._level == _CASES else self._trials).reverse()
-        self.tuitune.repaint()
 
     def action_open_failure(self) -> None:
         if (tracker := self.tracker) and (trial := self._trials.selected):
             same = [e for e in tracker.logbook.entries if (e.case, e.variant) == (trial.case, trial.variant)]
             if same:
-                self.app.push_screen(EntryScreen(tracker, same))
+                self.show("entry", same)
 
     def action_tune_missing(self) -> None:
         if (
@@ -154,7 +210,7 @@ class InspectorView(View):
             run = tracker.database.started
             self.tune(tracker, Request(cases, store_kernels=bool(run and run.store_kernels)))
         else:
-            self.tuitune.say("Nothing in the plan is missing. r tunes a cell that was not asked for.")
+            self.say("Nothing in the plan is missing. r tunes a cell that was not asked for.")
 
     def action_retune(self) -> None:
         if not (tracker := self.tracker) or not self.can_tune(tracker):
@@ -193,7 +249,7 @@ class InspectorView(View):
                 raise TuituneError(f"None of the plan's sizes runs {row}; change them on screen 2.")
             self.tune(tracker, request._replace(cases=cases))
         except TuituneError as error:
-            self.tuitune.say(str(error), error=True)
+            self.say(str(error), error=True)
 
     def _draw_plot(self, width: int, height: int) -> list[Text]:
         selected = self._cases.selected

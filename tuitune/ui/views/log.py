@@ -16,12 +16,20 @@ from tuitune.ui.logbook import KINDS, Filter, Group
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Reader
 from tuitune.ui.table import Column, Table
-from tuitune.ui.views.entry import EntryScreen
 from tuitune.ui.views.view import View
 
 
 class LogView(View):
-    TITLE = HEADING = "Log"
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    #log-preview {
+        display: none;
+    }
+
+    .-tall #log-preview {
+        display: block;
+    }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", tooltip="the variant, the compiler's log and the source"),
         Binding("slash", "search", "search", tooltip="search causes, cases and variants"),
@@ -34,14 +42,14 @@ class LogView(View):
     ]
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model, "log")
+        super().__init__(model)
         columns: list[Column[Group]] = [
             Column("last", 8, lambda group, _: Text(formatting.moment(group[-1].at), "dim"), needs=70),
             Column("kind", 7, lambda group, _: kind_text(group[-1].kind)),
             Column("count", 5, lambda group, _: f"{len(group):,}", right=True),
             Column("routine", 7, lambda group, _: _routines(group), needs=60),
             Column("last case", 24, lambda group, _: group[-1].case, needs=110),
-            Column("cause", 10, lambda group, _: group[-1].cause, grows=1),
+            Column("cause", 10, lambda group, _: group[-1].cause, grows=1, wraps=True),
         ]
         self._table = Table(columns, lambda group: group[0].offset, id="log-lines", on_move=self._hold)
         self._filter, self._following = Filter(), True
@@ -79,36 +87,32 @@ class LogView(View):
 
     def action_open(self) -> None:
         if self.tracker and (group := self._table.selected):
-            self.app.push_screen(EntryScreen(self.tracker, list(group)))
+            self.show("entry", list(group))
 
     def action_search(self) -> None:
         def search(text: str) -> None:
-            self._apply(self._filter._replace(search=text.strip()))
+            self._filter = self._filter._replace(search=text.strip())
+            self.redraw()
 
         self.app.push_screen(Prompt("Search", "In causes, cases and variants.", self._filter.search, search))
 
     def action_kind(self) -> None:
-        self._apply(self._filter._replace(kind=self._next("kind", KINDS)))
+        self._filter = self._filter._replace(kind=self._next("kind", KINDS))
 
     def action_routine(self) -> None:
-        self._apply(self._filter._replace(row=self._next("row", all_rows())))
+        self._filter = self._filter._replace(row=self._next("row", all_rows()))
 
     def action_group(self) -> None:
-        self._apply(self._filter._replace(grouped=not self._filter.grouped))
+        self._filter = self._filter._replace(grouped=not self._filter.grouped)
 
     def action_clear(self) -> None:
-        self._apply(Filter())
+        self._filter = Filter()
 
     def action_follow(self, following: bool) -> None:
         self._following = following
-        self.tuitune.repaint()
 
     def _hold(self) -> None:
         self._following = False
-
-    def _apply(self, chosen: Filter) -> None:
-        self._filter = chosen
-        self.tuitune.repaint()
 
     def _next(self, name: str, known: Sequence[str]) -> str:
         """The next value that occurs in the log; after the last, all."""

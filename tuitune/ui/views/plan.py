@@ -21,6 +21,7 @@ from tuitune.engine.planning.plan import Request
 from tuitune.engine.store.database import CaseState, Progress
 from tuitune.ui.dialogs import Prompt
 from tuitune.ui.draft import takes_one
+from tuitune.ui.messages import Start
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Pane, Reader, centred
 from tuitune.ui.tracker import Tracker
@@ -45,7 +46,26 @@ class Form(Pane, can_focus=True):
 
 
 class PlanView(View):
-    TITLE = HEADING = "Plan"
+    FOLLOWS_DEVICE = False
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    #plan-size {
+        width: 1fr;
+    }
+
+    #plan-cases {
+        display: none;
+        width: 1fr;
+    }
+
+    .-tall #plan-cases, .-wide #plan-cases {
+        display: block;
+    }
+
+    .-wide #plan-below {
+        layout: horizontal;
+    }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "start", "start", tooltip="start the run"),
         Binding("space", "change", "change", tooltip="switch the option, or type a new value"),
@@ -60,7 +80,7 @@ class PlanView(View):
     ]
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model, "plan")
+        super().__init__(model)
         self._form = Form(self._draw_form, id="plan-form")
         self._work = Reader(self._draw_work, id="plan-size", title="The work")
         self._cases = case_table(self, id="plan-cases", title="Cases", brief=True)
@@ -107,11 +127,9 @@ class PlanView(View):
 
     def action_field(self, step: int) -> None:
         self._field = (self._field + step) % len(self.model.draft.fields)
-        self.tuitune.repaint()
 
     def action_option(self, step: int) -> None:
         self._options[self._field] = (self._options[self._field] + step) % (len(self.field.options) or 1)
-        self.tuitune.repaint()
 
     def action_change(self) -> None:
         field, draft = self.field, self.model.draft
@@ -120,7 +138,7 @@ class PlanView(View):
         else:
             hint = f"{field.hint}\nLeft empty: {draft.blank(field)}."
             prompt = Prompt(field.label, hint, draft.text(field), partial(draft.enter, field))
-            self.app.push_screen(prompt, lambda _: self.tuitune.repaint())
+            self.app.push_screen(prompt, lambda _: self.redraw())
 
     def action_only(self) -> None:
         self._edit(partial(self.model.draft.choose, self.field, (self._option(),)))
@@ -136,17 +154,18 @@ class PlanView(View):
 
     async def _start(self) -> None:
         """Enter may come before the devices are known."""
-        if not self.tuitune.discovered.is_set():
-            self.tuitune.say("The run starts as soon as the devices are known.")
-            await self.tuitune.discovered.wait()
+        if not self.model.inventory:
+            self.say("The run starts as soon as the devices are known.")
+            while not self.model.inventory:
+                await asyncio.sleep(0.02)
             self.app.clear_notifications()
         while not self.model.read():
             await asyncio.sleep(0.002)
         self.prepare()
         if error := next((one.error for one in self._outlooks if one.error), self._why_no_device()):
-            self.tuitune.say(error, error=True)
+            self.say(error, error=True)
         else:
-            self.tuitune.start([(one.tracker, one.request) for one in self._outlooks if one.request])
+            self.post_message(Start([(one.tracker, one.request) for one in self._outlooks if one.request]))
 
     def _why_no_device(self) -> str:
         inventory = self.model.inventory
@@ -165,8 +184,7 @@ class PlanView(View):
         try:
             change()
         except TuituneError as error:
-            self.tuitune.say(str(error))
-        self.tuitune.repaint()
+            self.say(str(error))
 
     def _outlook(self, tracker: Tracker) -> Outlook:
         assert tracker.device and tracker.standings

@@ -15,6 +15,7 @@ from tuitune.engine.planning.plan import unfinished
 from tuitune.engine.service.protocol import Command
 from tuitune.ui import plots
 from tuitune.ui.logbook import Filter
+from tuitune.ui.messages import Steer
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Pane, Reader, centred
 from tuitune.ui.table import Column, Table
@@ -27,7 +28,93 @@ _STAR = " ★"  # on the routine that goes first
 
 
 class RunView(View):
-    TITLE = HEADING = "Run"
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    #run-head {
+        height: auto;
+    }
+
+    #run-progress {
+        width: 2fr;
+        height: 6;
+    }
+
+    #run-machine {
+        display: none;
+        width: 1fr;
+        height: 6;
+    }
+
+    #run-cases, #run-summary {
+        display: none;
+    }
+
+    #run-summary {
+        max-height: 70%;
+    }
+
+    #run-tables {
+        height: auto;
+    }
+
+    #run-lower {
+        layout: horizontal;
+        height: 1fr;
+    }
+
+    #run-plot, #run-log {
+        width: 1fr;
+    }
+
+    RunView.-ended #run-summary {
+        display: block;
+    }
+
+    RunView.-roomy {
+        #run-lower {
+            layout: vertical;
+        }
+
+        #run-log {
+            height: 30%;
+            min-height: 4;
+        }
+    }
+
+    .-wide RunView {
+        #run-body {
+            layout: horizontal;
+        }
+
+        #run-tables, #run-lower {
+            width: 1fr;
+            height: 1fr;
+        }
+
+        #run-cases {
+            display: block;
+        }
+    }
+
+    .-wide RunView.-live #run-machine {
+        display: block;
+    }
+
+    RunView.-cramped {
+        #run-lower {
+            display: none;
+        }
+
+        #run-tables {
+            height: 1fr;
+        }
+
+        #run-routines {
+            min-height: 100%;
+            max-height: 100%;
+        }
+    }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("p,space", "pause", "pause", key_display="p", tooltip="pause, which frees the device"),
         Binding("p,space,r", "resume", "resume", key_display="p", tooltip="resume a paused run"),
@@ -39,7 +126,7 @@ class RunView(View):
     ]
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model, "run")
+        super().__init__(model)
         columns: list[Column[Tally]] = [
             Column("routine", 7, lambda tally, _: self._routine_name(tally)),
             Column("", 5, _routine_bar, grows=1),
@@ -114,7 +201,7 @@ class RunView(View):
         self.set_class(spare < 5, "-cramped")
 
     def on_resize(self) -> None:
-        self.tuitune.repaint()
+        self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         tracker = self.tracker
@@ -150,7 +237,7 @@ class RunView(View):
         if tally.row == self._focus():
             self._command(Command("focus", ""))
         elif tally.progress.complete:
-            self.tuitune.say(f"{tally.row} is done already.")
+            self.say(f"{tally.row} is done already.")
         else:
             self._command(Command("focus", tally.row))
 
@@ -161,23 +248,22 @@ class RunView(View):
     def action_winners(self) -> None:
         if tally := self._routines.selected:
             state = (self._cases.has_focus and self._cases.selected) or tally.states[0]
-            self.tuitune.inspector.open_case(state.case)
-            self.tuitune.action_show("inspector")
+            self.show("inspector", state.case)
 
     def action_explain(self) -> None:
         tracker = self.tracker
         if not tracker or not tracker.is_busy:
-            self.tuitune.say("Nothing is running. Press 2 to plan a run.")
+            self.say("Nothing is running. Press 2 to plan a run.")
         elif tracker.state in ("starting", "stopping"):
-            self.tuitune.say(f"The run is {tracker.state}; wait a moment.")
+            self.say(f"The run is {tracker.state}; wait a moment.")
         elif not tracker.watch.live:
-            self.tuitune.say(f"The run belongs to {tracker.watch.owner}; give the command there.")
+            self.say(f"The run belongs to {tracker.watch.owner}; give the command there.")
         else:
-            self.tuitune.say("This run has one routine, so there is none to skip to.")
+            self.say("This run has one routine, so there is none to skip to.")
 
     def _command(self, command: Command) -> None:
         if self.tracker:
-            self.tuitune.command(self.tracker, command)
+            self.post_message(Steer([self.tracker], command))
 
     def _moved(self) -> None:
         self._following = False

@@ -29,6 +29,7 @@ class TrialTable(Table[Trial]):
             10,
             lambda t, _: self._parameters(t),
             grows=1,
+            wraps=True,
             order=lambda t: t.variant,
         )
         super().__init__([*columns, parameters], lambda trial: trial.variant, id=id)

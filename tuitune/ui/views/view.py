@@ -1,29 +1,53 @@
-"""What the five screens have in common."""
+"""What all views have in common: they draw from the model, and send messages up."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 from textual.widget import Widget
 
 from tuitune.engine.planning.plan import Request
+from tuitune.ui.messages import Changed, Say, Start
 from tuitune.ui.model import Model
-from tuitune.ui.panes import app_of
 from tuitune.ui.tracker import Tracker
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import TuituneApp
 
 
 class View(Widget):
-    TITLE: ClassVar[str]  # in the top bar
-    HEADING: ClassVar[str]  # in the list of keys
+    FOLLOWS_DEVICE: ClassVar[bool] = True  # it shows the model's current database, so `d` changes it
+    DEFAULT_CSS = """
+    View {
+        height: 1fr;
+        overflow: hidden;
+    }
 
-    def __init__(self, model: Model, id: str) -> None:
-        super().__init__(id=id)
+    View Pane {
+        height: 1fr;
+        padding: 0 1;
+        border: round $border-blurred;
+        border-title-color: $foreground;
+        border-title-style: bold;
+        border-subtitle-color: $foreground 60%;
+
+        &:ansi {
+            border: round ansi_default;
+            border-subtitle-color: ansi_default;
+        }
+
+        &:focus {
+            border: round $primary;
+            border-title-color: $primary;
+        }
+
+        &:focus:ansi {
+            border: round ansi_cyan;
+            border-title-color: ansi_cyan;
+            border-title-style: bold reverse;
+        }
+    }
+    """
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
         self.model = model
-
-    @property
-    def tuitune(self) -> "TuituneApp":
-        return app_of(self)
+        self.about: Any = ()  # what the view that opened this one has handed over
 
     @property
     def tracker(self) -> Tracker | None:
@@ -48,19 +72,29 @@ class View(Widget):
     def prepare(self) -> None:
         """Brings the panes' contents up to date, before they are drawn."""
 
+    def say(self, text: str, error: bool = False) -> None:
+        self.post_message(Say(text, error))
+
+    def redraw(self) -> None:
+        self.post_message(Changed())
+
+    def show(self, name: str, about: object = ()) -> None:
+        """By an action, since a message would queue behind keys that were typed for the next view."""
+        self.app.call_next(self.app.run_action, ("app", "show", (name, about)))
+
     def can_tune(self, tracker: Tracker) -> bool:
         """If not, says why."""
         if tracker.kdb_file:
-            self.tuitune.say("A .kdb file can only be read. Press 2 to plan a run of your own.")
+            self.say("A .kdb file can only be read. Press 2 to plan a run of your own.")
         elif tracker.is_busy:
-            self.tuitune.say("A run is under way on this database. Stop it first, or wait for its end.")
+            self.say("A run is under way on this database. Stop it first, or wait for its end.")
         elif not self.model.inventory:
-            self.tuitune.say("Still looking for the devices; try again in a moment.")
+            self.say("Still looking for the devices; try again in a moment.")
         elif not tracker.listing:
-            self.tuitune.say(f"This machine has no usable {tracker.name}, so this database can only be read.")
+            self.say(f"This machine has no usable {tracker.name}, so this database can only be read.")
         else:
             return True
         return False
 
     def tune(self, tracker: Tracker, request: Request) -> None:
-        self.tuitune.start([(tracker, request)])
+        self.post_message(Start([(tracker, request)]))
