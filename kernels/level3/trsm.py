@@ -1,7 +1,8 @@
 """TRSM: recursive GEMM around leaves that substitute, so it is as accurate as substitution."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,6 +17,7 @@ from tuitune.kernels.model.routines import Option
 from tuitune.kernels.steps.combine import combine
 
 _LEAF_NAMES = "leaf leaf_rows leaf_lanes leaf_each"
+Subtract = Callable[[Matrix, Matrix, Matrix], list[Launch]]  # c = c - a b
 
 
 class Solver(Family):
@@ -69,13 +71,18 @@ class Solver(Family):
                 yield core.parameters | leaf
 
     def launches(self, v: Values, target: Target, call: Call) -> list[Launch]:
+        return self.solve(v, target, call, partial(self.core.multiply, v, target, alpha=-1, beta=1))
+
+    def solve(self, v: Values, target: Target, call: Call, subtract: Subtract) -> list[Launch]:
         ready = call.b == call.c and call.known_alpha == 1
         start = [] if ready else [combine(target, call.b, call.c, beta=0)]
         macros = {name: getattr(v, name) for name in self.leaf_choices()}
         leaf = Program.of("substitute", ("level3/substitution.cl", self.leaf_file), *target, macros)
-        return start + self._solve(v, target, leaf, call.a, call.c)
+        return start + self._solve(v, target, leaf, call.a, call.c, subtract)
 
-    def _solve(self, v: Values, target: Target, leaf: Program, t: Matrix, x: Matrix) -> list[Launch]:
+    def _solve(
+        self, v: Values, target: Target, leaf: Program, t: Matrix, x: Matrix, subtract: Subtract
+    ) -> list[Launch]:
         if t.rows <= v.leaf:
             return [self._substitute(v, target, leaf, t, x)]
         middle = ceil_div(t.rows, 2 * v.leaf) * v.leaf
@@ -84,9 +91,9 @@ class Solver(Family):
             first, second = second, first
         known, rest = x.block(first, systems), x.block(second, systems)
         return [
-            *self._solve(v, target, leaf, t.block(first, first), known),
-            *self.core.multiply(v, target, t.block(second, first), known, rest, alpha=-1, beta=1),
-            *self._solve(v, target, leaf, t.block(second, second), rest),
+            *self._solve(v, target, leaf, t.block(first, first), known, subtract),
+            *subtract(t.block(second, first), known, rest),
+            *self._solve(v, target, leaf, t.block(second, second), rest, subtract),
         ]
 
     def _substitute(self, v: Values, target: Target, leaf: Program, t: Matrix, x: Matrix) -> Launch:

@@ -119,10 +119,11 @@ class Launch(NamedTuple):
     beta: int | None = None
     workspace_bytes: int = 0  # that it needs, counted from the start
     also_workspace: bool = False  # whether the kernel takes that as a fourth buffer
+    also_alpha: bool = False  # or the buffer that alpha lies in
 
     @property
     def slots(self) -> tuple[Slot, ...]:
-        return (*self.buffers, Slot.WORKSPACE) if self.also_workspace else self.buffers
+        return (*self.buffers, *[Slot.WORKSPACE] * self.also_workspace, *[Slot.ALPHA] * self.also_alpha)
 
     @property
     def integers(self) -> tuple[int, ...]:

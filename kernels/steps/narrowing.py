@@ -18,6 +18,6 @@ def narrowed(launch: Launch, limit: int) -> Launch | None:
             return launch._replace(
                 groups=(ceil_div(launch.groups[0] * launch.group_size, limit), 1), group_size=limit
             )
-        case "poison":
+        case "poison" | "reduce" | "update_vector":
             return launch._replace(group_size=limit)
     return None
