@@ -21,7 +21,7 @@ PATHS = [path for folder in ("kernels", "engine", "tuitune") for path in sources
 LAYERS = """
     kernels.model
     kernels.steps
-    kernels.level2 kernels.level3
+    kernels.level1 kernels.level2 kernels.level3
     kernels
     engine
     engine.search engine.checking engine.store engine.host

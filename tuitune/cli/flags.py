@@ -9,6 +9,8 @@ _PRECISION_HELP = {
     "d": "double precision, real (float64)",
     "c": "single precision, complex (complex64)",
     "z": "double precision, complex (complex128)",
+    "h": "half precision, summed in single (float16); gemm only",
+    "b": "bfloat16, summed in single; gemm only",
 }
 
 

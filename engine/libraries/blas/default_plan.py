@@ -27,7 +27,7 @@ def from_squares(squares: Sequence[Case], device: Device, sizes: int) -> list[Ca
     others = (
         square._replace(shape=shape)
         for square in largest.values()
-        if sizes >= (_SIZES_FOR_REAL if _is_real(square) else _SIZES_FOR_COMPLEX)
+        if square.batch == 1 and sizes >= (_SIZES_FOR_REAL if _is_real(square) else _SIZES_FOR_COMPLEX)
         for shape in _common_shapes(square)
     )
     fitting = (case_of(problem) for problem in others if not problem.why_too_large(device))
