@@ -19,6 +19,7 @@ class Field(NamedTuple):
     parse: Callable[[str], Any] | None = None  # raises ValueError with the cause
     show: Callable[[Any], str] = str
     blank: str = ""  # what it means to leave it empty
+    endings: tuple[str, ...] = ()  # if it takes the path of a file, those to offer; "" offers all
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,15 @@ class Scope(ABC):
     def notes(self, device: Device) -> list[str]:
         """What the user should know of how its file was read, and of what is left out."""
         return []
+
+    def facts(self, device: Device) -> list[tuple[str, str]]:
+        """Labelled lines on what its file asks for. Raises TuituneError."""
+        return []
+
+    @property
+    def enclosure(self) -> bytes:
+        """What another host needs, beside the cases, to run them."""
+        return b""
 
     @abstractmethod
     def check(self, field: str | None = None) -> None:

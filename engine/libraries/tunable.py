@@ -36,6 +36,14 @@ class Description(NamedTuple):
     short_size: str  # for an axis
     facts: Mapping[str, Any]
     calls: tuple[str, ...] = ()  # that are timed for it, where its title does not say
+    checked: str = ""  # how its results are judged, where the user decides that
+
+
+class Allowance(NamedTuple):
+    """What a run may spend unless the user says otherwise."""
+
+    variants: int  # for each case
+    seconds: float | None = None
 
 
 class Tunable(ABC):
@@ -47,6 +55,8 @@ class Tunable(ABC):
     whole_scope: ClassVar[Scope]  # what is selected if the user names nothing
     unfit_flags: ClassVar[Sequence[tuple[str, str]]] = ()  # fields of a Selection, each with the reason
     is_shareable: ClassVar[bool] = False  # through `export` and `import`
+    is_private: ClassVar[bool] = False  # its sources are the user's, and go into no report or export
+    needs_default: ClassVar[bool] = False  # a case fails as soon as its default does
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -55,6 +65,11 @@ class Tunable(ABC):
     def why_missing(cls) -> str | None:
         """With the remedy. While it is missing, there are no stamps and no Bench."""
         return None
+
+    @classmethod
+    def has_row(cls, row: str) -> bool:
+        """A library may have rows beyond `rows`, which come and go with its cases."""
+        return row in cls.rows
 
     @classmethod
     @abstractmethod
@@ -66,6 +81,17 @@ class Tunable(ABC):
     @abstractmethod
     def cases(self, scope: Any, sizes: int, shard: tuple[int, int] | None) -> list[Case]:
         """For a scope of its own kind, in `sizes` sizes unless that names some. Raises TuituneError."""
+
+    def allowance(self, scope: Any, variants: int) -> Allowance:
+        """For an effort with that many variants."""
+        return Allowance(variants)
+
+    def receive(self, enclosure: bytes) -> None:  # noqa: B027
+        """Keeps a scope's enclosure on the host of the run. It must come from the user, never a database."""
+
+    def renewed(self, case: Case) -> Case:
+        """A stored case, as the user's files have it now. Raises TuituneError if it cannot be run here."""
+        return case
 
     @classmethod
     @abstractmethod

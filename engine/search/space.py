@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuitune.kernels.model.variant import Variant
+from tuitune.engine.parameters import Value, parameters_of, variant_of
+from tuitune.kernels.model.variant import family_of
 
 # One row for each variant, holding the index of each parameter's value.
 Points = NDArray[np.int16]
@@ -20,7 +21,7 @@ _POWER_STEP = 0.5  # between a power of two and another value, where a parameter
 
 class Space:
     def __init__(
-        self, family: str, choices: Mapping[str, Sequence[int]], accepts: Callable[[dict[str, Any]], Any]
+        self, family: str, choices: Mapping[str, Sequence[Value]], accepts: Callable[[dict[str, Any]], Any]
     ) -> None:
         """`accepts` maps an array of values for each parameter to an array of verdicts."""
         self.family, self._accepts = family, accepts
@@ -56,7 +57,10 @@ class Space:
     @cached_property
     def _powers_of_two(self) -> dict[int, NDArray[np.float64]]:
         """For each parameter that has both kinds of value. Zero counts as a power."""
-        flags = ([value.bit_count() <= 1 for value in values] for values in self.choices.values())
+        flags = (
+            [isinstance(value, int) and value.bit_count() <= 1 for value in values]
+            for values in self.choices.values()
+        )
         return {i: _POWER_STEP * np.array(its) for i, its in enumerate(flags) if len(set(its)) == 2}
 
     def standardised(self, points: Points) -> NDArray[np.float32]:
@@ -83,16 +87,15 @@ class Space:
 
     def _parse(self, variant: str) -> list[int] | None:
         try:
-            parsed = Variant.parse(variant)
-            given = parsed.parameters
+            given = parameters_of(variant)
             # A parameter that is pinned here has no effect, so any value is the same point.
             point = [
                 values.index(given[name]) if len(values) > 1 else 0 for name, values in self.choices.items()
             ]
         except (KeyError, ValueError):
             return None
-        return point if parsed.family == self.family else None
+        return point if family_of(variant) == self.family else None
 
     def variant(self, point: Sequence[int] | Points) -> str:
         pairs = zip(self.choices.items(), point, strict=True)
-        return str(Variant.of(self.family, {name: values[index] for (name, values), index in pairs}))
+        return variant_of(self.family, {name: values[index] for (name, values), index in pairs})
