@@ -51,12 +51,13 @@ class Selection(NamedTuple):
 
     def request(self, device: Device) -> Request:
         self.check_library()
-        cases = library(self.library)(device).cases(self.scope, EFFORTS[self.effort].sizes, self.shard)
-        variants = self.variants or EFFORTS[self.effort].variants
+        tunable, effort = library(self.library)(device), EFFORTS[self.effort]
+        cases = tunable.cases(self.scope, effort.sizes, self.shard)
+        allowance = tunable.allowance(self.scope, effort.variants)
         return Request(
             cases=tuple(cases),
-            variants=variants,
-            budget=self.budget,
+            variants=self.variants or allowance.variants,
+            budget=self.budget or allowance.seconds,
             rebuild=self.rebuild,
             store_kernels=self.store_kernels,
             may_leave=not self.variants,
@@ -130,7 +131,9 @@ def plan_records(database: Database, request: Request, tunable: Tunable) -> list
         # New trials need today's stamp, even where the old ones hold under theirs.
         is_new = not state or renewed or is_too_short or variants > planned or state.stamp is None
         is_new |= bool(state and case.key in open_keys and state.stamp != tunable.stamp(case))
-        if is_new or (state and case.calls not in (0, state.case.calls)):
+        if is_new or (
+            state and (case.calls not in (0, state.case.calls) or case.origin != state.case.origin)
+        ):
             record = tunable.plan(case._replace(given=()), state, max(1, variants), afresh)
             records.append(record._replace(may_leave=may_leave))
         if is_new and (reason := tunable.why_unsupported(case)):

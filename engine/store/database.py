@@ -322,7 +322,8 @@ class Database:
         if record.afresh:
             state.start_afresh()
         may_have_shrunk = state.trials and state.case.library
-        state.case = state.case._replace(calls=record.case.calls) if may_have_shrunk else record.case
+        kept = state.case._replace(calls=record.case.calls, origin=record.case.origin)
+        state.case = kept if may_have_shrunk else record.case
         state.variants, state.stamp, state.may_leave = record.variants, record.stamp, record.may_leave
         if not record.may_leave:
             state.settles = 0

@@ -29,6 +29,8 @@ class Case(NamedTuple):
     calls: int = 0  # how often the user's workload makes it
     after: tuple[str, ...] = ()  # the cases whose winners it builds on
     given: tuple[VariantText, ...] = ()  # those winners, once they are settled
+    origin: str = ""  # a token for the user's files that it was made from; never a path
+    unit: str = "GFLOP/s"  # of its rate; with GB/s, `flops` counts bytes
 
     @property
     def cell(self) -> str:

@@ -142,6 +142,8 @@ class Tuning:
             return
         self.timing = Activity(case.key, variant)
         default, built = self._agenda.default(state), pending.built.result()
+        if self._tunable.needs_default and default in state.banned:
+            return self._writer.write(_without_default(case, default, state.banned[default]))
         if built and not state.trials:
             await self._estimate_pace(case, variant)
         baseline = _baseline(state, default)
@@ -168,6 +170,8 @@ class Tuning:
                     at=time.time(), case=case.key, variant=variant, outcome=reply.outcome, cause=reply.cause
                 )
             )
+        if not reply.ok and variant == default and self._tunable.needs_default:
+            return self._writer.write(*records, _without_default(case, default, reply.outcome, reply.cause))
         self._writer.write(*records)
         self._trials += 1
         self._build_failures += reply.outcome == "build"
@@ -320,6 +324,12 @@ class Tuning:
     async def _empty_scratch(self) -> None:
         await self.release()
         await asyncio.to_thread(shutil.rmtree, self._scratch / "cache", ignore_errors=True)
+
+
+def _without_default(case: Case, default: str, *causes: str) -> Closed:
+    parameters = default.partition(" ")[2]
+    reason = f"the default ({parameters}) fails: {': '.join(causes)}; mend it, or name another default"
+    return Closed(at=time.time(), case=case.key, verdict="failed", reason=reason)
 
 
 def _baseline(state: CaseState, default: str) -> Baseline | None:
