@@ -1,12 +1,14 @@
 """Messages on a pipe or socket: a length, then a named tuple in msgpack."""
 
-import asyncio
 import struct
 from collections.abc import Callable
-from typing import IO, Generic
+from typing import IO, TYPE_CHECKING, Generic
 
 from tuitune.engine import codec
 from tuitune.engine.codec import T
+
+if TYPE_CHECKING:  # workers start sooner without it
+    from asyncio import StreamReader
 
 _LENGTH = struct.Struct("<I")
 
@@ -32,7 +34,7 @@ class Reader(Generic[T]):
             pass
         return found
 
-    async def receive(self, stream: asyncio.StreamReader) -> T:
+    async def receive(self, stream: "StreamReader") -> T:
         while (found := self._add(await stream.read(self._missing()))) is None:
             pass
         return found
