@@ -1,8 +1,10 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from platformdirs import user_cache_path
 from threadpoolctl import threadpool_limits
 
 from tuitune.engine.errors import TuituneError
@@ -20,11 +22,24 @@ def single_threaded_numpy():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def quick_child_processes():
+    """The tests start a thousand, so they share compiled Python, and kernels through `site/`."""
+    tests = Path(__file__).parent
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        patch.setenv("PYTHONPATH", f"{tests / 'site'}{os.pathsep}{tests.parent}", prepend=os.pathsep)
+        patch.setenv("SHARED_POCL_CACHE", str(user_cache_path("pocl") / "kcache"))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def db(tmp_path, monkeypatch):
     """The test's own database folder, which need not exist. Engines left running on it are stopped."""
     folder = tmp_path / "db"
     monkeypatch.setenv("TUITUNE_DB", str(folder))
+    for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
     for name in ("TUITUNE_DEVICE", "TUITUNE_LOG", "TUITUNE_RECORD", "TUITUNE_SPLIT", "SLURM_JOB_ID"):
         monkeypatch.delenv(name, raising=False)
     yield folder

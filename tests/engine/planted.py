@@ -141,16 +141,16 @@ def is_gone(process):
 
 
 class PlantedRuns:
-    """A database, and engines on it. `cache` is a PoCL cache that outlives them, to save time."""
+    """A database, and engines on it."""
 
-    def __init__(self, home, databases, listing, cache=""):
-        self.home, self.listing, self._cache = home, listing, str(cache)
+    def __init__(self, home, databases, listing):
+        self.home, self.listing = home, listing
         self.path = database_path(databases, listing.device)
         self.watch = Watch(self.path)
         home.mkdir(exist_ok=True)
 
     def plant(self, *variants, **settings):
-        plot = {"variants": variants, "cache": self._cache, **settings}
+        plot = {"variants": variants, **settings}
         (self.home / "script.json").write_text(json.dumps(plot))
         script.cache_clear()
 

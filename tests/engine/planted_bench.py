@@ -28,8 +28,6 @@ def is_throttled():
 
 class PlantedBench(BuiltinBench):
     def __init__(self, listing, scratch):
-        if script()["cache"]:
-            os.environ["POCL_CACHE_DIR"] = script()["cache"]
         if is_on("unplugged"):
             raise Failure("launch", "the card has fallen off the bus")
         if script().get("one_context"):

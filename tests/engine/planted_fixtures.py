@@ -1,7 +1,5 @@
 """Fixtures for tests that run a real engine on the planted family."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.engine.planted import PlantedRuns, find_pocl
@@ -13,10 +11,8 @@ def pocl():
 
 
 @pytest.fixture
-def runs(pocl, db, tmp_path, tmp_path_factory, monkeypatch):
+def runs(pocl, db, tmp_path, monkeypatch):
     monkeypatch.setenv("PLANTED", str(tmp_path / "planted"))
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # these tests start hundreds of processes
-    runs = PlantedRuns(tmp_path / "planted", db, pocl, cache=tmp_path_factory.getbasetemp() / "pocl")
+    runs = PlantedRuns(tmp_path / "planted", db, pocl)
     yield runs
     runs.close()

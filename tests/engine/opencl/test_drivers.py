@@ -14,7 +14,6 @@ from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.opencl import describe
 from tuitune.engine.opencl.arrays import new_queue
 from tuitune.engine.opencl.bench.builtin_bench import BuiltinBench
-from tuitune.engine.opencl.executor import Compiler
 from tuitune.kernels.model.launch import Program
 
 SQUARE = np.arange(9, dtype=np.float32).reshape(3, 3)
@@ -50,8 +49,10 @@ def test_the_runner_compiles_nothing_that_a_builder_has_on_a_cpu_without_a_share
     BuiltinBench(other, tmp_path).build(gemv, default)
     runner = BuiltinBench(other, tmp_path)
     runner.prepare(gemv)
-    monkeypatch.delattr(Compiler, "_compile")
+    program, sources = cl.Program, []
+    monkeypatch.setattr(cl, "Program", lambda *all: sources.append(isinstance(all[1], str)) or program(*all))
     runner.load(gemv, default)
+    assert sources and not any(sources)
     assert runner.check(gemv, default) > 0
 
 

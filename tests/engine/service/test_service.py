@@ -92,13 +92,19 @@ def test_pausing_at_any_moment_of_a_workers_start_leaves_no_process(runs):
     assert runs.finish().outcomes == {"ok": 2}
 
 
-def test_a_spent_budget_ends_the_run_with_the_best_so_far_as_winner(runs):
+@pytest.mark.parametrize("ending", ["stop", "pause stop", "budget"])
+def test_a_run_that_ends_early_has_the_best_so_far_as_winner(runs, ending):
     runs.plant("slow", "fast", "waits")
     runs.start()
     runs.until_checking(2)
-    runs.command("stop")
-    database = runs.run(budget=0.1)
-    assert database.ended.reason == "budget"
+    if ending == "budget":
+        runs.kill_engine()
+        database = runs.run(budget=0.1)
+    else:
+        for command in ending.split():
+            runs.command(command)
+        database = runs.finish()
+    assert database.ended.reason == ("budget" if ending == "budget" else "stopped")
     assert database.cases[gemv().key].winner.variant == "planted number=1"
 
 
@@ -227,8 +233,9 @@ def test_a_full_disk_pauses_the_run_until_there_is_room(runs, db, tuitune):
         assert runs.finish().outcomes == {"ok": 40}
 
 
-def test_a_full_scratch_disk_pauses_the_run_and_blames_no_variant(runs, scratches, tmp_path):
-    runs.plant("waits", cache="")
+def test_a_full_scratch_disk_pauses_the_run_and_blames_no_variant(runs, scratches, tmp_path, monkeypatch):
+    monkeypatch.delenv("SHARED_POCL_CACHE")
+    runs.plant("waits")
     with small_disk(tmp_path / "tmp", "32m"):
         runs.start()
         runs.until_checking(0)

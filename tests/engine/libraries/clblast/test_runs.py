@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 
@@ -47,7 +46,6 @@ def run(db, some_build, monkeypatch):
         assert database.ended.reason == "complete" and database.progress().complete
         return database
 
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[4]))
     return run
 
 
