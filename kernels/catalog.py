@@ -13,7 +13,7 @@ from tuitune.kernels.level3.mma import MatrixUnits
 from tuitune.kernels.level3.packed import Packed
 from tuitune.kernels.level3.split import Split
 from tuitune.kernels.level3.thin import Thin
-from tuitune.kernels.level3.tiled import Tiled
+from tuitune.kernels.level3.tiled import TILED
 from tuitune.kernels.level3.trsm import CpuSolver, GpuSolver
 from tuitune.kernels.model.call import Call, dense_call
 from tuitune.kernels.model.device import Device
@@ -22,6 +22,7 @@ from tuitune.kernels.model.launch import Launch, Program, workspace_bytes
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.variant import Variant
+from tuitune.kernels.model.workspace import Workspace
 from tuitune.kernels.steps.combine import combine
 
 # The most promising first.
@@ -29,11 +30,11 @@ FAMILIES: list[Family] = [
     Split(),
     MatrixUnits(),
     Thin(),
-    Tiled(),
+    TILED,
     Packed(),
     GpuSolver(Split()),
     GpuSolver(MatrixUnits()),
-    GpuSolver(Tiled()),
+    GpuSolver(TILED),
     CpuSolver(Packed()),
     GemvRows(),
     GemvColumns(),
@@ -164,7 +165,8 @@ class Catalog:
         # Large enough for TRSM to multiply, whatever its leaf.
         larger = dense_call(problem._replace(shape=(1024,) * len(problem.shape)))
         launches = [*self.launches(larger, variant), *self.launches(call, variant)]
-        launches += [combine(target, call.c, call.c, slices) for slices in (1, 16, 1024)]
+        sums = Workspace(target.precision).take_like(call.c)
+        launches += [combine(target, sums, call.c, slices) for slices in (1, 16, 1024)]
         return list({launch.program: launch for launch in launches}.values())
 
     def programs(self, problem: Problem, variant: Variant) -> list[Program]:

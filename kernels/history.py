@@ -1,12 +1,9 @@
 """The changes to families that users' stored results outlive. docs/extending.md says when to add to it."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tuitune.kernels.model.variant import family_of
-
-_VARIANT = re.compile(r"\w+(?: \w+=[0-9]{1,9})*")
+from tuitune.kernels.model.variant import family_of, in_order
 
 
 class Added(NamedTuple):
@@ -30,24 +27,30 @@ PARAMETER_CHANGES: list[Added | Renamed] = [
 
 # For a stamp of today, the earlier ones whose winners, trials and bans still hold.
 SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
-    "210cb9570145": ("94c93bcac53d",),  # mma, gemm
-    "2addd53f043d": ("94c93bcac53d",),  # mma, trmm
-    "022d4087c395": ("94c93bcac53d",),  # mma, syrk
-    "f3d8d26a2e32": ("94c93bcac53d",),  # mma, syr2k
-    "896541d55d7a": ("94c93bcac53d", "9df040d25965"),  # tiled, gemm
-    "2ad4a5998412": ("94c93bcac53d", "9df040d25965"),  # tiled, trmm
-    "e58494caf3b4": ("94c93bcac53d", "9df040d25965"),  # tiled, syrk
-    "1730e8e43062": ("94c93bcac53d", "9df040d25965"),  # tiled, syr2k
-    "1e9a5ff6f5a8": ("654d98aeace9",),  # packed, gemm
-    "2864e05629ba": ("654d98aeace9",),  # packed, trmm
-    "667aef46d005": ("654d98aeace9",),  # packed, syrk
-    "2466faa7dcc9": ("654d98aeace9",),  # packed, syr2k
-    "1a777110681a": ("0c0c98129d9a",),  # mma, trsm
-    "d4343bd4028b": ("0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
-    "a8f8f22c3684": ("742198619732",),  # packed, trsm
-    "99ce6f481108": ("180115736203",),  # rows, gemv
-    "c57d8bf7f742": ("80a0e5208e0a",),  # columns, gemv
-    "6044763b2632": ("2bb3e480210f",),  # bands, symv
+    "f8f0660b7e46": ("748fdd7056d9",),  # split, gemm
+    "0b5ac90d7689": ("d876591f155a",),  # split, trmm
+    "bfe6c61511dd": ("512bc7a824de",),  # split, syrk
+    "abb47c541789": ("5de40cbe0536",),  # split, syr2k
+    "251fcc0a03df": ("210cb9570145", "94c93bcac53d"),  # mma, gemm
+    "7b47552ae3ed": ("2addd53f043d", "94c93bcac53d"),  # mma, trmm
+    "d32ca0305e92": ("022d4087c395", "94c93bcac53d"),  # mma, syrk
+    "4d090908f14c": ("f3d8d26a2e32", "94c93bcac53d"),  # mma, syr2k
+    "132114b54b08": ("9ed4fa222e9d",),  # thin, gemm
+    "e138a7bdc08e": ("896541d55d7a", "94c93bcac53d", "9df040d25965"),  # tiled, gemm
+    "826c46e390f9": ("2ad4a5998412", "94c93bcac53d", "9df040d25965"),  # tiled, trmm
+    "c7d7cdfe99ec": ("e58494caf3b4", "94c93bcac53d", "9df040d25965"),  # tiled, syrk
+    "05b4d4c8d7bd": ("1730e8e43062", "94c93bcac53d", "9df040d25965"),  # tiled, syr2k
+    "578c01d4c9a3": ("1e9a5ff6f5a8", "654d98aeace9"),  # packed, gemm
+    "01f5c7042612": ("2864e05629ba", "654d98aeace9"),  # packed, trmm
+    "6fc46d5d5076": ("667aef46d005", "654d98aeace9"),  # packed, syrk
+    "9d5b46df93af": ("2466faa7dcc9", "654d98aeace9"),  # packed, syr2k
+    "1c12a3b30478": ("17fa53c914e5",),  # split, trsm
+    "b87827ca58e4": ("1a777110681a", "0c0c98129d9a"),  # mma, trsm
+    "e99aa2b74a8e": ("d4343bd4028b", "0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
+    "c0b3cec32917": ("a8f8f22c3684", "742198619732"),  # packed, trsm
+    "1691bcdd5650": ("99ce6f481108", "180115736203"),  # rows, gemv
+    "ef75678e01bc": ("c57d8bf7f742", "80a0e5208e0a"),  # columns, gemv
+    "e34b31cdec71": ("6044763b2632", "2bb3e480210f"),  # bands, symv
 }
 
 
@@ -67,8 +70,4 @@ def upgraded(text: str) -> str:
             not change.beside or f" {change.beside}=" in changed
         ):
             changed += f" {change.parameter}={change.value}"
-    if changed == text or not _VARIANT.fullmatch(text):
-        return text
-    # A tab sorts before any letter of a name, as its end does.
-    settings = sorted(changed.replace("=", "\t").split(" ")[1:])
-    return " ".join([family, *settings]).replace("\t", "=")
+    return text if changed == text else in_order(changed) or text

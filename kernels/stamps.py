@@ -13,9 +13,9 @@ from tuitune.kernels import history
 from tuitune.kernels.model.call import Call, dense_call
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.family import Family, Target, Values
-from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.precision import BLAS_PRECISIONS, NARROW_PRECISIONS
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import ROUTINES, Shape
+from tuitune.kernels.model.routines import ALL_ROUTINES, Shape
 from tuitune.kernels.model.sources import code_of
 
 # Changing any of these makes every user's winners stale.
@@ -32,8 +32,8 @@ _GPU = Device(
     nvidia_capability=90,
 )
 _CPU = _GPU._replace(type="cpu", compute_units=8, vector_bytes=32, nvidia_capability=0)
-_PRECISIONS = "sdcz"
 _SIZES: tuple[Shape, ...] = (70, 300, 9000), (600, 5000, 130), (33, 70000, 1), (520, 24, 700), (70001, 40, 64)
+_BATCH = 7
 _LONGEST_TRIANGLE = 600  # a solve has launches in proportion
 
 
@@ -73,8 +73,12 @@ def _code_hash(files: tuple[str, ...]) -> str:
 
 def _sample_calls(family: Family, name: str) -> Iterator[tuple[Target, Call]]:
     """Each size, form and target at least once."""
-    routine = ROUTINES[name]
-    everywhere = (Target(device, PRECISIONS[letter]) for device in (_GPU, _CPU) for letter in _PRECISIONS)
+    routine = ALL_ROUTINES[name]
+    everywhere = (
+        Target(device, (BLAS_PRECISIONS | NARROW_PRECISIONS)[letter])
+        for device in (_GPU, _CPU)
+        for letter in routine.precisions
+    )
     targets = list(filter(family.runs_on, everywhere))
     forms = [form for form in routine.forms if family.serves(Problem(name, "s", form, ()))]
     count = max(len(_SIZES), len(forms), len(targets))
@@ -83,3 +87,5 @@ def _sample_calls(family: Family, name: str) -> Iterator[tuple[Target, Call]]:
             size = tuple(min(extent, _LONGEST_TRIANGLE) for extent in size)
         call = dense_call(Problem(name, target.precision.letter, form, routine.shape_from(size)))
         yield target, call._replace(b=call.c) if routine.is_triangular and index % 2 else call
+    if routine.takes_stacks:
+        yield targets[0], dense_call(Problem(name, targets[0].precision.letter, forms[0], _SIZES[0], _BATCH))

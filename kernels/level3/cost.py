@@ -14,7 +14,7 @@ from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.family import Target, Values
 from tuitune.kernels.model.launch import ceil_div
 
-_CALL, _FURTHER_LAUNCH = 17_000, 4_700
+CALL, _FURTHER_LAUNCH = 17_000, 4_700
 _MEMORY_RATE, _CACHE_RATE, _PARTIAL_SUM_RATE = 21.5, 29.0, 18.3  # bytes in a nanosecond
 _CACHE_BYTES = 230_000
 _TEAM_SUM_TIME = 0.022  # for a byte
@@ -54,6 +54,7 @@ class Tiling(NamedTuple):
     takes_edges: bool  # without guards
     load_factor: float
     rates: Rates
+    vector: int  # elements in the widest load
 
 
 class Product(NamedTuple):
@@ -62,10 +63,15 @@ class Product(NamedTuple):
     k: int
     element_bytes: int
     along_k: tuple[bool, bool]  # which of A and B have their terms contiguous
-    unaligned: tuple[bool, bool, bool]  # A, B and C
+    lds: tuple[int, int, int]  # of A, B and C
     half_output: bool = False  # a triangle of C
     half_sums: bool = False  # a triangular factor
+    may_be_cut: bool = True  # into products of their own
     repeats: int = 1
+    batch: int = 1
+
+    def unaligned(self, vector: int) -> list[bool]:
+        return [ld % vector != 0 for ld in self.lds]
 
 
 class Timer:
@@ -74,7 +80,7 @@ class Timer:
     def __init__(self, device: Device, tiling: Tiling, product: Product) -> None:
         self._tiling, self._product, self._units = tiling, product, max(1, device.compute_units)
         (m, n, k, size), rates = product[:4], tiling.rates
-        odd_a, odd_b, odd_c = product.unaligned
+        odd_a, odd_b, odd_c = product.unaligned(tiling.vector)
         scalar_a, scalar_b = tiling.scalar_loads or (odd_a, odd_b)
         # Memory is read in lines of 128 bytes, however narrow the tile.
         rows = tiling.tile_m if product.along_k[0] else max(tiling.tile_m, min(m, 128 // size))
@@ -85,7 +91,7 @@ class Timer:
         self._slowdown = 1 + rates.guards if overhangs or odd_a > scalar_a or odd_b > scalar_b else 1
         storing = tiling.tile_m * tiling.tile_n * size * rates.store * (_UNALIGNED_STORE if odd_c else 1)
         self._ending = tiling.finishing + storing
-        touched = (m * k + k * n + m * n) * size / self._units
+        touched = product.batch * (m * k + k * n + m * n) * size / self._units
         self._memory = touched / (_CACHE_RATE if touched < _CACHE_BYTES else _MEMORY_RATE)
 
     def at_least(self, tiles: int) -> float:
@@ -115,7 +121,9 @@ class Timer:
                 computing += waves * tiling.tile_m * tiling.tile_n * product.element_bytes * _LONE_STORE_TIME
             computing += rest and self._wave(rest, steps)
             if slices > 1:
-                partial_sums = slices * min(tiles * tiling.tile_m * tiling.tile_n, product.m * product.n)
+                partial_sums = slices * min(
+                    tiles * tiling.tile_m * tiling.tile_n, product.batch * product.m * product.n
+                )
                 further += _FURTHER_LAUNCH
                 further += partial_sums * product.element_bytes / self._units / _PARTIAL_SUM_RATE
         computing *= _CUT_PRODUCT if len(launches) > 1 else 1
@@ -129,7 +137,7 @@ class Timer:
         return steps * step * self._slowdown + rates.start + groups * self._ending
 
     def _with_memory(self, computing: float) -> float:
-        return _CALL + float(hypot(computing**2, self._memory**2) ** 0.5)
+        return CALL + float(hypot(computing**2, self._memory**2) ** 0.5)
 
 
 def multiplying_time(v: Values, target: Target, rates: Rates) -> float:
@@ -142,7 +150,7 @@ def multiplying_time(v: Values, target: Target, rates: Rates) -> float:
 
 def adding_time(v: Values, target: Target) -> float:
     """Of a tile's sums, from all its teams."""
-    return float((v.teams > 1) * v.teams * v.tile_m * v.tile_n * target.precision.bytes * _TEAM_SUM_TIME)
+    return float((v.teams > 1) * v.teams * v.tile_m * v.tile_n * target.scalar_bytes * _TEAM_SUM_TIME)
 
 
 def resident_groups(device: Device, group: int, registers: float, local_bytes: int) -> int:

@@ -19,6 +19,10 @@ INLINE int local_index(Factor f, int tile, int x, int k) {
   return f.k_contiguous ? x * PITCH(true, tile) + k : k * PITCH(false, tile) + x;
 }
 
+// A mirrored factor is copied scalar by scalar, each from its own side of the diagonal.
+#define A_COPIED_IN_VECTORS (A_IN_VECTORS && (VECTOR == 1 || !(FIXED_MODE & A_MIRRORED)))
+#define B_COPIED_IN_VECTORS (B_IN_VECTORS && (VECTOR == 1 || !(FIXED_MODE & B_MIRRORED)))
+
 // With RAGGED, plain copies write zeros beyond the factor's edge and the end of the sum. So they serve
 // to the last step, unless a vector would lie across either.
 INLINE Range copied_plainly(Factor f, int x, int tile, Range sum, bool in_vectors) {
@@ -28,12 +32,12 @@ INLINE Range copied_plainly(Factor f, int x, int tile, Range sum, bool in_vector
   return plain;
 }
 
-// The factor has `xs` rows and `ks` terms left from the tile's corner on.
 INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share, int tile,
-                       int xs, int ks, bool in_vectors, int i) {
+                       int x0, int k0, int k_end, bool in_vectors, int i) {
   if (!in_tile(f, share, i)) return;
+  const int xs = f.extent - x0, ks = k_end - k0, x = x0 + share.x + i * share.x_step;
   to += i * local_index(f, tile, share.x_step, share.k_step);
-  from += i * share_stride(f, share);
+  from = f.mirrored ? source(f, x, k0 + share.k) : from + i * share_stride(f, share);
   const int column = f.k_contiguous ? share.k : share.x, columns = f.k_contiguous ? ks : xs;
   const bool row_stored = f.k_contiguous ? i * share.x_step < xs - share.x : i * share.k_step < ks - share.k;
   if (in_vectors && RAGGED == 0) {
@@ -44,7 +48,9 @@ INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f
     // The row is dealt out anew, so that neighbouring items copy neighbouring scalars.
     const int first = column / VECTOR;
     UNROLLED for (int e = 0; e < VECTOR; e++)
-      start_scalar_copy(to + (first - column) + e * share.in_row, from + (first - column) + e * share.in_row,
+      start_scalar_copy(to + (first - column) + e * share.in_row,
+                        f.mirrored ? source(f, x, k0 + first + e * share.in_row)
+                                   : from + (first - column) + e * share.in_row,
                         RAGGED == 0 || (row_stored && e * share.in_row < columns - first));
   }
 }
@@ -59,7 +65,7 @@ INLINE void copy_guarded(__local scalar *to, __global const scalar *from, Factor
       if (f.unit && x == k)
         to[e] = ONE;
       else
-        start_scalar_copy(to + e, stored ? from + e : f.first, stored);
+        start_scalar_copy(to + e, !stored ? f.first : f.mirrored ? source(f, x, k) : from + e, stored);
     }
     to += local_index(f, tile, share.x_step, share.k_step);
     from += share_stride(f, share);
@@ -71,30 +77,36 @@ typedef struct {
   double a[PARTS][BLOCKS_M][MMA_K / 2], b[PARTS][BLOCKS_N][MMA_K / 4];
 } Fragments;
 
+// On the integer units: the fp64 units are the bottleneck.
+INLINE double negate_if(bool flip, double x) { return as_double(as_ulong(x) ^ (ulong)flip << 63); }
+
 #if COMPLEX
-#define SPLIT(parts, index, value) parts[0] index = (value).x, parts[1] index = (value).y
+// The copies bypass the registers, so this is where a Hermitian element becomes what it stands for.
+INLINE double imaginary_part(Factor f, int x, int k, scalar found) {
+  return !f.hermitian ? found.y : x == k ? 0 : negate_if(is_mirror_image(f, x, k), found.y);
+}
+#define SPLIT(parts, index, f, x_at, k_at, value) \
+  parts[0] index = (value).x, parts[1] index = imaginary_part(f, x_at, k_at, value)
 #else
-#define SPLIT(parts, index, value) parts[0] index = (value)
+#define SPLIT(parts, index, f, x_at, k_at, value) parts[0] index = (value)
 #endif
 
+// The lane's first elements of this step are A(row, k0) and B(k0, column).
 INLINE void read_fragments(Fragments *to, __local const scalar *own_a, __local const scalar *own_b,
-                           Factor fa, Factor fb, int k) {
+                           Factor fa, Factor fb, int row, int column, int k0, int k) {
   UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
     UNROLLED for (int e = 0; e < MMA_K / 2; e++) {
       const scalar value = own_a[local_index(fa, TILE_M, 16 * i + e % 2 * 8, k + e / 2 * 4)];
-      SPLIT(to->a, [i][e], value);
+      SPLIT(to->a, [i][e], fa, row + 16 * i + e % 2 * 8, k0 + k + e / 2 * 4, value);
     }
   }
   UNROLLED for (int j = 0; j < BLOCKS_N; j++) {
     UNROLLED for (int e = 0; e < MMA_K / 4; e++) {
       const scalar value = own_b[local_index(fb, TILE_N, 8 * j, k + 4 * e)];
-      SPLIT(to->b, [j][e], value);
+      SPLIT(to->b, [j][e], fb, column + 8 * j, k0 + k + 4 * e, value);
     }
   }
 }
-
-// On the integer units: the fp64 units are the bottleneck.
-INLINE double negate_if(bool flip, double x) { return as_double(as_ulong(x) ^ (ulong)flip << 63); }
 
 // Block row i. Since A conj(B) = conj(conj(A) B), only A is ever conjugated here.
 INLINE void multiply_row(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], const Fragments *f, int i,
@@ -111,9 +123,11 @@ INLINE void multiply_row(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], const Fragme
 #endif
 }
 
-__kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
+__kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
   __local scalar ring[STAGES * STAGE] __attribute__((aligned(16)));
-  if (p.m == 0) return;
+  if (all.m == 0) return;
+  const Product p = own_member(all);
+  alpha = alpha_for(mode_of(p), alpha);
   const Factor fa = factor_a(p, a), fb = factor_b(p, b);
   const Output out = output_of(p, c);
   const int2 tile = own_tile(p);
@@ -127,8 +141,8 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   __local const scalar *own_b = ring + EXTENT_A + local_index(fb, TILE_N, warp_n + g, q);
 
   const Share share_a = own_share(fa, TILE_M), share_b = own_share(fb, TILE_N);
-  const Range plain = overlap(copied_plainly(fa, tile.x, TILE_M, sum, A_IN_VECTORS),
-                              copied_plainly(fb, tile.y, TILE_N, sum, B_IN_VECTORS));
+  const Range plain = overlap(copied_plainly(fa, tile.x, TILE_M, sum, A_COPIED_IN_VECTORS),
+                              copied_plainly(fb, tile.y, TILE_N, sum, B_COPIED_IN_VECTORS));
   __global const scalar *next_a = address(fa, tile.x + share_a.x, sum.begin + share_a.k);
   __global const scalar *next_b = address(fb, tile.y + share_b.x, sum.begin + share_b.k);
   __local scalar *to_a = ring + local_index(fa, TILE_M, share_a.x, share_a.k);
@@ -139,11 +153,11 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   UNROLLED for (int copy = 0; copy < COPIES; copy++) {                                       \
     if (copy * (turns) / COPIES != (turn)) continue;                                         \
     if (copy < LOADS_A)                                                                      \
-      copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M, out.m - tile.x, sum.end - k0,  \
-                 A_IN_VECTORS, copy);                                                        \
+      copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M, tile.x, k0, sum.end,           \
+                 A_COPIED_IN_VECTORS, copy);                                                 \
     else                                                                                     \
-      copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N, out.n - tile.y, sum.end - k0,  \
-                 B_IN_VECTORS, copy - LOADS_A);                                              \
+      copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N, tile.y, k0, sum.end,           \
+                 B_COPIED_IN_VECTORS, copy - LOADS_A);                                       \
   }
 #define COPY_GUARDED(stage)                                                         \
   if (k0 < sum.end) {                                                               \
@@ -160,8 +174,9 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   barrier(CLK_LOCAL_MEM_FENCE);                         \
   spent = current;                                      \
   current = current == (STAGES - 1) * STAGE ? 0 : current + STAGE;
-#define READ(slice) \
-  read_fragments(&fragments[(slice) % 2], own_a + current, own_b + current, fa, fb, (slice) * MMA_K);
+#define READ(slice)                                                                                      \
+  read_fragments(&fragments[(slice) % 2], own_a + current, own_b + current, fa, fb, tile.x + warp_m + g, \
+                 tile.y + warp_n + g, k0 - (STAGES - 1) * TILE_K + q, (slice) * MMA_K);
 
 // The copies are spread among the multiplications. Made all at once, they would leave the matrix
 // units idle, since the warps of a group reach them together.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tuitune.kernels.level3.core import PRODUCT_FILES
 from tuitune.kernels.level3.cost import Rates, Tiling, resident_groups
 from tuitune.kernels.level3.tiles import (
     EDGE_CHOICES,
@@ -67,7 +68,7 @@ _BYPASSING_LOADS = 1.6  # against those through the first-level cache: see ptx.c
 class MatrixUnits(GpuCore):
     name = "mma"
     specimen = settings(f"{_NAMES} ragged unaligned fill balance", 128, 64, 16, 32, 32, 3, 4, 1, 0, 0, 2, 1)
-    files = ("level3/product.cl", "level3/tiles.cl", "level3/results.cl", "level3/ptx.cl", "level3/mma.cl")
+    files = (*PRODUCT_FILES, "level3/tiles.cl", "level3/results.cl", "level3/ptx.cl", "level3/mma.cl")
 
     def runs_on(self, target: Target) -> bool:
         return target.precision.is_double and target.device.nvidia_capability in _LOCAL_MEMORY
@@ -123,6 +124,7 @@ class MatrixUnits(GpuCore):
             takes_edges=bool(v.ragged),
             load_factor=1 if v.ragged else _BYPASSING_LOADS,
             rates=_RATES,
+            vector=target.vector,
         )
 
 

@@ -30,8 +30,28 @@
 #endif
 #define CACHE_LINE (64 / (int)sizeof(scalar))
 
+// The part of `sum` in which rows or columns x .. x + xs of a factor are all mirror images.
+INLINE Range mirrored_part(Range sum, Factor f, int x, int xs) {
+  const int edge = clamp(f.mirrors_beyond_x ? x + xs : x, sum.begin, sum.end);
+  const Range beyond = {edge, sum.end}, before = {sum.begin, edge};
+  return f.mirrors_beyond_x ? beyond : before;
+}
+
+// It reads along the stored rows, which are columns of A.
+INLINE void pack_mirror_images(__local scalar *to, Factor f, int x0, int rows, int k0, Range images) {
+  for (int k = images.begin; k < images.end; k++) {
+    __global const operand *from = address(f, k, x0);
+    UNROLLED for (int x = 0; x < TILE_M; x += CACHE_LINE) PREFETCH(from + 16 * f.ld + x);
+    for (int x = 0; x < rows; x++)
+      to[PACKED_A(0, x, k - k0)] = x0 + x < f.extent ? conjugate_if(f.hermitian, load(from + x)) : ZERO;
+  }
+}
+
 INLINE void pack_a(__local scalar *to, Factor f, int x0, int panels, int k0, Range sum) {
   if (f.k_contiguous) {
+    const Range images = mirrored_part(sum, f, x0, panels * ITEM_M);
+    if (f.mirrored && f.mirrors_beyond_x) sum.end = images.begin;
+    if (f.mirrored && !f.mirrors_beyond_x) sum.begin = images.end;
     for (int row = 0; row < panels * ITEM_M; row++) {
       for (int k = sum.begin; k < sum.end; k += VECTOR) {
         __local scalar *place = to + PACKED_A(0, row, k - k0);
@@ -42,16 +62,17 @@ INLINE void pack_a(__local scalar *to, Factor f, int x0, int panels, int k0, Ran
           for (int e = 0; e < VECTOR; e++) place[e] = element(f, x0 + row, k + e, sum.end);
       }
     }
+    if (f.mirrored) pack_mirror_images(to, f, x0, panels * ITEM_M, k0, images);
     return;
   }
   for (int k = sum.begin; k < sum.end; k++) {
     if (all_stored(f, x0, TILE_M, k, 1, sum.end)) {
-      __global const scalar *from = address(f, x0, k);
+      __global const operand *from = address(f, x0, k);
       __local scalar *place = to + PACKED_A(0, 0, k - k0);
       UNROLLED for (int x = 0; x < TILE_M; x += CACHE_LINE) PREFETCH(from + 16 * f.ld + x);
       UNROLLED for (int x = 0; x + VECTOR <= TILE_M; x += VECTOR)
         *(__local stored_vec *)(place + x) = vec_load(from + x);
-      UNROLLED for (int x = TILE_M / VECTOR * VECTOR; x < TILE_M; x++) place[x] = from[x];
+      UNROLLED for (int x = TILE_M / VECTOR * VECTOR; x < TILE_M; x++) place[x] = load(from + x);
     } else {
       for (int x = 0; x < panels * ITEM_M; x++) to[PACKED_A(0, x, k - k0)] = element(f, x0 + x, k, sum.end);
     }
@@ -69,11 +90,14 @@ INLINE void pack_vector(__local vec *to, vec value, Factor f, bool conjugate_a) 
 // Packs one row of a micro-panel of B.
 INLINE void pack_row(__local vec *to, Factor f, int x, int k, int k_end, bool conjugate_a) {
   const bool whole = all_stored(f, x, ITEM_N, k, 1, k_end);
+  const bool all_images = x + ITEM_N <= f.extent && is_mirror_image(f, x, k) && is_mirror_image(f, x + ITEM_N - 1, k);
   UNROLLED for (int v = 0; v < ITEM_VECTORS; v++, x += VECTOR) {
     Elements row;
-    if (!f.k_contiguous) PREFETCH(address(f, x, k + 8));
+    if (!f.k_contiguous || all_images) PREFETCH(source(f, x, k + 8));
     if (whole)
       row.whole = f.k_contiguous ? vec_gather(address(f, x, k), f.ld, VECTOR) : vec_load(address(f, x, k));
+    else if (all_images)
+      row.whole = vec_conjugate_if(f.hermitian, vec_load(address(f, k, x)));
     else
       _Pragma("unroll 1") for (int e = 0; e < VECTOR; e++) row.at[e] = element(f, x + e, k, k_end);
     pack_vector(to + v, row.whole, f, conjugate_a);
@@ -98,7 +122,7 @@ INLINE void pack_squares(__local vec *to, Factor f, int x, int k, bool conjugate
   _Pragma("unroll 1") for (int v = 0; v < ITEM_VECTORS; v++) {
     Elements square[VECTOR];
     UNROLLED for (int e = 0; e < VECTOR; e++) {
-      __global const scalar *from = address(f, x + v * VECTOR + e, k);
+      __global const operand *from = address(f, x + v * VECTOR + e, k);
       PREFETCH(from + 4 * CACHE_LINE);
       square[e].whole = vec_load(from);
     }
@@ -128,7 +152,7 @@ INLINE void pack_b(__local vec *to, Factor f, int x0, int panels, Range sum, boo
 // times one of those is NaN. So if there is a NaN then, this writes nothing and returns false.
 INLINE bool micro_kernel(__local const scalar *from_a, __local const vec *from_b, int depth, bool is_masked,
                          Output out, int row0, int column0, scalar alpha, scalar beta) {
-  __global scalar *corner = out.first + row0 * out.ld + column0;
+  __global result *corner = out.first + row0 * out.ld + column0;
   vec sums[ITEM_M][ITEM_VECTORS];
   UNROLLED for (int i = 0; i < ITEM_M; i++) {
     UNROLLED for (int j = 0; j < ITEM_N; j += CACHE_LINE) PREFETCH(corner + i * out.ld + j + CACHE_LINE - 1);
@@ -153,7 +177,7 @@ INLINE bool micro_kernel(__local const scalar *from_a, __local const vec *from_b
   if (all_wanted(out, row0, ITEM_M, column0, ITEM_N)) {
     UNROLLED for (int i = 0; i < ITEM_M; i++) {
       UNROLLED for (int v = 0; v < ITEM_VECTORS; v++) {
-        __global scalar *to = corner + i * out.ld + v * VECTOR;
+        __global result *to = corner + i * out.ld + v * VECTOR;
         if (is_one(beta))
           vec_store(to, vec_scale_add(sums[i][v], alpha, vec_load(to)));
         else
@@ -190,17 +214,19 @@ INLINE bool crosses_diagonal(Factor f, int x, int xs, Range sum) {
   return (f.k_up_to_x || f.k_from_x) && sum.begin < x + xs && x < sum.end;
 }
 
-// The grid is (teams x strips of columns, slices of the sum). The teams on a strip take its
+// The grid is (members x teams x strips of columns, slices of the sum). The teams on a strip take its
 // blocks of rows in turn, which gives them equal shares of a triangle too.
-__kernel WORK_GROUP(1) void multiply(const Product p, OPERANDS) {
+__kernel WORK_GROUP(1) void multiply(const Product all, OPERANDS) {
   __local vec packed_b[PANELS_N * PANEL_B];
   __local scalar packed_a[TILE_M * (TILE_K + VECTOR)] __attribute__((aligned(64)));
-  if (p.m == 0) return;
+  if (all.m == 0) return;
+  const Product p = own_member(all);
+  alpha = alpha_for(mode_of(p), alpha);
   const Factor fa = factor_a(p, a), fb = factor_b(p, b);
   const Output out = output_of(p, c);
   const int strips = ceil_div(p.n, TILE_N), width = ceil_div(ceil_div(p.n, strips), ITEM_N) * ITEM_N;
-  const int team = get_group_id(0) / strips, teams = get_num_groups(0) / strips;
-  const int n0 = get_group_id(0) % strips * width, panels_n = ceil_div(min(width, out.n - n0), ITEM_N);
+  const int team = own_group(p) / strips, teams = p.stack.groups / strips;
+  const int n0 = own_group(p) % strips * width, panels_n = ceil_div(min(width, out.n - n0), ITEM_N);
   const Range sum = nonzero_part(own_slice(p.k, 1), fb, n0, width);
 
   for (int k0 = sum.begin; k0 < sum.end; k0 += TILE_K) {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tuitune.kernels.level3.core import Core
+from tuitune.kernels.level3.core import MIRROR_BITS, PRODUCT_FILES, Core
 from tuitune.kernels.model.family import Choices, Constraints, Target, Values, powers, settings
 from tuitune.kernels.model.launch import Mode, ceil_div
 from tuitune.kernels.model.problem import Problem
@@ -15,9 +15,10 @@ def vector_registers(target: Target) -> int:
 class Packed(Core):
     name = "packed"
     specimen = settings("item_m item_vectors panels tile_n tile_k fill", 6, 2, 4, 128, 128, 1)
-    files = ("level3/product.cl", "level3/packed.cl")
-    # Structure costs a CPU one branch for each micro-tile, so two builds serve every form.
-    fixed_bits = Mode.A_TRANSPOSED
+    files = (*PRODUCT_FILES, "level3/packed.cl")
+    # Structure costs a CPU one branch for each micro-tile, so two builds serve every form. Mirror images
+    # need packing of their own.
+    fixed_bits = Mode.A_TRANSPOSED | MIRROR_BITS
 
     def runs_on(self, target: Target) -> bool:
         return target.device.is_cpu
@@ -35,12 +36,15 @@ class Packed(Core):
     def group_size(self, v: Values, target: Target) -> int:
         return 1
 
-    def tiles(self, v: Values, target: Target, m: int, n: int) -> int:
+    def tiles(self, v: Values, target: Target, m: int, n: int, batch: int = 1) -> int:
         """Strips of columns times teams. Each team packs all of its strip, so the fewer the better."""
         strips, cores = ceil_div(n, v.tile_n), max(1, target.device.compute_units)
         # With a team for each core, every core has the same work whatever the structure.
-        teams = cores if cores <= 4 else ceil_div(2 * cores, strips)
+        teams = cores if cores <= 4 and batch < 4 * cores else ceil_div(2 * cores, batch * strips)
         return strips * min(teams, ceil_div(m, v.panels * v.item_m))
+
+    def stores_unfinished_sums(self, v: Values, k: int) -> bool:
+        return bool(k > v.tile_k)
 
     def constraints(self, v: Values, target: Target) -> Constraints:
         sums, registers = v.item_m * v.item_vectors, vector_registers(target)
@@ -49,7 +53,7 @@ class Packed(Core):
         yield v.tile_n % (v.item_vectors * target.vector) == 0, "micro-panels must fill the tile"
         packed_b = v.tile_n * v.tile_k * target.precision.parts
         packed_a = v.panels * v.item_m * (v.tile_k + target.vector)
-        local_bytes = (packed_a + packed_b) * target.precision.bytes
+        local_bytes = (packed_a + packed_b) * target.scalar_bytes
         yield from target.fits(1, local_bytes)
         yield local_bytes >= min(target.device.local_memory, 2**19) // 8, "the tiles must use the cache"
 
@@ -57,7 +61,7 @@ class Packed(Core):
         wide = vector_registers(target) == 32
         kernels = [(6, 4), (12, 2), (6, 2)] if wide else [(6, 2), (4, 3)]
         # What 16 bytes of packed B hold decides how large a tile fills the same cache.
-        density = target.precision.bytes * target.precision.parts
+        density = target.scalar_bytes * target.precision.parts
         tiles = [(384, 256), (256, 256), (192, 192), (192, 128), (128, 128), (96, 128), (96, 96), (64, 96)]
         tiles += [(64, 64), (32, 64), (32, 32), (16, 32), (16, 16)]
         for tile_n, tile_k in tiles:

@@ -5,7 +5,7 @@
 // and steps. A complex A is its reals as they are stored. A column of a complex B becomes two
 // rows, (re, -im) and (im, re), so that the real product is the complex one as it is stored.
 //
-// The order is [step][octet of rows][piece][chunk][row], where a chunk is 8 terms in one uint4.
+// The order is [member][step][octet of rows][piece][chunk][row], where a chunk is 8 terms in one uint4.
 // A tile's share of a step is then one run of memory, in the order that the matrix units read.
 
 #define PIECES 3
@@ -18,12 +18,19 @@
 typedef struct {
   long pieces, spans;  // where they start in the workspace, in uint4
   long rows, groups;   // with the padding; and the work-groups that pack it, each of which leaves a span
+  long members;        // of its stack, or 1 if they are all the same matrix
 } Packed;
 
 typedef struct {
   Product product;
   Packed a, b;
 } SplitProduct;
+
+// The part that holds one member, whose sums have k terms.
+INLINE Packed packed_member(Packed packed, uint member, int k) {
+  if (packed.members > 1) packed.pieces += member * packed.rows * ceil_div(k, STEP) * ROW_UNITS;
+  return packed;
+}
 
 INLINE long octet_place(Packed packed, int step, int row) {
   return packed.pieces + (step * packed.rows + row) * ROW_UNITS;

@@ -4,8 +4,8 @@
 // sums that do not depend on it. So results that come out as NaN are made again, from the stored
 // terms alone. That is slow, but finite data pays only for a look at a few sums: such a value
 // leaves no sum finite in its column of the tile, or in its row if B is the triangle.
-#define A_IS_TRIANGLE (FIXED_MODE & (A_LOWER | A_UPPER))
-#define B_IS_TRIANGLE (FIXED_MODE & (B_LOWER | B_UPPER))
+#define A_IS_TRIANGLE (TRIANGULAR(FIXED_MODE) & (A_LOWER | A_UPPER))
+#define B_IS_TRIANGLE (TRIANGULAR(FIXED_MODE) & (B_LOWER | B_UPPER))
 #define HAS_TRIANGLE (A_IS_TRIANGLE | B_IS_TRIANGLE)
 
 #if COMPLEX
@@ -26,15 +26,15 @@ INLINE scalar sum_of_stored_terms(Factor fa, Factor fb, int length, int row, int
 
 // For a result that this item has written. A product with a triangle has no beta.
 INLINE void redo_if_nan(Output out, Factor fa, Factor fb, int length, int row, int column, scalar alpha) {
-  __global scalar *to = out.first + row * out.ld + column;
-  if (row < out.m && column < out.n && is_nan(*to))
-    *to = times(alpha, sum_of_stored_terms(fa, fb, length, row, column));
+  __global result *to = out.first + row * out.ld + column;
+  if (row < out.m && column < out.n && is_nan(load(to)))
+    store(to, times(alpha, sum_of_stored_terms(fa, fb, length, row, column)));
 }
 
 // Whether every aligned vector of a tile is wanted whole or not at all.
 INLINE bool takes_vectors(Output out, int2 tile) {
   return is_aligned(out.first, out.ld) && (tile.y + TILE_N <= out.n || out.n % VECTOR == 0) &&
-         in_output(out.mode, tile.x + TILE_M - 1, tile.y) && in_output(out.mode, tile.x, tile.y + TILE_N - 1);
+         within_triangle(out, tile.x, TILE_M, tile.y, TILE_N);
 }
 
 // Updates `count` vectors of a row of C, `step` apart, as far as they are wanted. If it `adds` beta C,
@@ -42,10 +42,11 @@ INLINE bool takes_vectors(Output out, int2 tile) {
 #define MOST_STRIPS 16
 INLINE void update_strips(Output out, int row, int column, int step, const Elements *strips, int count,
                           bool in_vectors, bool adds, scalar alpha, scalar beta) {
-  __global scalar *to = out.first + row * out.ld + column;
+  __global result *to = out.first + row * out.ld + column;
   const int begin = out.mode & C_UPPER ? row - column : 0;
   const int end = row < out.m ? (out.mode & C_LOWER ? row + 1 : out.n) - column : 0;
 #define WANTED(at) ((at) >= begin && (at) < end)
+#define AS_KEPT(at, value) real_if(is_real_output(out.mode, row, column + (at)), value)
   Elements old[MOST_STRIPS];
   REPEAT(j, count, MOST_STRIPS) {
     if (!adds) {
@@ -53,17 +54,19 @@ INLINE void update_strips(Output out, int row, int column, int step, const Eleme
     } else if (in_vectors) {
       old[j].whole = WANTED(j * step) ? vec_load(to + j * step) : ZEROS;
     } else {
-      UNROLLED for (int e = 0; e < VECTOR; e++) old[j].at[e] = WANTED(j * step + e) ? to[j * step + e] : ZERO;
+      UNROLLED for (int e = 0; e < VECTOR; e++)
+        old[j].at[e] = WANTED(j * step + e) ? AS_KEPT(j * step + e, load(to + j * step + e)) : ZERO;
     }
   }
   REPEAT(j, count, MOST_STRIPS) {
-    Elements result;
-    result.whole = vec_scale(strips[j].whole, alpha);
-    if (adds) result.whole = vec_scale_add(old[j].whole, beta, result.whole);
+    Elements updated;
+    updated.whole = vec_scale(strips[j].whole, alpha);
+    if (adds) updated.whole = vec_scale_add(old[j].whole, beta, updated.whole);
     if (in_vectors) {
-      if (WANTED(j * step)) vec_store(to + j * step, result.whole);
+      if (WANTED(j * step)) vec_store(to + j * step, updated.whole);
     } else {
-      UNROLLED for (int e = 0; e < VECTOR; e++) if (WANTED(j * step + e)) to[j * step + e] = result.at[e];
+      UNROLLED for (int e = 0; e < VECTOR; e++)
+        if (WANTED(j * step + e)) store(to + j * step + e, AS_KEPT(j * step + e, updated.at[e]));
     }
   }
 }

@@ -33,12 +33,12 @@ INLINE Span own_share_of_spans(__global const uint4 *workspace, Packed packed) {
 }
 
 // The row (x) and column (y) at which a tile starts. With a triangular factor the longest sums go first.
-INLINE int2 tile_at(int index, int tiles_m, int tiles_n, int mode) {
-  const int band = mode & (B_LOWER | B_UPPER) ? tiles_m : mode & (A_LOWER | A_UPPER) ? 1 : BAND;
+INLINE int2 tile_at(int index, int tiles_m, int tiles_n, int triangle) {
+  const int band = triangle & (B_LOWER | B_UPPER) ? tiles_m : triangle ? 1 : BAND;
   const int top = index / tiles_n / band * band, height = min(band, tiles_m - top);
   const int within = index - top * tiles_n, down = top + within % height, across = within / height;
-  return (int2)((mode & A_LOWER ? tiles_m - 1 - down : down) * TILE_M,
-                (mode & B_UPPER ? tiles_n - 1 - across : across) * TILE_N);
+  return (int2)((triangle & A_LOWER ? tiles_m - 1 - down : down) * TILE_M,
+                (triangle & B_UPPER ? tiles_n - 1 - across : across) * TILE_N);
 }
 
 // d = the sum over a step.
@@ -68,6 +68,7 @@ typedef union {
 #define COLUMN (column + i / 2 * (8 / PARTS))
 #define PLACE (out.first + ROW * out.ld + column + i / 2 * (8 / PARTS))
 #define IS_WANTED (ROW < out.m && COLUMN + e < out.n && in_output(out.mode, ROW, COLUMN + e))
+#define AS_KEPT(value) real_if(is_real_output(out.mode, ROW, COLUMN + e), value)
 
 // All old values are read before any is written, or each read would wait for the write before it.
 INLINE void update_tile(Output out, int row, int column, bool whole, const float *sums, scalar alpha,
@@ -81,13 +82,13 @@ INLINE void update_tile(Output out, int row, int column, bool whole, const float
     EACH_PAIR {
       Pair old;
       if (whole) old.whole = *(__global const float2 *)PLACE;
-      else EACH_OF_PAIR old.at[e] = IS_WANTED ? PLACE[e] : ZERO;
+      else EACH_OF_PAIR old.at[e] = IS_WANTED ? AS_KEPT(PLACE[e]) : ZERO;
       EACH_OF_PAIR pairs[i].at[e] = times_add(beta, old.at[e], pairs[i].at[e]);
     }
   }
   EACH_PAIR {
     if (whole) *(__global float2 *)PLACE = pairs[i].whole;
-    else EACH_OF_PAIR if (IS_WANTED) PLACE[e] = pairs[i].at[e];
+    else EACH_OF_PAIR if (IS_WANTED) PLACE[e] = AS_KEPT(pairs[i].at[e]);
   }
 }
 
@@ -95,15 +96,20 @@ INLINE void update_tile(Output out, int row, int column, bool whole, const float
 INLINE void take_tiles(bool loads, bool multiplies, int warp, __local Ring *ring, SplitProduct s,
                        scalar alpha, scalar beta, __global const uint4 *workspace, __global scalar *c) {
   const Product p = s.product;
-  const Output out = output_of(p, c);
+  const int mode = mode_of(p);
+  alpha = alpha_for(mode, alpha);
   const Factor fa = factor_a(p, 0), fb = factor_b(p, 0);  // for their triangles
   const Block first_a = block_at(ring->stages[0].a + warp / 4 * 64 * ROW_UNITS, OCTET_UNITS);
   const Block first_b = block_at(ring->stages[0].b, OCTET_UNITS);
   const int tiles_m = ceil_div(p.m, TILE_M), tiles_n = ceil_div(p.n, TILE_N), lane = get_local_id(0) % 32;
   int stage = 0;
   bool odd_lap = false;
-  for (int index = get_group_id(0); index < tiles_m * tiles_n; index += get_num_groups(0)) {
-    const int2 tile = tile_at(index, tiles_m, tiles_n, out.mode);
+  const int tiles = tiles_m * tiles_n * members_in(p.stack, mode);
+  for (int index = get_group_id(0); index < tiles; index += get_num_groups(0)) {
+    const uint member = member_at(p.stack, mode, index);
+    const Output out = output_of(member_of(p, member), c);
+    const Packed packed_a = packed_member(s.a, member, p.k), packed_b = packed_member(s.b, member, p.k);
+    const int2 tile = tile_at(within_member(p.stack, mode, index), tiles_m, tiles_n, TRIANGULAR(mode));
     const Range slice = own_slice(any_wanted(out, tile.x, TILE_M, tile.y, TILE_N) ? p.k : 0, STEP);
     const Range sum = nonzero_part(nonzero_part(slice, fa, tile.x, TILE_M), fb, tile.y, TILE_N);
     float sums[SUMS], d[SUMS];
@@ -115,8 +121,8 @@ INLINE void take_tiles(bool loads, bool multiplies, int warp, __local Ring *ring
         __local Stage *to = ring->stages + stage;
         await(emptied, !odd_lap);
         arrive_expecting(filled, STAGE_UNITS);
-        start_bulk_copy(to->a, workspace + octet_place(s.a, k / STEP, tile.x), A_UNITS, filled);
-        start_bulk_copy(to->b, workspace + octet_place(s.b, k / STEP, tile.y * PARTS), B_UNITS, filled);
+        start_bulk_copy(to->a, workspace + octet_place(packed_a, k / STEP, tile.x), A_UNITS, filled);
+        start_bulk_copy(to->b, workspace + octet_place(packed_b, k / STEP, tile.y * PARTS), B_UNITS, filled);
       }
       if (multiplies) {
         await(filled, odd_lap);

@@ -9,18 +9,18 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from tuitune.kernels.level3.core import Core
+from tuitune.kernels.level3.core import PRODUCT_FILES, RARE_BITS, Core, has_zeros, oriented, product_arguments
 from tuitune.kernels.level3.split_costs import plain_time, split_time
-from tuitune.kernels.level3.tiled import Tiled
+from tuitune.kernels.level3.tiled import TILED
 from tuitune.kernels.model.call import Call, Matrix, Slot
 from tuitune.kernels.model.family import Choices, Constraints, Target, Values, settings
-from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of, places
+from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div
 from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.routines import Operation
 from tuitune.kernels.model.workspace import Workspace
 from tuitune.kernels.steps.combine import combine, slices_to_fill
 
-_SHARED_FILES = ("level3/product.cl", "level3/hopper.cl", "level3/pieces.cl")
-_RUN_TIME_MODE = {"fixed_bits": 0, "fixed_mode": 0}  # so one build serves every form
+_SHARED_FILES = (*PRODUCT_FILES, "level3/hopper.cl", "level3/pieces.cl")
 
 # As in pieces.cl, in reals.
 _STEP, _ROW_BYTES, _SPAN_BYTES = 32, 192, 8
@@ -49,6 +49,7 @@ class _Packed(NamedTuple):
     spans: int
     rows: int
     groups: int
+    members: int
 
 
 class Split(Core):
@@ -57,10 +58,11 @@ class Split(Core):
     has_narrow_range = True
     specimen = settings(_NAMES, 128, 64, 4, 8, 1)
     files = (*_SHARED_FILES, "level3/split.cl")
+    fixed_bits = RARE_BITS  # so one build serves every form
     reserved_bytes = _VERDICT_BYTES
 
     def runs_on(self, target: Target) -> bool:
-        return not target.precision.is_double and target.device.nvidia_capability == 90
+        return target.precision.real_bytes == 4 and target.device.nvidia_capability == 90
 
     def choices(self, target: Target) -> Choices:
         parts = target.precision.parts
@@ -81,7 +83,11 @@ class Split(Core):
         yield v.fill * (ring + 1024) <= _LOCAL_MEMORY, "`fill` work-groups must fit the chip's local memory"
 
     def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
-        return ("band",) if problem.routine == "trmm" else ()
+        return (
+            ("band",)
+            if problem.definition.is_triangular and problem.definition.operation is Operation.PRODUCT
+            else ()
+        )
 
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         for tile in sorted(_GUESSES, key=lambda tile: split_time(target, problem, *tile)):
@@ -93,7 +99,8 @@ class Split(Core):
         return _MARGIN * quickest < plain_time(target, problem)
 
     def launches(self, v: Values, target: Target, call: Call) -> list[Launch]:
-        if call.routine == "syr2k" and not target.precision.is_complex:
+        routine = call.definition
+        if routine.is_rank_update and not routine.has_one_input and not target.precision.is_complex:
             return self._products(v, target, call.a, call.b.T, call.c, None, None, and_transpose=True)
         return super().launches(v, target, call)
 
@@ -121,19 +128,18 @@ class Split(Core):
         and_transpose: bool = False,
     ) -> list[Launch]:
         """c = alpha a b + beta c. Real pieces suit either side, so they can give b' a' as well."""
-        if c.transposed:
-            a, b, c = b.T, a.T, c.T
+        a, b, c = oriented(a, b, c)
         workspace, parts = Workspace(target.precision, self.reserved_bytes, a, b, c), target.precision.parts
         is_square = b == a.T and parts == 1
-        packed_a = _take_packed(workspace, target, a.rows, a.columns)
-        packed_b = packed_a if is_square else _take_packed(workspace, target, b.columns * parts, a.columns)
-        tiles, slices = self.tiles(v, target, c.rows, c.columns), 1
-        if not (a.triangle or b.triangle):
+        packed_a = _take_packed(workspace, target, a, a.rows)
+        packed_b = packed_a if is_square else _take_packed(workspace, target, b.T, b.columns * parts)
+        tiles, slices = c.batch * self.tiles(v, target, c.rows, c.columns), 1
+        if not has_zeros(a, b):
             busy = ceil_div(tiles, 2) if c.triangle else tiles
             slices = slices_to_fill(target, v.fill, busy, a.columns * parts, 16 * _STEP)
         to = workspace.take_like(c, slices) if slices > 1 else c
 
-        launches = [_pack(target, a, b, packed_a, packed_b)._replace(workspace_bytes=workspace.size)]
+        launches = [self._pack(target, a, b, packed_a, packed_b)._replace(workspace_bytes=workspace.size)]
         products = [(a, b, packed_a, packed_b, beta), (b.T, a.T, packed_b, packed_a, 1)]
         for left, right, packed_left, packed_right, own_beta in products[: 1 + and_transpose]:
             either = [
@@ -158,9 +164,10 @@ class Split(Core):
         packed_a: _Packed,
         packed_b: _Packed,
     ) -> Launch:
-        groups, group_size = self.tiles(v, target, c.rows, c.columns), self.group_size(v, target)
+        tiles, group_size = self.tiles(v, target, c.rows, c.columns), self.group_size(v, target)
+        groups, arguments = c.batch * tiles, _arguments(a, b, c, tiles, packed_a, packed_b)
         # Tiles that differ in their work are left to the device to deal out, one to a work-group.
-        if not (a.triangle or b.triangle or c.triangle):
+        if not (has_zeros(a, b) or c.triangle):
             groups = min(groups, v.fill * max(1, target.device.compute_units))
         macros = {name: getattr(v, name) for name in self.choices(target) if name != "fill"}
         return Launch(
@@ -168,45 +175,50 @@ class Split(Core):
                 "multiply",
                 self.files,
                 *target,
-                macros | _RUN_TIME_MODE | {"group": group_size},
+                macros | self.mode_macros(arguments["product.mode"]) | {"group": group_size},
                 ptx_step="sm_90a",
             ),
             groups=(groups, slices),
             group_size=group_size,
-            arguments=_arguments(a, b, c, packed_a, packed_b),
+            arguments=arguments,
             buffers=Buffers(a=Slot.WORKSPACE, b=Slot.WORKSPACE, c=c.slot),
         )
 
+    def _pack(self, target: Target, a: Matrix, b: Matrix, packed_a: _Packed, packed_b: _Packed) -> Launch:
+        if packed_b == packed_a:
+            packed_b = packed_b._replace(groups=0)
+        unused = Matrix(Slot.C, a.rows, b.columns, ld=0, stack=a.stack)
+        arguments = _arguments(a, b, unused, 0, packed_a, packed_b)
+        macros = self.mode_macros(arguments["product.mode"]) | {"group": _PACK_GROUP}
+        return Launch(
+            program=Program.of("pack", (*_SHARED_FILES, "level3/split_pack.cl"), *target, macros),
+            groups=(packed_a.groups + packed_b.groups, 1),
+            group_size=_PACK_GROUP,
+            arguments=arguments,
+            buffers=Buffers(a=a.slot, b=b.slot, c=Slot.WORKSPACE),
+        )
 
-def _take_packed(workspace: Workspace, target: Target, rows: int, k: int) -> _Packed:
-    rows, steps = ceil_div(rows, _LARGEST_TILE) * _LARGEST_TILE, ceil_div(k * target.precision.parts, _STEP)
+
+def _take_packed(workspace: Workspace, target: Target, factor: Matrix, rows: int) -> _Packed:
+    """For a factor with its sums along the rows, which become that many rows of reals."""
+    members = factor.batch if any(axis.step for axis in factor.stack) else 1
+    rows = ceil_div(rows, _LARGEST_TILE) * _LARGEST_TILE
+    steps = members * ceil_div(factor.columns * target.precision.parts, _STEP)
     chunks = rows * steps * _STEP // 8
     groups = min(ceil_div(chunks, _PACK_GROUP), _PACK_GROUPS_PER_UNIT * max(1, target.device.compute_units))
     pieces, spans = workspace.take(rows * steps * _ROW_BYTES), workspace.take(groups * _SPAN_BYTES)
-    return _Packed(pieces=pieces // 16, spans=spans // 16, rows=rows, groups=groups)
+    return _Packed(pieces=pieces // 16, spans=spans // 16, rows=rows, groups=groups, members=members)
 
 
-def _arguments(a: Matrix, b: Matrix, c: Matrix, packed_a: _Packed, packed_b: _Packed) -> dict[str, int]:
-    sizes = {"m": a.rows, "n": b.columns, "k": a.columns, "mode": mode_of(A=a, B=b, C=c)}
-    parts = {"product": sizes | places(a=a, b=b, c=c), "a": packed_a._asdict(), "b": packed_b._asdict()}
+def _arguments(
+    a: Matrix, b: Matrix, c: Matrix, tiles: int, packed_a: _Packed, packed_b: _Packed
+) -> dict[str, int]:
+    parts = {"product": product_arguments(a, b, c, tiles), "a": packed_a._asdict(), "b": packed_b._asdict()}
     return {f"{part}.{name}": value for part, fields in parts.items() for name, value in fields.items()}
 
 
-def _pack(target: Target, a: Matrix, b: Matrix, packed_a: _Packed, packed_b: _Packed) -> Launch:
-    if packed_b == packed_a:
-        packed_b = packed_b._replace(groups=0)
-    files = (*_SHARED_FILES, "level3/split_pack.cl")
-    return Launch(
-        program=Program.of("pack", files, *target, _RUN_TIME_MODE | {"group": _PACK_GROUP}),
-        groups=(packed_a.groups + packed_b.groups, 1),
-        group_size=_PACK_GROUP,
-        arguments=_arguments(a, b, Matrix(Slot.C, a.rows, b.columns, ld=0), packed_a, packed_b),
-        buffers=Buffers(a=a.slot, b=b.slot, c=Slot.WORKSPACE),
-    )
-
-
 def _if_refused(target: Target, a: Matrix, b: Matrix, c: Matrix, slices: int) -> Launch:
-    plain = Tiled().product(_plain_values(target), target, a, b, c, slices)
+    plain = TILED.product(_plain_values(target), target, a, b, c, slices)
     *before, kernel = plain.program.files
     program = plain.program._replace(files=(*before, "level3/guard.cl", kernel))
     return plain._replace(program=program, also_workspace=True)
@@ -216,4 +228,4 @@ def _if_refused(target: Target, a: Matrix, b: Matrix, c: Matrix, slices: int) ->
 def _plain_values(target: Target) -> Values:
     """Splitting is for large products, so one variant for those stands by for all."""
     large = Problem("gemm", target.precision.letter, "NN", (4096, 4096, 4096))
-    return next(Tiled().first_variants(target, large)).values
+    return next(TILED.first_variants(target, large)).values

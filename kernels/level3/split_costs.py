@@ -1,20 +1,21 @@
 """About how many microseconds a call takes with and without splitting. The constants are an H100's.
 
 Splitting has fixed costs, and passes over both factors once more, so it pays only on products that
-are large in every dimension. The plain kernels are credited with their best rate on every shape.
+are large in every dimension. The plain kernels' time is their cost model's.
 """
 
 import math
 
+from tuitune.kernels.level3.cost import CALL
+from tuitune.kernels.level3.tiled import TILED
 from tuitune.kernels.model.family import Target
 from tuitune.kernels.model.launch import ceil_div
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import Operation
 
 # For each compute unit and microsecond.
-_PLAIN_FLOPS, _MEMORY_BYTES = 3.7e5, 2e4
+_MEMORY_BYTES = 2e4
 _EXTRA_LAUNCHES = 18  # of one product
-_PLAIN_START = 12  # until the device is full, and from when it empties
 _TILE_STEPS, _UNALIGNED_TILE_STEPS = 2, 14  # what starting and writing a tile costs, in steps
 _STEP = 32
 # One step of a tile, by its reals: on a compute unit that is kept full, and at its very fastest.
@@ -24,8 +25,14 @@ _LEAF = 256
 
 def plain_time(target: Target, problem: Problem) -> float:
     """Of the products alone: a solve's leaves cost the same either way."""
-    rate = _PLAIN_FLOPS * max(1, target.device.compute_units)
-    return sum(count * (_PLAIN_START + product.flops / rate) for count, product in _products(problem))
+    return sum(
+        count * _passes(product) * _plain_pass(target, product) for count, product in _products(problem)
+    )
+
+
+def _plain_pass(target: Target, problem: Problem) -> float:
+    quickest = next(TILED.first_variants(target, problem))
+    return TILED.estimate(quickest, target, problem).seconds * 1e6 - CALL / 1e3
 
 
 def split_time(target: Target, problem: Problem, tile_m: int, tile_reals: int, fill: int) -> float:
@@ -52,7 +59,7 @@ def _packing(target: Target, problem: Problem) -> float:
         moved = 2 * k * (10 * m + 16 * n) * _passes(problem)
     else:
         moved = 10 * k * (m if routine.has_one_input else m + n)
-    return moved / _MEMORY_BYTES / max(1, target.device.compute_units)
+    return problem.batch * moved / _MEMORY_BYTES / max(1, target.device.compute_units)
 
 
 def _multiplying(target: Target, problem: Problem, tile_m: int, tile_reals: int, fill: int) -> float:
@@ -63,7 +70,9 @@ def _multiplying(target: Target, problem: Problem, tile_m: int, tile_reals: int,
     if routine.is_triangular:
         spread = down * across / units * (steps / 2 + ends + _TILE_STEPS) * full
         return _EXTRA_LAUNCHES + max(spread, steps * fastest)
-    tiles = (down * across + max(down, across)) // 2 if routine.is_rank_update else down * across
+    tiles = (
+        (down * across + max(down, across)) // 2 if routine.is_rank_update else problem.batch * down * across
+    )
     slices = max(1, min(fill * units // tiles, steps // 16))
     each = ceil_div(tiles * slices, units) * (ceil_div(steps, slices) + ends) * full
     return _passes(problem) * (_EXTRA_LAUNCHES + each + _EXTRA_LAUNCHES / 3 * (slices > 1))

@@ -1,5 +1,5 @@
 // Cuts A and B into pieces (see pieces.cl), and notes the span of their magnitudes. All that
-// depends on the form ends here: transposes, conjugates, triangles and edges.
+// depends on the form ends here: transposes, conjugates, triangles, mirror images and edges.
 //
 // The first work-groups take A, and the rest B. An item takes a chunk at a time.
 
@@ -61,8 +61,9 @@ __kernel WORK_GROUP(GROUP) void pack(const SplitProduct s, const scalar alpha, c
 
   const bool is_b = get_group_id(0) >= s.a.groups;
   const uint group = get_group_id(0) - (is_b ? s.a.groups : 0);
-  const Factor f = is_b ? factor_b(s.product, b) : factor_a(s.product, a);
   const Packed packed = is_b ? s.b : s.a;
+  const bool stacked = mode_of(s.product) & STACKED;
+  Factor f = is_b ? factor_b(s.product, b) : factor_a(s.product, a);
   const bool doubled = COMPLEX && is_b;
   const int chunks = ceil_div(s.product.k, STEP) * CHUNKS;
   // Neighbouring items, and neighbouring work-groups, read neighbouring memory.
@@ -72,7 +73,9 @@ __kernel WORK_GROUP(GROUP) void pack(const SplitProduct s, const scalar alpha, c
   const uint inner = f.k_contiguous ? along : across;
 
   Span span = empty_span();
-  for (uint block = group; block < across * along; block += packed.groups) {
+  for (uint nth = group; nth < across * along * (stacked ? (uint)packed.members : 1); nth += packed.groups) {
+    const uint member = stacked ? nth / (across * along) : 0, block = nth - member * across * along;
+    if (stacked) f = is_b ? factor_b(member_of(s.product, member), b) : factor_a(member_of(s.product, member), a);
     const int row = (f.k_contiguous ? block / inner : block % inner) * BLOCK_ROWS + own_row;
     const int index = (f.k_contiguous ? block % inner : block / inner) * BLOCK_CHUNKS + own_chunk;
     if (index >= chunks) continue;
@@ -82,7 +85,8 @@ __kernel WORK_GROUP(GROUP) void pack(const SplitProduct s, const scalar alpha, c
       const Span one = {size ? size : span.smallest, size};
       span = joined(span, one);
     }
-    write_chunk(workspace, packed, row, index, doubled ? for_part(row % 2, chunk) : chunk);
+    write_chunk(workspace, packed_member(packed, member, s.product.k), row, index,
+                doubled ? for_part(row % 2, chunk) : chunk);
   }
 
   // Every work-group leaves a span of its own, so nothing has to be cleared beforehand.

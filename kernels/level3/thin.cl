@@ -22,14 +22,14 @@ INLINE int place_of(Factor f, int count, int lanes, int lane, int i) {
 
 // An item's part of one step of a factor, which has `xs` rows and `ks` terms left from `from` on.
 // With `in_vectors`, every vector is aligned and lies wholly inside the factor or wholly outside.
-INLINE void fetch(scalar to[MOST][RUNS * VECTOR], __global const scalar *from, Factor f, int count, int lanes,
+INLINE void fetch(scalar to[MOST][RUNS * VECTOR], __global const operand *from, Factor f, int count, int lanes,
                   int xs, int ks, bool in_vectors) {
   const int width = strip_width(f, count), length = f.k_contiguous ? VECTOR : width;
   UNROLLED for (int run = 0; run < RUNS; run++) {
-    REPEAT(load, count * VECTOR / length, MOST * VECTOR) {
-      const int i = f.k_contiguous ? load : load / VECTOR * width, term = f.k_contiguous ? 0 : load % VECTOR;
+    REPEAT(nth, count * VECTOR / length, MOST * VECTOR) {
+      const int i = f.k_contiguous ? nth : nth / VECTOR * width, term = f.k_contiguous ? 0 : nth % VECTOR;
       const int x = i * lanes, k = run * RUN_STEP + term;
-      __global const scalar *first = from + (f.k_contiguous ? x * f.ld + k : k * f.ld + x);
+      __global const operand *first = from + (f.k_contiguous ? x * f.ld + k : k * f.ld + x);
       const int left = f.k_contiguous ? (x < xs ? ks - k : 0) : (k < ks ? xs - x : 0);
       Elements loaded;
       if (in_vectors)
@@ -47,8 +47,9 @@ INLINE bool loads_vectors(Factor f, int count, Range sum) {
          (f.k_contiguous ? sum.end : f.extent) % VECTOR == 0;
 }
 
-__kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
+__kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
   __local scalar parts[TEAMS * PART];
+  const Product p = own_member(all);
   const Factor fa = factor_a(p, a), fb = factor_b(p, b);
   const int2 tile = own_tile(p);
   const Range sum = own_slice(p.k, TILE_K);

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tuitune.kernels.level3.core import PRODUCT_FILES
 from tuitune.kernels.level3.cost import Rates, Tiling, adding_time, multiplying_time, resident_groups
 from tuitune.kernels.level3.tiles import SCHEDULE_CHOICES, GpuCore, register_constraints, team_sums_bytes
 from tuitune.kernels.model.family import Choices, Constraints, Target, Values, powers, settings
@@ -65,7 +66,7 @@ class Thin(GpuCore):
     name = "thin"
     routines = ("gemm",)
     specimen = settings(f"{_NAMES} fill balance", 16, 4, 128, 2, 4, 32, 8, 2, 1)
-    files = ("level3/product.cl", "level3/tiles.cl", "level3/results.cl", "level3/thin.cl")
+    files = (*PRODUCT_FILES, "level3/tiles.cl", "level3/results.cl", "level3/thin.cl")
 
     def choices(self, target: Target) -> Choices:
         return {
@@ -115,4 +116,5 @@ class Thin(GpuCore):
             takes_edges=True,
             load_factor=1,
             rates=_RATES,
+            vector=target.vector,
         )

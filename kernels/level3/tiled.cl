@@ -26,38 +26,52 @@
 
 // A tile that overhangs its factor needs no guards: what lies beyond the edge only reaches sums that
 // are not stored, so with RAGGED an item loads some other part of the factor in its place.
-INLINE __global const scalar *first_load(Factor f, Share share, int x0, int k0) {
+INLINE __global const operand *first_load(Factor f, Share share, int x0, int k0) {
   return address(f, !RAGGED || x0 + share.x < f.extent ? x0 + share.x : x0, k0 + share.k);
 }
 
-INLINE void fetch_plain(vec *to, int loads, __global const scalar *from, Factor f, Share share, int x0,
-                        bool in_vectors) {
+// Neighbouring items have neighbouring x, so their mirror images lie side by side too.
+INLINE vec gather_mirrored(Factor f, int x, int k) {
+  Elements gathered;
+  UNROLLED for (int e = 0; e < VECTOR; e++) gathered.at[e] = load(source(f, x, k + e));
+  return gathered.whole;
+}
+
+INLINE void fetch_plain(vec *to, int loads, __global const operand *from, Factor f, Share share, int x0,
+                        int k0, bool in_vectors) {
   EACH_LOAD(loads) {
     const bool overhangs = RAGGED != 0 && f.k_contiguous && i * share.x_step >= f.extent - x0 - share.x;
-    __global const scalar *first = from + (overhangs ? 0 : i * share_stride(f, share));
-    to[i] = !in_tile(f, share, i) ? ZEROS : in_vectors ? vec_load(first) : vec_gather(first, 1, VECTOR);
+    __global const operand *first = from + (overhangs ? 0 : i * share_stride(f, share));
+    const int x = x0 + share.x + i * share.x_step, k = k0 + share.k;
+    if (f.mirrored && in_tile(f, share, i) && !all_stored(f, x, 1, k, VECTOR, INT_MAX))
+      to[i] = gather_mirrored(f, min(x, f.extent - 1), k);
+    else
+      to[i] = !in_tile(f, share, i) ? ZEROS : in_vectors ? vec_load(first) : vec_gather(first, 1, VECTOR);
   }
 }
 
-INLINE void fetch_guarded(vec *to, int loads, __global const scalar *from, Factor f, Share share,
+INLINE void fetch_guarded(vec *to, int loads, __global const operand *from, Factor f, Share share,
                           int x0, int k0, int k_end) {
   EACH_LOAD(loads) {
     Elements fetched;
     UNROLLED for (int e = 0; e < VECTOR; e++) {
       const int x = x0 + share.x + i * share.x_step + (f.k_contiguous ? 0 : e);
       const int k = k0 + share.k + i * share.k_step + (f.k_contiguous ? e : 0);
-      fetched.at[e] = is_stored(f, x, k, k_end) ? from[i * share_stride(f, share) + e] : implied(f, x, k);
+      __global const operand *place = f.mirrored ? source(f, x, k) : from + (i * share_stride(f, share) + e);
+      fetched.at[e] = is_stored(f, x, k, k_end) ? load(place) : implied(f, x, k);
     }
     to[i] = fetched.whole;
   }
 }
 
-INLINE void stash(__local vec *to, int tile, const vec *fetched, int loads, Factor f, Share share) {
+INLINE void stash(__local vec *to, int tile, const vec *fetched, int loads, Factor f, Share share, int x0,
+                  int k0) {
   const int pitch = ROW_START(f.k_contiguous, tile, 1);
   EACH_LOAD(loads) {
     const int x = share.x + i * share.x_step, k = share.k + i * share.k_step;
     Elements v;
     v.whole = vec_conjugate_if(f.conjugated, fetched[i]);
+    REPEAT(e, f.hermitian ? VECTOR : 0, VECTOR) v.at[e] = as_meant(f, x0 + x, k0 + k + e, v.at[e]);
     if (!in_tile(f, share, i)) continue;
     if (f.k_contiguous) {
       UNROLLED for (int e = 0; e < VECTOR; e++)
@@ -92,8 +106,10 @@ INLINE void add_outer_product(scalar sums[ITEM_M][ITEM_N], const scalar *column,
   }
 }
 
-__kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
+__kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
   __local vec buffers[LARGER(2 * BUFFER, TEAMS > 1 ? TEAMS * PART / VECTOR : 0)];
+  const Product p = own_member(all);
+  alpha = alpha_for(mode_of(p), alpha);
   const Factor fa = factor_a(p, a), fb = factor_b(p, b);
   const Output out = output_of(p, c);
   const int2 tile = own_tile(p);
@@ -109,8 +125,8 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
   const Share share_a = own_share(fa, TILE_M), share_b = own_share(fb, TILE_N);
   const Range plain = overlap(plain_steps(fa, tile.x, TILE_M, sum, A_IN_VECTORS),
                               plain_steps(fb, tile.y, TILE_N, sum, B_IN_VECTORS));
-  __global const scalar *next_a = first_load(fa, share_a, tile.x, sum.begin);
-  __global const scalar *next_b = first_load(fb, share_b, tile.y, sum.begin);
+  __global const operand *next_a = first_load(fa, share_a, tile.x, sum.begin);
+  __global const operand *next_b = first_load(fb, share_b, tile.y, sum.begin);
 
   scalar sums[ITEM_M][ITEM_N], column[2][ITEM_M], row[2][ITEM_N];
   vec fetched_a[LOADS_A], fetched_b[LOADS_B];
@@ -119,37 +135,37 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product p, OPERANDS) {
     UNROLLED for (int j = 0; j < ITEM_N; j++) sums[i][j] = ZERO;
   }
 
-#define FETCH(k0, is_plain)                                                      \
-  if (is_plain) {                                                                \
-    fetch_plain(fetched_a, LOADS_A, next_a, fa, share_a, tile.x, A_IN_VECTORS);  \
-    fetch_plain(fetched_b, LOADS_B, next_b, fb, share_b, tile.y, B_IN_VECTORS);  \
-  } else {                                                                       \
-    fetch_guarded(fetched_a, LOADS_A, next_a, fa, share_a, tile.x, k0, sum.end); \
-    fetch_guarded(fetched_b, LOADS_B, next_b, fb, share_b, tile.y, k0, sum.end); \
-  }                                                                              \
-  next_a += step_stride(fa);                                                     \
+#define FETCH(k0, is_plain)                                                         \
+  if (is_plain) {                                                                   \
+    fetch_plain(fetched_a, LOADS_A, next_a, fa, share_a, tile.x, k0, A_IN_VECTORS); \
+    fetch_plain(fetched_b, LOADS_B, next_b, fb, share_b, tile.y, k0, B_IN_VECTORS); \
+  } else {                                                                          \
+    fetch_guarded(fetched_a, LOADS_A, next_a, fa, share_a, tile.x, k0, sum.end);    \
+    fetch_guarded(fetched_b, LOADS_B, next_b, fb, share_b, tile.y, k0, sum.end);    \
+  }                                                                                 \
+  next_a += step_stride(fa);                                                        \
   next_b += step_stride(fb);
-#define TURN_BUFFERS                                                                \
-  buffer = BUFFER - buffer;                                                         \
-  stash(buffers + buffer, TILE_M, fetched_a, LOADS_A, fa, share_a);                 \
-  stash(buffers + buffer + ROW_A(TILE_K), TILE_N, fetched_b, LOADS_B, fb, share_b); \
+#define TURN_BUFFERS(k0)                                                                        \
+  buffer = BUFFER - buffer;                                                                     \
+  stash(buffers + buffer, TILE_M, fetched_a, LOADS_A, fa, share_a, tile.x, k0);                 \
+  stash(buffers + buffer + ROW_A(TILE_K), TILE_N, fetched_b, LOADS_B, fb, share_b, tile.y, k0); \
   barrier(CLK_LOCAL_MEM_FENCE);
 #define READ(k)                                                                                               \
   read_strips(column[(k) % 2], ITEM_M, buffers + buffer + team * ROW_A(DEPTH) + ROW_A(k) + strip_m, LANES_M); \
   read_strips(row[(k) % 2], ITEM_N,                                                                           \
               buffers + buffer + ROW_A(TILE_K) + team * ROW_B(DEPTH) + ROW_B(k) + strip_n, LANES_N);
-#define STEP(is_plain)                                  \
-  FETCH(k0, is_plain)                                   \
-  UNROLLED for (int k = 0; k < DEPTH; k++) {            \
-    if (READ_AHEAD && k == DEPTH - 1) { TURN_BUFFERS }  \
-    READ((k + READ_AHEAD) % DEPTH)                      \
-    add_outer_product(sums, column[k % 2], row[k % 2]); \
-  }                                                     \
-  if (!READ_AHEAD) { TURN_BUFFERS }                     \
+#define STEP(is_plain)                                     \
+  FETCH(k0, is_plain)                                      \
+  UNROLLED for (int k = 0; k < DEPTH; k++) {               \
+    if (READ_AHEAD && k == DEPTH - 1) { TURN_BUFFERS(k0) } \
+    READ((k + READ_AHEAD) % DEPTH)                         \
+    add_outer_product(sums, column[k % 2], row[k % 2]);    \
+  }                                                        \
+  if (!READ_AHEAD) { TURN_BUFFERS(k0) }                    \
   k0 += TILE_K;
 
   FETCH(sum.begin, contains(plain, sum.begin))
-  TURN_BUFFERS
+  TURN_BUFFERS(sum.begin)
   if (READ_AHEAD) { READ(0) }
   // k0 is the step being fetched, one ahead of the step being multiplied.
   for (int k0 = sum.begin + TILE_K; k0 < sum.end + TILE_K;) {

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tuitune.kernels.level3.core import PRODUCT_FILES
 from tuitune.kernels.level3.cost import Rates, Tiling, adding_time, multiplying_time, resident_groups
 from tuitune.kernels.level3.tiles import (
     EDGE_CHOICES,
@@ -77,7 +78,7 @@ class Tiled(GpuCore):
     specimen = settings(
         f"{_NAMES} ragged unaligned fill balance", 128, 64, 16, 8, 8, 4, 1, 1, 0, 3, 0, 0, 2, 1
     )
-    files = ("level3/product.cl", "level3/tiles.cl", "level3/results.cl", "level3/tiled.cl")
+    files = (*PRODUCT_FILES, "level3/tiles.cl", "level3/results.cl", "level3/tiled.cl")
 
     def choices(self, target: Target) -> Choices:
         items = tuple(size for size in (2, 4, 8, 12, 16) if size >= target.vector)
@@ -134,10 +135,14 @@ class Tiled(GpuCore):
             takes_edges=bool(v.ragged),
             load_factor=1,
             rates=_RATES,
+            vector=target.vector,
         )
+
+
+TILED = Tiled()  # its guesses are cached for each instance
 
 
 def _uses_of_local_memory(v: Values, target: Target) -> tuple[Any, Any]:
     """The bytes for the two buffers, and for the teams' sums, which take their place."""
-    buffers = 2 * v.tile_k * (v.tile_m + v.tile_n + 2 * target.vector) * target.precision.bytes
+    buffers = 2 * v.tile_k * (v.tile_m + v.tile_n + 2 * target.vector) * target.scalar_bytes
     return buffers, (v.teams > 1) * team_sums_bytes(v, target)

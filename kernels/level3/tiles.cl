@@ -18,20 +18,21 @@
 // rows of A and columns of B in the cache.
 #define BAND 8
 
-// The row (x) and column (y) at which this work-group's tile starts. With a triangular factor
+// The row (x) and column (y) at which a tile starts. With a triangular factor
 // the longest sums go first, which leaves short ones to fill the last gaps.
-INLINE int2 own_tile(Product p) {
-  const int mode = mode_of(p), id = get_group_id(0);
-  const bool by_column = mode & (B_LOWER | B_UPPER);
+INLINE int2 tile_numbered(Product p, int id) {
+  const int triangle = TRIANGULAR(mode_of(p));
+  const bool by_column = triangle & (B_LOWER | B_UPPER);
   const int tiles_m = max(1, ceil_div(p.m, TILE_M)), tiles_n = max(1, ceil_div(p.n, TILE_N));
   const int lines = by_column ? tiles_n : tiles_m, length = by_column ? tiles_m : tiles_n;
-  const int band = mode & (A_LOWER | A_UPPER | B_LOWER | B_UPPER) ? 1 : BAND;
+  const int band = triangle ? 1 : BAND;
   const int first = id / (band * length) * band, height = min(band, lines - first);
   const int within = id - first * length, along = within / height;
   int line = first + within % height;
-  if (mode & (A_LOWER | B_UPPER)) line = lines - 1 - line;
+  if (triangle & (A_LOWER | B_UPPER)) line = lines - 1 - line;
   return by_column ? (int2)(along * TILE_M, line * TILE_N) : (int2)(line * TILE_M, along * TILE_N);
 }
+INLINE int2 own_tile(Product p) { return tile_numbered(p, own_group(p)); }
 
 // The vectors that one item loads from a factor in each step. Neighbouring items take
 // neighbouring vectors, and an item's own lie a fixed number of stored rows apart.

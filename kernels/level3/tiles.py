@@ -5,9 +5,10 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-from tuitune.kernels.level3.core import Core
+from tuitune.kernels.level3.core import Core, oriented
 from tuitune.kernels.level3.cost import Product, Tiling, Timer
 from tuitune.kernels.model.call import Matrix, dense_call
 from tuitune.kernels.model.family import Choices, Constraints, Estimate, Target, Values
@@ -72,10 +73,9 @@ class GpuCore(Core):
         alpha: int | None = None,
         beta: int | None = None,
     ) -> list[Launch]:
-        if c.transposed:
-            a, b, c = b.T, a.T, c.T
+        a, b, c = oriented(a, b, c)
         whole = super().multiply
-        may_cut = v.balance and not (a.triangle or b.triangle or c.triangle)
+        may_cut = v.balance and _may_be_cut(a, b, c)
         if not may_cut or not (cut := _whole_waves(v, target, v.fill, c.rows, c.columns)):
             return whole(v, target, a, b, c, alpha, beta)
         (m, n), rows, columns, terms = cut, range(c.rows), range(c.columns), range(a.columns)
@@ -87,10 +87,15 @@ class GpuCore(Core):
         ]
 
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
+        if quickest := _quickest(self, target, problem):
+            yield dict(quickest)
+            yield from islice(self.ranked(target, problem), 1, None)
+
+    def ranked(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         """The quickest first. Most are never asked for, so each starts as a mere bound on its time."""
         products = _products(target, problem)
-        unaligned = products[0].unaligned[0] + 2 * products[0].unaligned[1]
-        kernels = _valid_kernels(self, target, unaligned)
+        odd_a, odd_b, _ = products[0].unaligned(target.vector)
+        kernels = _valid_kernels(self, target, odd_a + 2 * odd_b)
         timers = [[Timer(target.device, tiling, product) for product in products] for _, tiling in kernels]
         queue: list[tuple[float, int, dict[str, int]]] = [
             (sum(map(Timer.at_least, own, (_busy_tiles(v, product) for product in products))), index, {})
@@ -139,7 +144,7 @@ class GpuCore(Core):
         """The tiles and slices of the launches that `multiply` would make."""
         if product.half_sums:
             return [(tiles, 1)]
-        if balance and not product.half_output and (cut := _whole_waves(v, target, fill, *product[:2])):
+        if balance and product.may_be_cut and (cut := _whole_waves(v, target, fill, *product[:2])):
             first = self.tiles(v, target, *cut)
             return [
                 (count, self.slices(v, target, fill, count, product.k)) for count in (first, tiles - first)
@@ -165,11 +170,15 @@ def guess_registers(target: Target) -> int:
 
 def team_sums_bytes(v: Values, target: Target) -> Any:
     """Of local memory, for add_up_teams in results.cl."""
-    return v.teams * (v.tile_m * v.tile_n + target.vector) * target.precision.bytes
+    return v.teams * (v.tile_m * v.tile_n + target.vector) * target.scalar_bytes
 
 
 def scalar_loads(v: Values) -> tuple[bool, bool]:
     return bool(v.unaligned & 1), bool(v.unaligned & 2)
+
+
+def _may_be_cut(a: Matrix, b: Matrix, c: Matrix) -> bool:
+    return not (a.triangle or b.triangle or c.triangle or c.stack)
 
 
 def _whole_waves(v: Values, target: Target, fill: int, m: int, n: int) -> tuple[int, int] | None:
@@ -187,7 +196,17 @@ def _whole_waves(v: Values, target: Target, fill: int, m: int, n: int) -> tuple[
 
 def _busy_tiles(v: Values, product: Product) -> int:
     down, across = ceil_div(product.m, v.tile_m), ceil_div(product.n, v.tile_n)
-    return ceil_div(down * across + max(down, across), 2) if product.half_output else down * across
+    return (
+        ceil_div(down * across + max(down, across), 2)
+        if product.half_output
+        else product.batch * down * across
+    )
+
+
+@lru_cache(maxsize=256)
+def _quickest(core: GpuCore, target: Target, problem: Problem) -> dict[str, int] | None:
+    """Both the choice of a default and an optional family that competes with it ask for this."""
+    return next(core.ranked(target, problem), None)
 
 
 @lru_cache(maxsize=256)
@@ -205,14 +224,12 @@ def _valid_kernels(core: GpuCore, target: Target, unaligned: int) -> list[tuple[
 def _products(target: Target, problem: Problem) -> tuple[Product, ...]:
     """What a problem's time is judged by, on dense operands."""
     call, routine = dense_call(problem), problem.definition
-    a, b, c = call.a, call.b.T if routine.is_rank_update else call.b, call.c
-    if c.transposed:
-        a, b, c = b.T, a.T, c.T
-    odd_a, odd_b, odd_c = (matrix.ld % target.vector != 0 for matrix in (a, b, c))
+    a, b, c = oriented(call.a, call.b.T if routine.is_rank_update else call.b, call.c)
     sizes = c.rows, c.columns, a.columns, target.precision.bytes
-    product = Product(*sizes, (not a.transposed, b.transposed), (odd_a, odd_b, odd_c))
+    product = Product(*sizes, (not a.transposed, b.transposed), (a.ld, b.ld, c.ld), batch=c.batch)
     if routine.operation is not Operation.SOLVE:
-        return (product._replace(half_output=bool(c.triangle), half_sums=routine.is_triangular),)
+        product = product._replace(half_output=bool(c.triangle), half_sums=routine.is_triangular)
+        return (product._replace(may_be_cut=_may_be_cut(a, b, c)),)
     # A solve halves its triangle again and again. The smaller its products, the more there are.
     (m, n, k), from_left = product[:3], bool(a.triangle)
     halves = ((ceil_div(k, 2 * count), count) for count in (1, 2, 4))

@@ -1,6 +1,8 @@
-// One arithmetic for all four precisions. Every program starts with this file.
+// One arithmetic for all precisions. Every program starts with this file.
 //
 // DOUBLE, COMPLEX  the precision
+// NARROW           where a, b and c have 16 bits, those of the fraction: 10 for half, 7 for bfloat16
+// WIDE_OPERANDS    1 where a and b are floats all the same, as partial sums are; WIDE_RESULT for c
 // WIDTH            reals in a vector: 2, 4, 8 or 16
 // SIMD             1 where a vector is one register and may be loaded from any address (CPUs)
 //
@@ -45,11 +47,23 @@ typedef union {
   scalar at[VECTOR];
 } Elements;
 
-#define OPERANDS                                                                                \
-  const scalar alpha, const scalar beta, __global const scalar *restrict a,                     \
-      __global const scalar *restrict b, __global scalar *restrict c
+// What lies in memory. `load` and `store` convert between that and a scalar.
+#if NARROW && !WIDE_OPERANDS
+typedef ushort operand;
+#else
+typedef scalar operand;
+#endif
+#if NARROW && !WIDE_RESULT
+typedef ushort result;
+#else
+typedef scalar result;
+#endif
 
-// Where an operand lies in its buffer, in scalars. `ld` steps from row to row of a matrix as it
+#define OPERANDS                                                       \
+  scalar alpha, const scalar beta, __global const operand *restrict a, \
+      __global const operand *restrict b, __global result *restrict c
+
+// Where an operand lies in its buffer, in elements. `ld` steps from row to row of a matrix as it
 // is stored, or from element to element of a vector.
 typedef struct {
   long offset, ld;
@@ -67,6 +81,13 @@ typedef struct {
 #define A_CONJUGATED 256
 #define B_CONJUGATED 512
 #define UNIT_DIAGONAL 1024
+#define A_MIRRORED 2048  // its other triangle is the mirror image of the stored one, not zeros
+#define B_MIRRORED 4096
+#define A_HERMITIAN 8192
+#define B_HERMITIAN 16384
+#define C_HERMITIAN 32768
+#define C_CONJUGATED 65536  // a Hermitian C takes the product times the conjugate of alpha
+#define STACKED 131072
 
 INLINE int ceil_div(int count, int step) { return (count + step - 1) / step; }
 
@@ -74,6 +95,7 @@ INLINE int ceil_div(int count, int step) { return (count + step - 1) / step; }
 INLINE bool is_zero(scalar x) { return x.x == 0 && x.y == 0; }
 INLINE bool is_one(scalar x) { return x.x == 1 && x.y == 0; }
 INLINE scalar conjugate_if(bool flip, scalar x) { return (scalar)(x.x, flip ? -x.y : x.y); }
+INLINE scalar real_if(bool drop, scalar x) { return (scalar)(x.x, drop ? (real)0 : x.y); }
 INLINE scalar times(scalar x, scalar y) {
   return (scalar)(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
 }
@@ -117,6 +139,7 @@ INLINE vec vec_times_add(vec v, vec w, vec sum) {
 INLINE bool is_zero(scalar x) { return x == 0; }
 INLINE bool is_one(scalar x) { return x == 1; }
 INLINE scalar conjugate_if(bool flip, scalar x) { return x; }
+INLINE scalar real_if(bool drop, scalar x) { return x; }
 INLINE scalar times(scalar x, scalar y) { return x * y; }
 INLINE scalar times_add(scalar x, scalar y, scalar sum) { return x * y + sum; }
 INLINE scalar reciprocal(scalar x) { return 1 / x; }
@@ -129,30 +152,73 @@ INLINE vec vec_times_add(vec v, vec w, vec sum) { return v * w + sum; }
 
 #if SIMD
 // A type with a real's alignment compiles to one unaligned move; vloadn is often a call.
-typedef vec __attribute__((aligned(sizeof(real)))) stored_vec;
-INLINE bool is_aligned(__global const scalar *first, long ld) { return true; }
+#define ALIGNED_AS(element) __attribute__((aligned(sizeof(element))))
+#define is_aligned(first, ld) true
 #else
-typedef vec stored_vec;
-INLINE bool is_aligned(__global const scalar *first, long ld) {
-  return (size_t)first % sizeof(vec) == 0 && ld % VECTOR == 0;
-}
+#define ALIGNED_AS(element)
+#define is_aligned(first, ld) ((size_t)(first) % (VECTOR * sizeof *(first)) == 0 && (ld) % VECTOR == 0)
 #endif
+typedef vec ALIGNED_AS(real) stored_vec;
+
+#if NARROW
+typedef JOIN(ushort, WIDTH) narrow_vec;
+typedef narrow_vec ALIGNED_AS(ushort) stored_narrow_vec;
+
+// Defines `widened` and `narrowed` for one number, or for a vector of n. They round to the nearest, ties to
+// even, and need no extension.
+#if NARROW == 10
+#define CONVERSIONS(n)                                                                            \
+  INLINE float##n widened##n(ushort##n bits) { return vload_half##n(0, (const half *)&bits); }    \
+  INLINE ushort##n narrowed##n(float##n x) {                                                      \
+    ushort##n bits;                                                                               \
+    vstore_half##n##_rte(x, 0, (half *)&bits);                                                    \
+    return bits;                                                                                  \
+  }
+#else
+#define CONVERSIONS(n)                                                                            \
+  INLINE float##n widened##n(ushort##n bits) { return as_float##n(convert_uint##n(bits) << 16); } \
+  INLINE ushort##n narrowed##n(float##n x) {                                                      \
+    const uint##n bits = as_uint##n(x), rounded = (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;     \
+    return convert_ushort##n(x == x ? rounded : (uint##n)0x7fffu);                                \
+  }
+#endif
+#define EXPANDED(macro, argument) macro(argument)
+CONVERSIONS()
+EXPANDED(CONVERSIONS, WIDTH)
+
+// OpenCL C has no overloading, so these go by the size of what a pointer points to.
+#define load(from) (sizeof *(from) == 2 ? widened(*(from)) : (float)*(from))
+#define store(to, x) (sizeof *(to) == 2 ? (void)(*(to) = narrowed(x)) : (void)(*(to) = (x)))
+#define vec_load(from)                                                                   \
+  (sizeof *(from) == 2 ? JOIN(widened, WIDTH)(*(__global const stored_narrow_vec *)(from)) \
+                       : *(__global const stored_vec *)(from))
+#define vec_store(to, v)                                                                    \
+  (sizeof *(to) == 2 ? (void)(*(__global stored_narrow_vec *)(to) = JOIN(narrowed, WIDTH)(v)) \
+                     : (void)(*(__global stored_vec *)(to) = (v)))
+#else
+INLINE scalar load(__global const scalar *from) { return *from; }
+INLINE void store(__global scalar *to, scalar x) { *to = x; }
 INLINE vec vec_load(__global const scalar *from) { return *(__global const stored_vec *)from; }
 INLINE void vec_store(__global scalar *to, vec v) { *(__global stored_vec *)to = v; }
+#endif
 
 // The first `count` elements of a strided vector, then zeros.
-INLINE vec vec_gather(__global const scalar *from, long step, int count) {
+INLINE vec vec_gather(__global const operand *from, long step, int count) {
   Elements gathered;
-  UNROLLED for (int e = 0; e < VECTOR; e++) gathered.at[e] = e < count ? from[e * step] : ZERO;
+  UNROLLED for (int e = 0; e < VECTOR; e++) gathered.at[e] = e < count ? load(from + e * step) : ZERO;
   return gathered.whole;
 }
 
 // *to = alpha value + beta *to. With beta = 0 the old value, which may be NaN, is not read.
-INLINE void update(__global scalar *to, scalar value, scalar alpha, scalar beta) {
+// On a Hermitian diagonal, `is_real`, neither is its imaginary part.
+INLINE void update_element(__global result *to, scalar value, scalar alpha, scalar beta, bool is_real) {
   value = times(alpha, value);
-  *to = is_zero(beta) ? value : times_add(beta, *to, value);
+  store(to, real_if(is_real, is_zero(beta) ? value : times_add(beta, real_if(is_real, load(to)), value)));
 }
-INLINE void vec_update(__global scalar *to, vec value, scalar alpha, scalar beta) {
+INLINE void update(__global result *to, scalar value, scalar alpha, scalar beta) {
+  update_element(to, value, alpha, beta, false);
+}
+INLINE void vec_update(__global result *to, vec value, scalar alpha, scalar beta) {
   value = vec_scale(value, alpha);
   vec_store(to, is_zero(beta) ? value : vec_scale_add(vec_load(to), beta, value));
 }
@@ -172,4 +238,8 @@ INLINE Range own_slice(int length, int multiple) {
 // Whether element (row, column) belongs to the part of C that may be written.
 INLINE bool in_output(int mode, int row, int column) {
   return mode & C_LOWER ? column <= row : mode & C_UPPER ? column >= row : true;
+}
+INLINE bool is_real_output(int mode, int row, int column) { return mode & C_HERMITIAN && row == column; }
+INLINE scalar alpha_for(int mode, scalar alpha) {
+  return conjugate_if(mode & C_HERMITIAN && mode & C_CONJUGATED, alpha);
 }

@@ -29,12 +29,17 @@ class Target(NamedTuple):
     @property
     def vector(self) -> int:
         """Elements in a `vec`."""
-        return vector_bytes(self.device) // self.precision.bytes
+        return vector_bytes(self.device) // self.scalar_bytes
+
+    @property
+    def scalar_bytes(self) -> int:
+        """Of an element once it is loaded, in a register or in local memory."""
+        return self.precision.accumulator.bytes
 
     @property
     def words(self) -> int:
         """32-bit registers that one element fills."""
-        return self.precision.bytes // 4
+        return self.scalar_bytes // 4
 
     def fits(self, group: Any, local_bytes: Any) -> Constraints:
         yield group <= self.device.max_work_group, "the work-group must fit the device"

@@ -4,12 +4,15 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from tuitune.kernels.model import sources
-from tuitune.kernels.model.call import Matrix, Slot
+from tuitune.kernels.model.call import Axis, Matrix, Slot
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import Precision
+
+_AXES = "inner", "middle", "outer"
 
 
 class Mode(IntEnum):
@@ -26,6 +29,13 @@ class Mode(IntEnum):
     A_CONJUGATED = 256
     B_CONJUGATED = 512
     UNIT_DIAGONAL = 1024
+    A_MIRRORED = 2048
+    B_MIRRORED = 4096
+    A_HERMITIAN = 8192
+    B_HERMITIAN = 16384
+    C_HERMITIAN = 32768
+    C_CONJUGATED = 65536
+    STACKED = 131072
 
 
 def mode_of(**operands: Matrix) -> int:
@@ -39,6 +49,12 @@ def mode_of(**operands: Matrix) -> int:
         if matrix.triangle:
             mode |= Mode[f"{name}_LOWER" if matrix.triangle == "L" else f"{name}_UPPER"]
             mode |= Mode.UNIT_DIAGONAL * matrix.unit_diagonal
+        if matrix.symmetry and name != "C":
+            mode |= Mode[f"{name}_MIRRORED"]
+        if matrix.symmetry == "H":
+            mode |= Mode[f"{name}_HERMITIAN"]
+        if matrix.stack:
+            mode |= Mode.STACKED
     return mode
 
 
@@ -74,7 +90,8 @@ class Program(NamedTuple):
             "double": precision.is_double,
             "complex": precision.is_complex,
             "simd": device.is_cpu,
-            "width": vector_bytes(device) // precision.real_bytes,
+            "width": vector_bytes(device) // precision.accumulator.real_bytes,
+            **({"narrow": precision.fraction_bits} if precision.is_narrow else {}),
             **parameters,
         }
         capitals = tuple((name.upper(), int(value)) for name, value in macros.items())
@@ -148,6 +165,27 @@ def places(**operands: Matrix) -> dict[str, int]:
     """The arguments for the fields of type `Place` that have these names."""
     offsets = {f"{name}.offset": matrix.offset for name, matrix in operands.items()}
     return offsets | {f"{name}.ld": matrix.ld for name, matrix in operands.items()}
+
+
+def stack_of(groups: int, a: Matrix, b: Matrix, c: Matrix) -> dict[str, int]:
+    """The arguments for a field `stack`, of the type in stack.cl, with so many groups for each member."""
+    return {"stack.groups": groups, **_axes(a.stack, b.stack, c.stack)}
+
+
+@lru_cache(maxsize=16)
+def _axes(*stacks: tuple[Axis, ...]) -> Mapping[str, int]:
+    arguments: dict[str, int] = {}
+    lacking = [(Axis(1, 0),) * 3] * (len(_AXES) - len(stacks[0]))
+    for name, (a, b, c) in zip(_AXES, [*reversed([*zip(*stacks, strict=True)]), *lacking], strict=True):
+        fields = {"length": c.length, "a": a.step, "b": b.step, "c": c.step}
+        arguments |= {f"stack.{name}.{field}": value for field, value in fields.items()}
+    return arguments
+
+
+def widths(precision: Precision, operands: Slot, result: Slot) -> dict[str, int]:
+    """The parameters for a narrow kernel that reads or writes the workspace, where sums stay wide."""
+    slots = {"wide_operands": operands, "wide_result": result}
+    return {name: 1 for name, slot in slots.items() if precision.is_narrow and slot == Slot.WORKSPACE}
 
 
 def vector_bytes(device: Device) -> int:

@@ -1,6 +1,9 @@
-"""Deals out the workspace, so that the steps of a call do not overwrite each other."""
+"""Deals out the workspace, so that the steps of a call do not overwrite each other.
 
-from tuitune.kernels.model.call import Matrix, Slot
+Its matrices are sums that are not finished, so they have the type of the precision's accumulator.
+"""
+
+from tuitune.kernels.model.call import Axis, Matrix, Slot
 from tuitune.kernels.model.precision import Precision
 
 _ALIGNMENT = 256
@@ -21,14 +24,20 @@ class Workspace:
         return start
 
     def take_like(self, matrix: Matrix, copies: int = 1) -> Matrix:
-        """The first of consecutive dense matrices with that shape, order and triangle."""
-        size = self._precision.bytes
-        offset = self.take(copies * matrix.rows * matrix.columns * size) // size
-        return matrix._replace(slot=Slot.WORKSPACE, offset=offset, ld=matrix.stored.columns)
+        """The first of consecutive dense matrices with that shape, order and triangle, for each member."""
+        size, step = self._precision.accumulator.bytes, copies * matrix.rows * matrix.columns
+        stack: tuple[Axis, ...] = ()
+        for length, _ in reversed(matrix.stack):
+            stack, step = (Axis(length, step), *stack), step * length
+        place = self.take(step * size) // size, matrix.transposed
+        shape = matrix.rows, matrix.columns, matrix.stored.columns
+        return Matrix(Slot.WORKSPACE, *shape, *place, triangle=matrix.triangle, stack=stack)
 
 
 def bytes_spanned(precision: Precision, matrix: Matrix, copies: int = 1) -> int:
     """How much workspace consecutive dense matrices need; none if they lie elsewhere."""
     if matrix.slot != Slot.WORKSPACE:
         return 0
-    return (matrix.offset + copies * matrix.rows * matrix.columns) * precision.bytes
+    return (
+        matrix.offset + matrix.batch * copies * matrix.rows * matrix.columns
+    ) * precision.accumulator.bytes

@@ -7,25 +7,35 @@ typedef struct {
   long m, n, slices, mode;
   long a_offset, a_down, a_across;  // slices lie m a_down apart
   long c_offset, c_down, c_across;
+  Stack stack;
 } Combination;
 
-INLINE void finish(Combination p, __global scalar *to, scalar sum, scalar alpha, scalar beta) {
+INLINE void finish(Combination p, __global result *to, int row, int column, scalar sum, scalar alpha,
+                   scalar beta) {
+  const bool is_real = is_real_output(p.mode, row, column);
+  to += column * p.c_across;
   if (p.slices == 0)
-    *to = is_zero(beta) ? ZERO : times(beta, *to);
+    store(to, is_zero(beta) ? ZERO : real_if(is_real, times(beta, real_if(is_real, load(to)))));
   else if (is_one(alpha) && is_zero(beta))
-    *to = sum;  // a copy keeps complex infinities, which 1 * x would turn into NaN
+    store(to, real_if(is_real, sum));  // a copy keeps complex infinities, which 1 * x would turn into NaN
   else
-    update(to, sum, alpha, beta);
+    update_element(to, sum, alpha_for(p.mode, alpha), beta, is_real);
 }
 
 __kernel WORK_GROUP(LANES * TEAMS) void combine(const Combination p, OPERANDS) {
   const int lane = get_local_id(0) % LANES, team = get_local_id(0) / LANES;
-  const uint spans = max(1, ceil_div(p.n, SPAN)), row = (uint)get_group_id(0) / spans;
-  const int span0 = (uint)get_group_id(0) % spans * SPAN;
+  const uint group = within_member(p.stack, p.mode, get_group_id(0));
+  const uint spans = max(1, ceil_div(p.n, SPAN)), row = group / spans;
+  const int span0 = group % spans * SPAN;
   const int end = min(span0 + SPAN, p.mode & C_LOWER ? (int)row + 1 : (int)p.n);
   int begin = max(span0, p.mode & C_UPPER ? (int)row : 0);
-  __global const scalar *from = a + p.a_offset + row * p.a_down;
-  __global scalar *to = c + p.c_offset + row * p.c_down;
+  __global const operand *from = a + p.a_offset + row * p.a_down;
+  __global result *to = c + p.c_offset + row * p.c_down;
+  if (p.mode & STACKED) {
+    const uint4 at = coordinates_of(p.stack, member_at(p.stack, p.mode, get_group_id(0)));
+    from += OFFSET_AT(p.stack, at, a);
+    to += OFFSET_AT(p.stack, at, c);
+  }
   const long slice = p.m * p.a_down;
 
 #if TEAMS > 1
@@ -33,17 +43,18 @@ __kernel WORK_GROUP(LANES * TEAMS) void combine(const Combination p, OPERANDS) {
   const int j = begin + lane;
   scalar sum = ZERO;
   if (j < end) {
-    _Pragma("unroll 8") for (int s = team; s < p.slices; s += TEAMS) sum += from[s * slice + j * p.a_across];
+    _Pragma("unroll 8") for (int s = team; s < p.slices; s += TEAMS)
+      sum += load(from + s * slice + j * p.a_across);
   }
   shared[team][lane] = sum;
   barrier(CLK_LOCAL_MEM_FENCE);
   if (team == 0 && j < end) {
     UNROLLED for (int other = 1; other < TEAMS; other++) sum += shared[other][lane];
-    finish(p, to + j * p.c_across, sum, alpha, beta);
+    finish(p, to, row, j, sum, alpha, beta);
   }
 #else
-  if (p.slices > 0 && p.a_across == 1 && p.c_across == 1 && is_aligned(from + begin, slice) &&
-      is_aligned(to + begin, 0)) {
+  if (p.slices > 0 && p.a_across == 1 && p.c_across == 1 && !(p.mode & C_HERMITIAN) &&
+      is_aligned(from + begin, slice) && is_aligned(to + begin, 0)) {
     const int whole = max(0, end - begin) / VECTOR * VECTOR;
     for (int j = begin + lane * VECTOR; j < begin + whole; j += LANES * VECTOR) {
       vec sum = vec_load(from + j);
@@ -55,8 +66,8 @@ __kernel WORK_GROUP(LANES * TEAMS) void combine(const Combination p, OPERANDS) {
   }
   for (int j = begin + lane; j < end; j += LANES) {
     scalar sum = ZERO;
-    for (int s = 0; s < p.slices; s++) sum += from[s * slice + j * p.a_across];
-    finish(p, to + j * p.c_across, sum, alpha, beta);
+    for (int s = 0; s < p.slices; s++) sum += load(from + s * slice + j * p.a_across);
+    finish(p, to, row, j, sum, alpha, beta);
   }
 #endif
 }

@@ -1,8 +1,8 @@
 """Copying, scaling and adding up partial sums: the steps that need no tuning."""
 
-from tuitune.kernels.model.call import Matrix
+from tuitune.kernels.model.call import Matrix, Slot
 from tuitune.kernels.model.family import Target
-from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of
+from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of, stack_of, widths
 from tuitune.kernels.model.problem import MAX_SIZE
 from tuitune.kernels.model.workspace import bytes_spanned
 
@@ -36,9 +36,12 @@ def combine(
     else:
         lanes, teams, span = min(128, device.max_work_group), 1, 256 * target.vector
     parameters = {"lanes": lanes, "teams": teams, "span": span}
+    # With no slices nothing is read, so the program for partial sums serves.
+    parameters |= widths(target.precision, source.slot if slices else Slot.WORKSPACE, output.slot)
+    groups = output.rows * ceil_div(output.columns, span)
     return Launch(
-        program=Program.of("combine", ("steps/combine.cl",), *target, parameters),
-        groups=(output.rows * ceil_div(output.columns, span), 1),
+        program=Program.of("combine", ("model/stack.cl", "steps/combine.cl"), *target, parameters),
+        groups=(output.batch * groups, 1),
         group_size=lanes * teams,
         arguments={
             "m": output.rows,
@@ -51,6 +54,7 @@ def combine(
             "c_offset": output.offset,
             "c_down": c_down,
             "c_across": c_across,
+            **stack_of(groups, source, source, output),
         },
         buffers=Buffers(a=source.slot, b=source.slot, c=output.slot),
         alpha=alpha,

@@ -8,15 +8,16 @@ typedef struct {
 
 // c = A b, over the part of A that the routine had to write. Should anything else in a row have
 // lost the NaN that it was filled with, that row's result is NaN.
-__kernel void project(const Checked p, OPERANDS) {
+__kernel void project(const Checked p, const scalar alpha, const scalar beta, __global const operand *a,
+                      __global const scalar *b, __global scalar *c) {
   const long row = get_global_id(0);
   if (row >= p.m) return;
   scalar sum = ZERO;
   for (int column = 0; column < p.n; column++) {
-    __global const scalar *value = a + p.offset + row * p.down + column * p.across;
+    const scalar value = load(a + p.offset + row * p.down + column * p.across);
     if (in_output(p.mode, row, column))
-      sum = times_add(*value, b[column], sum);
-    else if (!isnan(*(__global const real *)value))
+      sum = times_add(value, b[column], sum);
+    else if (!isnan(*(const real *)&value))
       sum += (real)NAN;
   }
   c[row] = sum;
@@ -26,5 +27,5 @@ __kernel void project(const Checked p, OPERANDS) {
 __kernel void poison(const Checked p, OPERANDS) {
   const long begin = get_group_id(0) * p.n;
   for (long i = begin + get_local_id(0); i < min(begin + p.n, p.m); i += get_local_size(0))
-    c[i] = (scalar)((real)NAN);
+    store(c + i, (scalar)((real)NAN));
 }

@@ -82,10 +82,10 @@ def is_small(v):
 def small_edge_calls(problem, v):
     """Just over a tile, so that both the plain and the guarded paths are taken."""
     m, n, k = v.get("tile_m", 32) + 8, v.get("tile_n", 128) + 8, 2 * v.get("tile_k", 0) + 8
-    if problem.routine in ("trmm", "trsm", "syrk", "syr2k"):
+    routine = problem.definition
+    if routine.level == 3 and (routine.a.has_triangle or routine.c.has_triangle):
         m = n = max(m, n)
     shapes = {True: (35, 37, 21), False: (m, n, k)}
-    routine = ROUTINES[problem.routine]
     return [
         edge_call(problem._replace(shape=routine.shape_from(shape)), odd) for odd, shape in shapes.items()
     ]
@@ -105,17 +105,23 @@ def check_that_inf_stays_put(harness, catalog, problem, variant):
         raise Failure("wrong", "an Inf reached results that do not depend on it")
 
 
-def draws(catalog, routines, count, seed, small):
-    """Goes round the routines, so that any count from seven up has them all."""
+def draws(catalog, routines, count, seed, small, precisions, batch):
+    """Goes round the routines, so that a large enough count has them all."""
     rng = random.Random(seed)
-    letters = [letter for letter, precision in PRECISIONS.items() if catalog.device.supports(precision)]
-    if catalog.device is H100:
-        letters = ["d", "z"]
+    usable = [letter for letter, precision in PRECISIONS.items() if catalog.device.supports(precision)]
+    usable = [
+        letter for letter in usable if letter in (precisions or ("dz" if catalog.device is H100 else usable))
+    ]
     for index in range(count):
         routine = ROUTINES[routines[index % len(routines)]]
+        letters = [letter for letter in usable if letter in routine.precisions]
         form = routine.forms[index // len(routines) % 2] if routine.level == 2 else rng.choice(routine.forms)
         problem = Problem(
-            routine.name, letters[(index + seed) % len(letters)], form, routine.shape_from((64,))
+            routine.name,
+            letters[(index + seed) % len(letters)],
+            form,
+            routine.shape_from((64,)),
+            batch if routine.takes_stacks else 1,
         )
         family = catalog.families(problem)[0 if catalog.device is H100 else rng.randrange(-1, 1)]
         space = family_space(family, catalog.target(problem.precision))
@@ -132,6 +138,8 @@ def main():
     parser.add_argument("--like", choices=LIKE, help="take this device's families and limits")
     parser.add_argument("--small", action="store_true", help="small tiles and shapes, for a simulator")
     parser.add_argument("--routines", nargs="+", choices=ROUTINES, default=list(ROUTINES))
+    parser.add_argument("--precisions", help="their letters; default: all")
+    parser.add_argument("--batch", type=int, default=1, help="above 1, GEMM is checked on stacks too")
     parser.add_argument("--without-barriers", metavar="FILE", help="break a kernel, to see that it is caught")
     arguments = parser.parse_args()
     if arguments.like == "h100":
@@ -146,7 +154,13 @@ def main():
         bench = BuiltinBench(listing, Path(scratch))
         bench.catalog.device, harness = like, Harness(listing)
         for problem, variant in draws(
-            bench.catalog, arguments.routines, arguments.count, arguments.seed, arguments.small
+            bench.catalog,
+            arguments.routines,
+            arguments.count,
+            arguments.seed,
+            arguments.small,
+            arguments.precisions,
+            arguments.batch,
         ):
             verdict = "ok"
             try:

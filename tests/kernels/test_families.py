@@ -11,9 +11,9 @@ from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.history import upgraded
 from tuitune.kernels.measured_defaults import measured_path
 from tuitune.kernels.model.call import dense_call
-from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.precision import BLAS_PRECISIONS, PRECISIONS
 from tuitune.kernels.model.problem import Problem, default_shapes
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import DEFAULT_ROUTINES, ROUTINES
 from tuitune.kernels.model.variant import Variant
 
 every_device = pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.name)
@@ -35,7 +35,7 @@ MAY_BE_ZERO = {
 
 def problems(size):
     for routine in ROUTINES.values():
-        for precision in PRECISIONS:
+        for precision in filter(PRECISIONS.get, routine.precisions):
             for form in routine.forms:
                 yield Problem(routine.name, precision, form, routine.shape_from(size))
 
@@ -151,9 +151,10 @@ def test_a_call_is_of_the_problem_that_it_was_made_from():
 def test_every_shipped_default_is_accepted_and_can_be_switched_off(monkeypatch):
     monkeypatch.setenv("TUITUNE_SPLIT", "0")
     shipped, catalog = json.loads(measured_path(H100).read_text())["winners"], Catalog(H100)
-    lacking = {problem.series for problem in problems((1,))} - {
-        Problem.parse(case).series for case in shipped
-    }
+    usual = (
+        one for one in problems((1,)) if one.routine in DEFAULT_ROUTINES and one.precision in BLAS_PRECISIONS
+    )
+    lacking = {problem.series for problem in usual} - {Problem.parse(case).series for case in shipped}
     assert all(
         series.startswith("dgemm") for series in lacking
     )  # whose guesses are faster than any winner was

@@ -207,9 +207,11 @@ def test_a_refusal_works_with_sliced_sums_and_in_place(run, key):
 def test_the_extreme_calls_of_a_trial_catch_a_kernel_that_never_refuses(run, monkeypatch):
     arguments = split._arguments
 
-    def without_spans(a, b, c, *packed):
+    def without_spans(a, b, c, tiles, *packed):
         is_multiplying = c.ld > 0
-        return arguments(a, b, c, *(one._replace(groups=0) if is_multiplying else one for one in packed))
+        return arguments(
+            a, b, c, tiles, *(one._replace(groups=0) if is_multiplying else one for one in packed)
+        )
 
     monkeypatch.setattr(split, "_arguments", without_spans)
     infinite, _, huge, small = extreme_calls(Problem("gemm", "s", "NN", ()))

@@ -15,7 +15,7 @@ from tuitune.kernels.model.call import dense_call
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.variant import family_of
 
-LARGE, SMALL = case("sgemm NN 4096x4096x4096"), case("sgemm NN 900x900x900")
+LARGE, SMALL = case("sgemm NN 4096x4096x4096"), case("sgemm NN 800x800x800")
 SPLIT = "split band=16 fill=1 stages=3 tile_m=128 tile_n=128"
 
 
