@@ -5,7 +5,6 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tuitune.kernels.model.precision import Precision
 
@@ -15,11 +14,6 @@ def dtype_of(precision: Precision) -> np.dtype[Any]:
     if precision.dtype == "bfloat16":
         import_module("ml_dtypes")  # which gives NumPy the name
     return np.dtype(precision.dtype)
-
-
-def raw(values: NDArray[Any]) -> NDArray[Any]:
-    """The same memory, in a type that Python's buffer protocol and as_strided can carry."""
-    return values.view(np.uint16) if values.itemsize == 2 else values
 
 
 def limits_of(dtype: np.dtype[Any]) -> np.finfo[Any]:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from tuitune.engine.dtypes import raw
 from tuitune.kernels.model.problem import Problem
 
 Array = NDArray[Any]
@@ -64,7 +63,7 @@ class Storage(NamedTuple):
     def matrix(self, rows: int, columns: int, triangle: str = "") -> Factor:
         axes = [*self.stack, (rows, self.ld or columns), (columns, 1)]
         strides = [self.buffer.itemsize * (rows * columns if step is None else step) for _, step in axes]
-        start = raw(self.buffer[self.offset :])
+        start = self.buffer[self.offset :].view(f"V{self.buffer.itemsize}")  # as_strided would lose bfloat16
         view = as_strided(start, [count for count, _ in axes], strides).view(self.buffer.dtype)
         return Factor(view, triangle, conjugated=self.conjugated, unit_diagonal=self.unit_diagonal)
 

@@ -112,7 +112,10 @@ def edge_call(problem: Problem, odd: bool, plain: bool = False) -> EdgeCall:
         b = c if routine.is_triangular else b
     if odd:
         conjugated = precision.is_complex and not plain and routine.may_conjugate
-        a = a._replace(conjugated=conjugated, unit_diagonal=routine.is_triangular)
+        # HEMV conjugates a matrix that is in Fortran order.
+        a = a._replace(
+            conjugated=conjugated or problem.routine == "hemv", unit_diagonal=routine.is_triangular
+        )
         b = c if routine.is_triangular else b._replace(conjugated=conjugated and call.b.columns > 9)
     if routine.has_one_input:
         b = a

@@ -43,19 +43,33 @@ class QueueState:
         self._last = cl.enqueue_copy(self._queue, buffer, buffer, byte_count=1, dst_offset=1, wait_for=after)
         self._workspace, self._workspace_bytes = buffer, size
 
-    def run(self, executable: Executable, a: Any, b: Any, c: Any, alpha: bytes, beta: bytes) -> None:
+    def run(
+        self, executable: Executable, a: Any, b: Any, c: Any, alpha: bytes, beta: bytes, factor: Any = None
+    ) -> None:
+        """`factor` is an array that holds alpha, for the kernels that read it on the device."""
         if not executable.steps:
             return
         if executable.workspace_bytes > self._workspace_bytes:
             self._grow_workspace(executable.workspace_bytes)
-        awaited = [event for event in (*a.events, *b.events, *c.events) if event is not self._last]
+        lists = (
+            (a.events, b.events, c.events)
+            if factor is None
+            else (a.events, b.events, c.events, factor.events)
+        )
+        awaited = [event for events in lists for event in events if event is not self._last]
         after = [*awaited, self._last] if self._unordered and self._last else awaited
-        buffers = a.base_data, b.base_data, c.base_data, self._workspace
+        buffers = (
+            a.base_data,
+            b.base_data,
+            c.base_data,
+            self._workspace,
+            None if factor is None else factor.base_data,
+        )
         done = executable.enqueue(self._queue, buffers, alpha, beta, after or None, self._unordered)
         self._queue.flush()  # or another queue that waits for `done` might wait for ever
         # `done` implies all that it waited for, so it takes their place. Array.add_event would
         # block once the list is long, and so would dropping an unfinished transfer's event.
-        for events in (a.events, b.events, c.events):
+        for events in lists:
             if len(events) == 1 and events[0] is self._last:
                 events[0] = done
             else:

@@ -99,15 +99,15 @@ class Staging:
             raise errors[0]
 
 
-def _chunks(array: Array, most_bytes: int) -> Iterator[_Chunk]:
-    """Runs of whole rows or, where a row is too long, parts of one."""
-    matrix, most = np.atleast_2d(array), most_bytes // array.itemsize
-    rows, columns = matrix.shape
-    height = max(1, most // columns)
-    for row in range(0, rows, height):
-        for column in range(0, columns, most):
-            view = matrix[row : row + height, column : column + most]
-            yield _Chunk(view, (row * columns + column) * array.itemsize)
+def _chunks(array: Array, most_bytes: int, offset: int = 0) -> Iterator[_Chunk]:
+    """Runs along the first axis or, where one of its items is too large, parts of that."""
+    item_bytes = array.nbytes // len(array)
+    height = max(1, most_bytes // item_bytes)
+    for start in range(0, len(array), height):
+        if item_bytes <= most_bytes:
+            yield _Chunk(array[start : start + height], offset + start * item_bytes)
+        else:
+            yield from _chunks(array[start], most_bytes, offset + start * item_bytes)
 
 
 def _wait_for(bounces: list[_Bounce]) -> None:

@@ -3,9 +3,20 @@
 // twice: in the sum along its row, and, for its mirror image, in the sum down its column.
 //
 // The output is one vector of column sums for each band, then one of row sums for each strip.
+//
+// IS_HERMITIAN           the mirror image is conjugated, and the diagonal is real
+// ROW_SUMS, COLUMN_SUMS  a triangular A has only the first, and its transpose only the second
+//
+// conj(A) x is found as conj(A conj(x)).
 
 #define STRIP (GROUP * VECTORS * VECTOR)
 #define COLUMN (column0 + (v * GROUP + item) * VECTOR)
+#define TRIANGULAR (!ROW_SUMS || !COLUMN_SUMS)
+
+INLINE scalar diagonal_term(MatrixVector p, __global const scalar *a, int i, scalar x) {
+  if (TRIANGULAR && (p.mode & UNIT_DIAGONAL)) return x;
+  return IS_HERMITIAN ? x * *(__global const real *)(a + i * p.a.ld + i) : times(a[i * p.a.ld + i], x);
+}
 
 // A vector of the triangle without its diagonal, with zeros for everything else.
 INLINE vec load_guarded(MatrixVector p, __global const scalar *a, int row, int column) {
@@ -18,16 +29,19 @@ INLINE vec load_guarded(MatrixVector p, __global const scalar *a, int row, int c
   return loaded.whole;
 }
 
-INLINE scalar plain_dot(__global const scalar *a, long step, __global const scalar *x, long x_step, int first,
-                        int end) {
+INLINE scalar plain_dot(__global const scalar *a, long step, bool conjugated, __global const scalar *x,
+                        long x_step, int first, int end) {
   scalar sum = ZERO;
-  _Pragma("unroll 1") for (int k = first; k < end; k++) sum = times_add(a[k * step], x[k * x_step], sum);
+  _Pragma("unroll 1") for (int k = first; k < end; k++)
+    sum = times_add(conjugate_if(conjugated, a[k * step]), x[k * x_step], sum);
   return sum;
 }
 
 __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
   const int item = get_local_id(0), n = p.n, strips = max(1, ceil_div(n, STRIP)), bands = ceil_div(n, BAND);
-  const bool lower = p.mode & A_LOWER;
+  const bool lower = p.mode & A_LOWER, conjugated = (IS_HERMITIAN || TRIANGULAR) && (p.mode & A_CONJUGATED);
+  // A Hermitian mirror image brings one more conjugation.
+  const bool conjugated_columns = conjugated != IS_HERMITIAN;
   // A CPU driver hands each core a run of work-groups. Alternating between the two ends of the
   // matrix gives every run the same share of the triangle.
   const int turn = get_group_id(0) / strips, strip = get_group_id(0) % strips;
@@ -41,7 +55,7 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
   const bool aligned = is_aligned(first, p.a.ld);
   vec xs[VECTORS], sums[VECTORS];
   EACH_VECTOR {
-    xs[v] = vec_gather(x + COLUMN * p.x.ld, p.x.ld, outside ? 0 : n - COLUMN);
+    xs[v] = vec_conjugate_if(conjugated, vec_gather(x + COLUMN * p.x.ld, p.x.ld, outside ? 0 : n - COLUMN));
     sums[v] = ZEROS;
   }
 #if GROUP > 1
@@ -53,7 +67,7 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
     scalar x_rows[ROWS];
     Dot dots[ROWS];
     EACH_ROW {
-      x_rows[r] = row0 + r < n ? x[(row0 + r) * p.x.ld] : ZERO;
+      x_rows[r] = row0 + r < n ? conjugate_if(conjugated_columns, x[(row0 + r) * p.x.ld]) : ZERO;
       dots[r] = NO_DOT;
     }
     // Columns that all these rows have, and columns that any has.
@@ -69,8 +83,8 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
         continue;
       }
       EACH_ROW {
-        dots[r] = dot_add(block[r], xs[v], dots[r]);
-        sums[v] = vec_scale_add(block[r], x_rows[r], sums[v]);
+        if (ROW_SUMS) dots[r] = dot_add(block[r], xs[v], dots[r]);
+        if (COLUMN_SUMS) sums[v] = vec_scale_add(block[r], x_rows[r], sums[v]);
       }
     }
 #if GROUP > 1
@@ -95,12 +109,12 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
 #else
     scalar total = row_sums[i];
 #endif
-    if (i / STRIP == strip) total = times_add(first[i * p.a.ld + i], x[i * p.x.ld], total);
-    all_sums.at[0] += row_sums[i] = outside ? ZERO : total;
+    if (i / STRIP == strip) total += diagonal_term(p, first, i, conjugate_if(conjugated, x[i * p.x.ld]));
+    all_sums.at[0] += row_sums[i] = outside ? ZERO : conjugate_if(conjugated, total);
   }
   EACH_VECTOR {
     Elements total;
-    total.whole = sums[v];
+    total.whole = vec_conjugate_if(conjugated_columns, sums[v]);
     all_sums.whole += total.whole;
     if (COLUMN + VECTOR <= n && is_aligned(c, n)) {
       vec_store(column_sums + COLUMN, total.whole);
@@ -112,13 +126,17 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
   // The zeros that stand for the other triangle turn an Inf in x into NaN. Masking x too would cost a GPU a
   // fifth of its speed, so after a NaN an item makes its sums again, from only the terms that they have.
   if (!any(all_sums.whole != all_sums.whole)) return;
-  _Pragma("unroll 1") for (int i = band0 + item; i < band_end; i += GROUP)
-    row_sums[i] = plain_dot(first + i * p.a.ld, 1, x, p.x.ld, max(column0, lower ? 0 : i),
-                            min(column0 + STRIP, lower ? i + 1 : n));
+  _Pragma("unroll 1") for (int i = band0 + item; i < band_end; i += GROUP) {
+    const int end = ROW_SUMS ? min(column0 + STRIP, lower ? i : n) : 0;
+    scalar total = plain_dot(first + i * p.a.ld, 1, conjugated, x, p.x.ld, max(column0, lower ? 0 : i + 1), end);
+    if (i / STRIP == strip)
+      total += conjugate_if(conjugated, diagonal_term(p, first, i, conjugate_if(conjugated, x[i * p.x.ld])));
+    row_sums[i] = total;
+  }
   _Pragma("unroll 1") for (int own = 0; own < VECTORS * VECTOR; own++) {
     const int v = own / VECTOR, j = COLUMN + own % VECTOR;
-    if (j < n)
-      column_sums[j] = plain_dot(first + j, p.a.ld, x, p.x.ld, max(band0, lower ? j + 1 : 0),
-                                 min(band_end, lower ? n : j));
+    if (COLUMN_SUMS && j < n)
+      column_sums[j] = plain_dot(first + j, p.a.ld, conjugated_columns, x, p.x.ld,
+                                 max(band0, lower ? j + 1 : 0), min(band_end, lower ? n : j));
   }
 }

@@ -1,4 +1,4 @@
-"""SYMV, reading each element of the triangle once: see symv.cl."""
+"""SYMV and HEMV, and TRMV as half of them, reading each element of the triangle once: see symv.cl."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from tuitune.kernels.steps.combine import combine
 
 class Symv(Family):
     name = "bands"
-    routines = ("symv",)
+    routines = ("symv", "hemv")
     specimen = settings("group band rows vectors", 64, 64, 8, 1)
     files = ("level2/level2.cl", "level2/symv.cl")
 
@@ -57,14 +57,21 @@ class Symv(Family):
 
     def launches(self, v: Values, target: Target, call: Call) -> list[Launch]:
         a, x, y = call.a.stored, call.b, call.c
-        n = a.rows
+        n, is_hermitian = a.rows, a.symmetry == "H"
+        if is_hermitian:  # its transpose is its conjugate
+            a = a._replace(conjugated=a.conjugated != call.a.transposed)
+        macros = vars(v) | {
+            "is_hermitian": is_hermitian,
+            "row_sums": bool(a.symmetry) or not call.a.transposed,
+            "column_sums": bool(a.symmetry) or call.a.transposed,
+        }
         bands, strips = ceil_div(n, v.band), ceil_div(n, v.group * v.vectors * target.vector)
         sums = Workspace(target.precision).take_like(y, bands + strips)
         partial = Launch(
-            program=Program.of("symv", self.files, *target, vars(v)),
+            program=Program.of("symv", self.files, *target, macros),
             groups=(bands * strips, 1),
             group_size=v.group,
-            arguments={"m": n, "n": n, "mode": mode_of(A=a)} | places(a=a, x=x, y=sums),
+            arguments={"m": n, "n": n, "mode": mode_of(A=a._replace(symmetry=""))} | places(a=a, x=x, y=sums),
             buffers=Buffers(a=a.slot, b=x.slot, c=sums.slot),
         )
         return [partial, combine(target, sums, y, bands + strips)]

@@ -2,6 +2,7 @@
 
 import math
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple, Self
 
 from tuitune.kernels.model.precision import PRECISIONS
@@ -128,8 +129,8 @@ class Options(NamedTuple):
     """A routine with the options that BLAS gives it. A rank update has its `trans` twice."""
 
     routine: str
-    trans_a: str = "N"
-    trans_b: str = "N"
+    trans_a: str | bool = "N"  # `call` needs a letter
+    trans_b: str | bool = "N"
     lower: bool = True
     side: str = "L"
     unit_diag: bool = False
@@ -141,8 +142,7 @@ class Options(NamedTuple):
     @property
     def names(self) -> tuple[str, str, str]:
         """Of the three operands, as the caller knows them."""
-        routine = self.definition
-        return routine.a.name, routine.b.name, routine.c.name
+        return _names(self.routine)
 
     def call(self, precision: str, a: Matrix, b: Matrix, c: Matrix, known_alpha: int | None = None) -> Call:
         """On plain views of the operands as the caller has them. In place, `b` is `c`."""
@@ -159,6 +159,12 @@ class Options(NamedTuple):
         if self.side == "R":
             a, b, c = a.T, b.T, c.T
         return Call(self.routine, precision, a, b, c, known_alpha)
+
+
+@cache
+def _names(name: str) -> tuple[str, str, str]:
+    routine = ALL_ROUTINES[name]
+    return routine.a.name, routine.b.name, routine.c.name
 
 
 def dense_call(problem: Problem) -> Call:

@@ -56,6 +56,8 @@ def _split_gemm(call: HostCall) -> Iterator[HostCall]:
         yield from _split_stack(call)
         return
     (m, n), k = call.c.shape, call.a.shape[call.options.trans_a == "N"]
+    if call.c.itemsize == 2 and m * n > 1:
+        k = 0  # half a sum would be rounded to 16 bits
     if m >= max(n, k):
         yield from (call._replace(a=call.op_a(rows, _ALL), c=call.c[rows]) for rows in _halves(m))
     elif n >= k:

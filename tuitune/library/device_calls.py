@@ -1,33 +1,29 @@
 """Calls on device arrays. All that follows from shapes and strides is worked out once and kept."""
 
-import contextlib
 import threading
 import warnings
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tuitune.engine.host import caches
-from tuitune.engine.libraries.lookup import Choice, Lookup
+from tuitune.engine.libraries.lookup import Lookup
+from tuitune.engine.libraries.planner import Planner
 from tuitune.engine.opencl import arrays
 from tuitune.engine.opencl.copier import Copier
 from tuitune.engine.opencl.describe import describe
-from tuitune.engine.opencl.executor import BuildError, Compiler, Executable, GroupTooLarge, scalar_packer
+from tuitune.engine.opencl.executor import Compiler, Executable, scalar_packer
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.call import Call, Options
-from tuitune.kernels.model.launch import Program, workspace_bytes
-from tuitune.kernels.model.problem import format_bytes
-from tuitune.kernels.model.variant import Variant
-from tuitune.kernels.smaller_groups import in_smaller_groups
+from tuitune.kernels.model.precision import Precision
 from tuitune.library import forks, tracing
 from tuitune.library.signature import (
     Signature,
     check_scalars,
     check_signature,
-    device_call,
-    overlap,
     overlap_error,
 )
+from tuitune.library.views import device_calls, is_same_view, overlap
 
 # These keep a context or a queue alive, so only the most recent are kept.
 _MOST_CONTEXTS, _MOST_QUEUES, _MOST_CALLS = 8, 32, 4096
@@ -47,7 +43,7 @@ class _Prepared(NamedTuple):
     record: Callable[[], None] | None  # counts the call for TUITUNE_RECORD
 
 
-class _Kernels:
+class Kernels:
     """What has been built for one device in one context. `lock` guards it, and its queues' states."""
 
     def __init__(self, queue: Any) -> None:
@@ -57,67 +53,35 @@ class _Kernels:
         self.lookup = Lookup(database_folder(), self.device)
         self.compiler = Compiler(queue.context, queue.device, self.device, self.lookup.binary)
         self.copier = Copier(self.device)
-        self.prepared: dict[object, _Prepared] = {}
-        self._unbuildable: set[Program] = set()
-        if self.lookup.faults:
-            _warn_once(f"{self.lookup.faults[-1]}; defaults stand in for any winner that is lost")
+        self.prepared: dict[object, Any] = {}  # by all that a call's launches depend on
+        self._planner = Planner(self.lookup, _warn_once)
 
-    def executable(self, call: Call, signature: Signature, state: arrays.QueueState) -> Executable:
-        """That of the chosen variant or, if it does not build, fit or have room, of a plain default."""
-        catalog, precision = self.lookup.catalog, signature.precision
-        if (launches := catalog.trivial_launches(call)) is not None:
-            return self.compiler.prepare(launches, precision)
-        problem, choice = call.problem, self.lookup.choose(call.problem)
-        fallbacks = dict.fromkeys([*islice(catalog.plain_variants(problem), 1), *catalog.defaults(problem)])
-        for fallback in [variant for variant in fallbacks if variant != choice.variant]:
-            if isinstance(outcome := self._try(call, signature, choice.variant, state), Executable):
-                break
-            choice = Choice(fallback, "default", outcome)
-        else:
-            choice, outcome = self._last_resort(call, signature, choice)
-        tracing.log_choice(problem, choice, self.lookup)
-        return outcome
+    def keep(self, key: object, prepared: Any) -> Any:
+        return _keep(self.prepared, key, prepared, _MOST_CALLS)
 
-    def _last_resort(self, call: Call, signature: Signature, choice: Choice) -> tuple[Choice, Executable]:
-        def prepare(variant: Variant) -> Executable:
-            return self.compiler.prepare(self.lookup.catalog.launches(call, variant), signature.precision)
+    def executable(self, calls: list[Call], precision: Precision, state: arrays.QueueState) -> Executable:
+        prepare, parts = partial(self.compiler.prepare, precision=precision), []
+        for call in calls:
+            choice, executable = self._planner.plan(call, prepare, state.make_room)
+            parts.append(executable)
+            if choice:
+                tracing.log_choice(call.problem, choice, self.lookup)
+        steps = [step for part in parts for step in part.steps]
+        return Executable(steps, max((part.workspace_bytes for part in parts), default=0))
 
-        try:
-            return choice, prepare(choice.variant)
-        except GroupTooLarge as error:
-            for variant in in_smaller_groups(self.device, call.problem):
-                with contextlib.suppress(GroupTooLarge):
-                    return Choice(variant, "default", str(error)), prepare(variant)
-            raise
-
-    def _try(
-        self, call: Call, signature: Signature, variant: Variant, state: arrays.QueueState
-    ) -> Executable | str:
-        """The executable, or why the variant cannot serve the call."""
-        launches = self.lookup.catalog.launches(call, variant)
-        needed, no_build = (
-            workspace_bytes(launches),
-            f"the variant `{variant}` does not build with this driver",
-        )
-        no_room = f"there is no room for the {format_bytes(needed)} of workspace that `{variant}` needs"
-        if needed and not call.problem.has_room(self.device, needed):
-            return no_room
-        if any(launch.program in self._unbuildable for launch in launches):
-            return no_build
-        try:
-            executable = self.compiler.prepare(launches, signature.precision)
-        except BuildError as error:
-            self._unbuildable.add(error.program)
-            _warn_once(f"{no_build}; run tuitune again")
-            return no_build
-        except GroupTooLarge as error:
-            return str(error)
-        return executable if state.make_room(executable) else no_room
+    def require(self, precision: Precision, name: str) -> None:
+        """`name` is that of the first operand."""
+        if not self.device.supports(precision):
+            single = "complex64" if precision.is_complex else "float32"
+            raise TypeError(
+                f"{name} is {precision.dtype} and {self.device.name} has no double precision; "
+                f"convert the operands to {single}, or use another device"
+            )
 
 
 _registry_lock = threading.Lock()
-_kernels: dict[object, _Kernels] = {}
-_queues: dict[int, tuple[_Kernels, arrays.QueueState]] = {}
+_kernels: dict[object, Kernels] = {}
+_queues: dict[int, tuple[Kernels, arrays.QueueState]] = {}
 _warned: set[str] = set()
 
 
@@ -131,24 +95,32 @@ def reload() -> None:
         tracing.forget()
 
 
-def kernels_for(queue: Any) -> tuple[_Kernels, arrays.QueueState]:
+def kernels_for(queue: Any) -> tuple[Kernels, arrays.QueueState]:
     with _registry_lock:
         key = arrays.context_of(queue), queue.device
-        kernels = _kernels.get(key) or _keep(_kernels, key, _Kernels(queue), _MOST_CONTEXTS)
+        kernels = _kernels.get(key) or _keep(_kernels, key, Kernels(queue), _MOST_CONTEXTS)
         return _queues.get(queue.int_ptr) or _keep(
             _queues, queue.int_ptr, (kernels, arrays.QueueState(queue)), _MOST_QUEUES
         )
 
 
-def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: Any, queue: Any) -> Any:
+def place_of(
+    names: Sequence[str], a: Any, b: Any, c: Any, queue: Any
+) -> tuple[Any, Kernels, arrays.QueueState]:
+    """The queue for a call on these device arrays, and what is kept for it."""
     queue = queue or (c is not None and c.queue) or a.queue or b.queue
     if not isinstance(queue, arrays.Queue):
         raise ValueError("there is no queue to run on; pass a pyopencl.CommandQueue as queue")
     kernels, queue_state = _queues.get(queue.int_ptr) or kernels_for(queue)
     context = queue_state.context
     if not (a.context == context and b.context == context and (c is None or c.context == context)):
-        name = options.names[0 if a.context != context else 1 if b.context != context else 2]
+        name = names[0 if a.context != context else 1 if b.context != context else 2]
         raise ValueError(f"{name} is in another context than the queue; copy it there with to_device")
+    return queue, kernels, queue_state
+
+
+def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: Any, queue: Any) -> Any:
+    queue, kernels, queue_state = place_of(options.names, a, b, c, queue)
     if c is None:
         c = _new_output(options, a, b, alpha, beta, queue)
 
@@ -159,19 +131,16 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
         key = options, known_alpha, distances, layouts, a.dtype, b.dtype, c.dtype
         prepared = kernels.prepared.get(key)
     except (TypeError, ValueError):  # an option that cannot be hashed, or an alpha that is no number
-        check_scalars(options, check_signature(options, a, b, c).precision, alpha, beta, has_output=True)
+        check_scalars(check_signature(options, a, b, c), alpha, beta, has_output=True)
         raise
     with kernels.lock:
         # It may have been prepared for another queue, or when there was more room.
         if prepared is None or not queue_state.make_room(prepared.executable):
-            prepared = _keep(
-                kernels.prepared,
-                key,
-                _prepare(kernels, queue_state, options, a, b, c, known_alpha, distances),
-                _MOST_CALLS,
+            prepared = kernels.keep(
+                key, _prepare(kernels, queue_state, options, a, b, c, known_alpha, distances)
             )
         if type(alpha) not in _PLAIN_NUMBERS or type(beta) not in _PLAIN_NUMBERS:
-            check_scalars(options, prepared.signature.precision, alpha, beta, has_output=True)
+            check_scalars(prepared.signature, alpha, beta, has_output=True)
             alpha, beta = (
                 (alpha, beta) if prepared.signature.precision.is_complex else (alpha.real, beta.real)
             )
@@ -183,7 +152,7 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
 
 def _new_output(options: Options, a: Any, b: Any, alpha: Any, beta: Any, queue: Any) -> Any:
     signature = check_signature(options, a, b, None)
-    check_scalars(options, signature.precision, alpha, beta, has_output=False)
+    check_scalars(signature, alpha, beta, has_output=False)
     order = (
         "F" if options.definition.is_triangular and b.flags.f_contiguous and not b.flags.c_contiguous else "C"
     )
@@ -198,7 +167,7 @@ def clear_other_triangle(options: Options, a: Any, b: Any, c: Any, queue: Any) -
 
 
 def _prepare(
-    kernels: _Kernels,
+    kernels: Kernels,
     state: arrays.QueueState,
     options: Options,
     a: Any,
@@ -208,28 +177,16 @@ def _prepare(
     distances: tuple[int | None, int | None],
 ) -> _Prepared:
     signature = check_signature(options, a, b, c)
-    require_precision(kernels, signature)
-    same_view = distances[1] == b.offset - c.offset and (b.shape, b.strides) == (c.shape, c.strides)
-    in_place = options.definition.is_triangular and same_view
-    call = device_call(signature, a, b, c, in_place, known_alpha)
+    kernels.require(signature.precision, "a")
+    in_place = options.definition.is_triangular and is_same_view(b, c, distances[1])
+    calls = device_calls(signature, a, b, c, in_place, known_alpha)
     for index, (operand, distance) in enumerate(zip((a,) if in_place else (a, b), distances, strict=False)):
-        if distance is not None and overlap(operand, c, distance):
+        if overlap(operand, c, distance):
             raise overlap_error(options, index)
-    multiplies = kernels.lookup.catalog.trivial_launches(call) is None
-    record = tracing.recorder(call.problem) if multiplies else None
-    return _Prepared(
-        signature, kernels.executable(call, signature, state), scalar_packer(signature.precision), record
-    )
-
-
-def require_precision(kernels: _Kernels, signature: Signature) -> None:
-    precision = signature.precision
-    if not kernels.device.supports(precision):
-        single = "complex64" if precision.is_complex else "float32"
-        raise TypeError(
-            f"a is {precision.dtype} and {kernels.device.name} has no double precision; "
-            f"convert the operands to {single}, or use another device"
-        )
+    is_tunable = calls and calls[0].problem.is_real and known_alpha != 0
+    record = tracing.recorder(calls[0].problem, len(calls)) if is_tunable else None
+    executable = kernels.executable(calls, signature.precision, state)
+    return _Prepared(signature, executable, scalar_packer(signature.precision), record)
 
 
 def _keep(cache: dict[Any, Any], key: object, value: Any, most: int) -> Any:

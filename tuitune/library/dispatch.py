@@ -1,6 +1,7 @@
 """Sends a call the way that its operands need."""
 
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -26,7 +27,12 @@ def dispatch(
         return result
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and (c is None or isinstance(c, np.ndarray)):
         return cast(Array, run_on_host_arrays(options, a, b, c, alpha, beta, queue))
-    operands = list(zip(options.names, (a, b, c), strict=True))[: 2 if c is None else 3]
+    refuse_mixed(options.names, a, b, c)
+
+
+def refuse_mixed(names: Sequence[str], a: object, b: object, c: object) -> NoReturn:
+    """For operands that are neither all on the device nor all on the host. `c` may be None."""
+    operands = list(zip(names, (a, b, c), strict=True))[: 2 if c is None else 3]
     for name, operand in operands:
         if not isinstance(operand, np.ndarray | DeviceArray):
             raise TypeError(f"{name} is of type {type(operand).__name__}; pass a NumPy or a pyopencl array")

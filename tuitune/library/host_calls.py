@@ -1,6 +1,8 @@
 """Calls on NumPy arrays: copied to the device and back, in blocks if they do not fit."""
 
+import math
 import os
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -16,7 +18,7 @@ from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import MAX_SIZE
 from tuitune.library import forks
 from tuitune.library.blocks import HostCall, split
-from tuitune.library.device_calls import clear_other_triangle, kernels_for, require_precision, run_on_device
+from tuitune.library.device_calls import Kernels, clear_other_triangle, kernels_for, run_on_device
 from tuitune.library.signature import Signature, check_scalars, check_signature, overlap_error
 
 
@@ -30,33 +32,40 @@ def default_queue(name: str) -> Any:
         raise RuntimeError(str(error)) from None
 
 
+def place_of(queue: Any, *operands: Array) -> tuple[Any, Kernels]:
+    """The queue for a call on these NumPy arrays, and what is kept for its device."""
+    forks.enter()
+    chosen = queue or default_queue(os.environ.get("TUITUNE_DEVICE", ""))
+    if not isinstance(chosen, arrays.Queue):
+        raise TypeError(f"queue is of type {type(queue).__name__}; pass a pyopencl.CommandQueue, or none")
+    kernels, _ = kernels_for(chosen)
+    if queue and kernels.copier.stages(*operands):
+        queue.finish()  # it may still be filling an operand, and staged copies do not wait in it
+    return chosen, kernels
+
+
+def is_same_view(first: Array, second: Array) -> bool:
+    return first.__array_interface__ == second.__array_interface__
+
+
 def run_on_host_arrays(
     options: Options, a: Array, b: Array, c: Array | None, alpha: Any, beta: Any, queue: Any
 ) -> Array:
     signature = check_signature(options, a, b, c)
-    check_scalars(options, signature.precision, alpha, beta, has_output=c is not None)
-    forks.enter()
-    is_callers_queue = bool(queue)
-    queue = queue or default_queue(os.environ.get("TUITUNE_DEVICE", ""))
-    if not isinstance(queue, arrays.Queue):
-        raise TypeError(f"queue is of type {type(queue).__name__}; pass a pyopencl.CommandQueue, or none")
-    kernels, _ = kernels_for(queue)
-    require_precision(kernels, signature)
+    check_scalars(signature, alpha, beta, has_output=c is not None)
+    queue, kernels = place_of(queue, a, b, *[] if c is None else [c])
+    kernels.require(signature.precision, "a")
 
-    in_place = (
-        options.definition.is_triangular and c is not None and c.__array_interface__ == b.__array_interface__
-    )
+    in_place = options.definition.is_triangular and c is not None and is_same_view(b, c)
     is_new = c is None
     if c is None:
         c = _new_output(signature, b)
     elif not c.flags.writeable:
-        raise ValueError(f"{'b' if in_place else options.names[2]} is read-only; pass a copy")
+        raise ValueError(f"{options.names[1 if in_place else 2]} is read-only; pass a copy")
     for index, operand in enumerate((a,) if in_place else (a, b)):
         if np.shares_memory(operand, c):
             raise overlap_error(options, index)
     a, b, output = map(np.asarray, (a, b, c))  # a subclass, such as matrix, may slice otherwise
-    if is_callers_queue and kernels.copier.stages(a, b, output):
-        queue.finish()  # it may still be filling an operand, and staged copies do not wait in it
     call = HostCall(signature.options, a, output if in_place else b, output, alpha, beta)
     _run(call, queue, kernels.device, kernels.copier, is_new)
     return c
@@ -72,7 +81,7 @@ def _new_output(signature: Signature, b: Array) -> Array:
 def _run(call: HostCall, queue: Any, device: Device, copier: Copier, is_new: bool = False) -> None:
     if not call.c.size:
         return
-    if _fits(call, device):
+    if fits(device, (call.a, call.b, call.c)):
         _run_whole(call, queue, copier, is_new)
         return
     if call.options.definition.is_triangular and call.b is not call.c:
@@ -101,10 +110,9 @@ def _run_whole(call: HostCall, queue: Any, copier: Copier, is_new: bool) -> None
     copier.keep(on_device)
 
 
-def _fits(call: HostCall, device: Device) -> bool:
-    operands = call.a, call.b, call.c
+def fits(device: Device, operands: Sequence[Array]) -> bool:
     sizes = [operand.nbytes for operand in operands]
-    longest = max(max(operand.shape) for operand in operands)
+    longest = max(max(*operand.shape, math.prod(operand.shape[:-2])) for operand in operands)
     # The rest of the memory is for the workspace, and for whoever else uses the device.
     return (
         max(sizes) <= device.max_buffer and sum(sizes) <= device.global_memory * 0.7 and longest <= MAX_SIZE

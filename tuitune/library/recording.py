@@ -33,7 +33,7 @@ class Recording:
         except OSError as error:
             self._give_up(error.strerror)
 
-    def count(self, row: bytes) -> None:
+    def count(self, row: bytes, calls: int = 1) -> None:
         """`row` is all that comes before the count."""
         with _lock:
             if self._descriptor < 0:
@@ -41,7 +41,7 @@ class Recording:
             try:
                 fcntl.lockf(self._descriptor, fcntl.LOCK_EX)
                 try:
-                    self._add_call(row)
+                    self._add_calls(row, calls)
                 finally:
                     fcntl.lockf(self._descriptor, fcntl.LOCK_UN)
             except OSError as error:
@@ -51,10 +51,10 @@ class Recording:
         with _lock:
             self._close()
 
-    def _add_call(self, row: bytes) -> None:
+    def _add_calls(self, row: bytes, calls: int) -> None:
         if not (count := self._count_of(row) or self._find(row)):
-            return self._append(row, b"1")
-        raised, start = b"%d" % (int(count) + 1), self._offsets[row] + len(row)
+            return self._append(row, b"%d" % calls)
+        raised, start = b"%d" % (int(count) + calls), self._offsets[row] + len(row)
         if len(raised) == len(count):
             os.pwrite(self._descriptor, raised, start)
         elif (rest := self._size - start - len(count)) <= _MOST_MOVED:

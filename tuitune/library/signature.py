@@ -1,156 +1,157 @@
-"""From a function's arguments to a Call, with an error that names the operand for all that is wrong."""
+"""Checks a function's arguments, with an error that names the operand for all that is wrong."""
 
+from collections.abc import Iterable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from tuitune.kernels.model.call import Call, Matrix, Options, Slot
+from tuitune.kernels.model.call import Options
 from tuitune.kernels.model.precision import PRECISIONS, Precision
-from tuitune.kernels.model.problem import MAX_SIZE
-from tuitune.kernels.model.routines import Option, Shape
-
-_BY_DTYPE = {np.dtype(precision.dtype): precision for precision in PRECISIONS.values()}
+from tuitune.kernels.model.routines import Operand, Option, Routine, Shape
 
 
 class Signature(NamedTuple):
-    options: Options  # with the letters in capitals
+    options: Options  # with letters in capitals, and with the symmetric routine for a real Hermitian one
     precision: Precision
     result_shape: Shape
 
 
 def check_signature(options: Options, a: Any, b: Any, c: Any) -> Signature:
     """Checks all that does not depend on where the operands lie. `c` may be None."""
-    precision = _precision(options, a, b, c)
+    routine, operands = options.definition, (a, b, c)
+    letters = routine.precisions + "sd" * bool(routine.real_name)
+    precision = common_precision(zip(options.names, operands, strict=True), letters)
+    if routine.real_name and not precision.is_complex:
+        options = options._replace(routine=routine.real_name)
     options = _checked_options(options, precision)
-    routine = options.definition
-    for wanted, operand in zip((routine.a, routine.b, routine.c), (a, b, c), strict=True):
-        if operand is not None and len(operand.shape) != 2 - wanted.is_vector:
-            kind = "a vector" if wanted.is_vector else "a matrix"
-            raise ValueError(f"{wanted.name} has shape {operand.shape}; reshape it, since it must be {kind}")
+    for wanted, operand in zip((routine.a, routine.b, routine.c), operands, strict=True):
+        if operand is not None:
+            _check_axes(routine, wanted, operand.shape)
     shape = _result_shape(options, tuple(a.shape), tuple(b.shape))
     if c is not None and tuple(c.shape) != shape:
         raise ValueError(f"{options.names[2]} has shape {c.shape}; pass one of shape {shape}, or none")
     return Signature(options, precision, shape)
 
 
-def check_scalars(options: Options, precision: Precision, alpha: Any, beta: Any, has_output: bool) -> None:
+def check_scalars(signature: Signature, alpha: Any, beta: Any, has_output: bool) -> None:
+    routine = signature.options.definition
     for name, value in (("alpha", alpha), ("beta", beta)):
-        if not isinstance(value, int | float | complex | np.number) and not (
-            isinstance(value, np.ndarray) and not value.shape and value.dtype.kind in "iufc"
-        ):
-            raise TypeError(f"{name} is of type {type(value).__name__}; pass a number")
-        if value.imag and not precision.is_complex:
-            raise TypeError(f"{name} is complex and the operands are not; convert them with astype")
+        check_number(name, value, signature.precision)
+        if value.imag and routine.c.symmetry == "H" and (name == "beta" or routine.has_one_input):
+            raise TypeError(f"{name} is complex, so c would not be Hermitian; pass a real {name}")
     if beta != 0 and not has_output:
         raise ValueError(
-            f"beta is {beta} and there is no {options.names[2]} to scale; pass one, or leave beta 0"
+            f"beta is {beta} and there is no {routine.c.name} to scale; pass one, or leave beta 0"
         )
 
 
-def device_call(
-    signature: Signature, a: Any, b: Any, c: Any, in_place: bool, known_alpha: int | None
-) -> Call:
-    """The call on device arrays. `in_place` says that `c` is the very same view as `b`."""
-    options, precision = signature.options, signature.precision
-    x, y, z = (_view(*named) for named in zip(options.names, Slot, (a, b, c), strict=False))
-    return options.call(precision.letter, x, z if in_place else y, z, known_alpha)
+def check_number(name: str, value: Any, precision: Precision) -> None:
+    is_of_numpy = isinstance(value, np.generic | np.ndarray) and not value.shape
+    if not isinstance(value, int | float | complex) and not (
+        is_of_numpy and (value.dtype.kind in "iufc" or _precision_of(value.dtype))
+    ):
+        raise TypeError(f"{name} is of type {type(value).__name__}; pass a number")
+    if value.imag and not precision.is_complex:
+        raise TypeError(f"{name} is complex and the operands are not; convert them with astype")
 
 
-def overlap(first: Any, second: Any, distance: int) -> bool:
-    """Whether two device arrays share an element, when the second's buffer starts `distance` bytes on."""
-    if not first.size or not second.size:
-        return False
-    # NumPy decides this exactly from addresses and strides. No element is ever read.
-    origin = np.empty(1, np.uint8)
-    start = distance + second.offset - first.offset
-    elsewhere = as_strided(origin, (2,), (start,))[1:]
-    one, other = (
-        as_strided(base, (*array.shape, array.dtype.itemsize), (*array.strides, 1))
-        for base, array in ((origin, first), (elsewhere, second))
-    )
-    return bool(np.shares_memory(one, other))
+def check_flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"{name} is {value!r}; pass True or False")
+    return bool(value)
+
+
+def common_precision(operands: Iterable[tuple[str, Any]], letters: str) -> Precision:
+    """That of the operands, by name, which are not None. It must be one of those letters."""
+    (first_name, first), *_ = given = [(name, operand) for name, operand in operands if operand is not None]
+    for name, operand in given:
+        precision = _precision_of(operand.dtype)
+        if not precision or precision.letter not in letters:
+            types = "float32/64 or complex64/128" + ", or to float16 or bfloat16" * ("h" in letters)
+            raise TypeError(f"{name} is {operand.dtype}; convert it with astype to {types}")
+        if operand.dtype != first.dtype:
+            raise TypeError(
+                f"{name} is {operand.dtype} and {first_name} is {first.dtype}; "
+                "convert one of them with astype"
+            )
+    assert precision
+    return precision
 
 
 def overlap_error(options: Options, index: int) -> ValueError:
-    name = options.names[index]
-    output = "the result" if options.definition.is_triangular else options.names[2]
+    return overlapping(
+        "the result" if options.definition.is_triangular else options.names[2], options.names[index]
+    )
+
+
+def overlapping(output: str, name: str) -> ValueError:
     return ValueError(f"{output} overlaps {name}, which would change while it is read; pass a copy of {name}")
 
 
-def _precision(options: Options, a: Any, b: Any, c: Any) -> Precision:
-    for name, operand in zip(options.names, (a, b, c), strict=True):
-        if operand is None:
-            continue
-        if operand.dtype not in _BY_DTYPE:
-            raise TypeError(
-                f"{name} is {operand.dtype}; convert it with astype to float32/64 or complex64/128"
-            )
-        if operand.dtype != a.dtype:
-            raise TypeError(f"{name} is {operand.dtype} and a is {a.dtype}; convert one of them with astype")
-    return _BY_DTYPE[a.dtype]
+@cache
+def _precision_of(dtype: np.dtype[Any]) -> Precision | None:
+    """By name, so that a program without bfloat16 need not import ml_dtypes."""
+    return next((one for one in PRECISIONS.values() if one.dtype == dtype.name and dtype.isnative), None)
+
+
+def _check_axes(routine: Routine, wanted: Operand, shape: Shape) -> None:
+    if len(shape) != 2 - wanted.is_vector and not (routine.takes_stacks and len(shape) > 2):
+        kind = "a vector" if wanted.is_vector else "a matrix" + " or a stack of them" * routine.takes_stacks
+        raise ValueError(f"{wanted.name} has shape {shape}; reshape it, since it must be {kind}")
 
 
 def _checked_options(options: Options, precision: Precision) -> Options:
-    def letter(name: str, value: object, allowed: str) -> str:
+    def letter(name: str, value: object, allowed: str, besides: str = "") -> str:
         if not isinstance(value, str) or value.upper() not in tuple(allowed):
-            raise ValueError(f"{name} is {value!r}; pass one of {', '.join(map(repr, allowed))}")
+            raise ValueError(f"{name} is {value!r}; pass one of {', '.join(map(repr, allowed))}{besides}")
         return value.upper()
 
-    def flag(name: str, value: object) -> bool:
-        if value not in (True, False):
-            raise ValueError(f"{name} is {value!r}; pass True or False")
-        return bool(value)
+    def transposition(name: str, value: object) -> str:
+        if isinstance(value, int | np.integer | np.bool_) and value in (0, 1, 2):  # SciPy has 2 for "C"
+            value = "C" if value == 2 else transposes[int(value)]
+        return letter(name, value, transposes, ", False or True")
 
     routine = options.definition
-    transposes = "NTC" if routine.may_conjugate or not precision.is_complex else "NT"
+    transposes = {"S": "NT", "H": "NC"}.get(routine.c.symmetry * precision.is_complex, "NTC")
     names = ("trans_a", "trans_b") if Option.TRANS_B in routine.options else ("trans", "trans")
     return Options(
         options.routine,
-        letter(names[0], options.trans_a, transposes),
-        letter(names[1], options.trans_b, transposes),
-        flag("lower", options.lower),
+        transposition(names[0], options.trans_a),
+        transposition(names[1], options.trans_b),
+        check_flag("lower", options.lower),
         letter("side", options.side, "LR"),
-        flag("unit_diag", options.unit_diag),
+        check_flag("unit_diag", options.unit_diag),
     )
 
 
 def _result_shape(options: Options, a: Shape, b: Shape) -> Shape:
-    m, k = a if options.trans_a == "N" else a[::-1]
-    op_b = b if options.trans_b == "N" else b[::-1]
-    if m != k and options.definition.a.has_triangle:
+    routine = options.definition
+    m, k = a[-2:] if options.trans_a == "N" else (a[-1], a[-2])
+    if m != k and routine.a.has_triangle:
         raise ValueError(f"a has shape {a}; pass a square matrix")
-    if options.definition.is_rank_update:
+    if routine.is_rank_update:
         if a != b:
             raise ValueError(f"b has shape {b}; pass one of a's shape, {a}")
         return m, m
-    if options.definition.b.is_vector:
+    if routine.b.is_vector:
         if b != (k,):
-            raise ValueError(f"x has {b[0]} elements; pass one with {k} for a of shape {a}, or change trans")
+            other = "" if routine.a.has_triangle else ", or change trans"
+            raise ValueError(f"x has {b[0]} elements; pass one with {k} for a of shape {a}{other}")
         return (m,)
+    op_b = b[-2:] if options.trans_b == "N" else (b[-1], b[-2])
     axis = 1 if options.side == "R" else 0
     if op_b[axis] != k:
         needed = f"{k} {'columns' if axis ^ (options.trans_b != 'N') else 'rows'}"
-        other = "side" if options.definition.is_triangular else "trans_a or trans_b"
+        other = "side" if routine.a.has_triangle else "trans_a or trans_b"
         raise ValueError(f"b has shape {b}; pass one with {needed} for a of shape {a}, or change {other}")
-    return b if options.definition.is_triangular else (m, op_b[1])
+    return b if routine.a.has_triangle else (*_stack(a, b), m, op_b[1])
 
 
-def _view(name: str, slot: Slot, array: Any) -> Matrix:
-    rows, columns = (*map(int, array.shape), 1)[:2]
-    if not array.size:
-        return Matrix(slot, rows, columns, ld=1)
-    if max(rows, columns) > MAX_SIZE:
-        raise ValueError(f"{name} has shape {array.shape}; split it, since no size may be over {MAX_SIZE}")
-    places = [divmod(int(count), array.dtype.itemsize) for count in (array.offset, *array.strides)]
-    if not any(remainder for _, remainder in places):
-        offset, down, across = [count for count, _ in places] + [1] * (3 - len(places))
-        if len(array.shape) == 1 and (down or rows == 1):
-            return Matrix(slot, rows, 1, down or 1, offset)
-        if (across == 1 or columns == 1) and (down >= columns or rows == 1):
-            return Matrix(slot, rows, columns, down if rows > 1 else columns, offset)
-        if (down == 1 or rows == 1) and (across >= rows or columns == 1):
-            return Matrix(slot, rows, columns, across if columns > 1 else rows, offset, transposed=True)
-    raise ValueError(
-        f"{name} has strides {array.strides}, which BLAS cannot walk; pass a copy in C or Fortran order"
-    )
+def _stack(a: Shape, b: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(a[:-2], b[:-2]) if a[:-2] != b[:-2] else a[:-2]
+    except ValueError:
+        raise ValueError(
+            f"b has shape {b}; pass one whose stack broadcasts with that of a, which has shape {a}"
+        ) from None

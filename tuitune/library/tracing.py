@@ -41,14 +41,14 @@ def log_choice(problem: Problem, choice: Choice, lookup: Lookup) -> None:
     log("; ".join(facts))
 
 
-def recorder(problem: Problem) -> Callable[[], None] | None:
-    """What counts one call of the problem; None unless calls are being recorded."""
+def recorder(problem: Problem, calls: int = 1) -> Callable[[], None] | None:
+    """What counts so many calls of the problem; None unless calls are being recorded."""
     if not (name := os.environ.get("TUITUNE_RECORD")):
         return None
     with _lock:
         if name not in _recordings:
             _recordings[name] = Recording(name)
-        return partial(_recordings[name].count, row_start(problem).encode())
+        return partial(_recordings[name].count, row_start(problem).encode(), calls)
 
 
 def forget() -> None:

@@ -12,7 +12,7 @@ from tuitune.engine.checking.definitions import Array, Storage, equation
 from tuitune.engine.checking.edge_cases import EdgeCall
 from tuitune.engine.checking.projection import Projection
 from tuitune.engine.checking.reference import TOLERANCE, Expectation, random_values, widen
-from tuitune.engine.dtypes import dtype_of, raw
+from tuitune.engine.dtypes import dtype_of
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.tunable import Failure
@@ -119,14 +119,14 @@ class Harness:
         return time.perf_counter() - began
 
     def upload(self, values: Array) -> Any:
-        return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=raw(values))
+        return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
 
     def _stage(self, slot: int, values: Array) -> Any:
         """Written anew for each run, since a variant may have harmed even its inputs."""
         if values.nbytes > _SMALL_BUFFER_BYTES:
             return self.upload(values)
         buffer = self._small_buffer(slot, values.nbytes)
-        cl.enqueue_copy(self.queue, buffer, raw(values))
+        cl.enqueue_copy(self.queue, buffer, values)
         return buffer
 
     def _make_buffer(self, slot: int, size: int) -> Any:
@@ -164,7 +164,7 @@ class Harness:
 
     def _read(self, buffer: Any, precision: Precision, count: int, start: int = 0) -> Array:
         values = np.empty(count, dtype_of(precision))
-        cl.enqueue_copy(self.queue, raw(values), buffer, src_offset=start * precision.bytes)
+        cl.enqueue_copy(self.queue, values, buffer, src_offset=start * precision.bytes)
         return values
 
 

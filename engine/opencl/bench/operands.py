@@ -8,7 +8,7 @@ import pyopencl as cl
 from tuitune.engine.checking.definitions import Array
 from tuitune.engine.checking.projection import heavy_diagonal
 from tuitune.engine.checking.reference import random_values
-from tuitune.engine.dtypes import dtype_of, raw
+from tuitune.engine.dtypes import dtype_of
 from tuitune.engine.host.resources import free_memory
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.kernels.model.device import Device
@@ -80,7 +80,7 @@ class OperandStore:
             if role == "t":
                 self._covered.pop(kind, None)
             if contents is not None:
-                cl.enqueue_copy(self._queue, buffer, raw(contents)[: size // contents.itemsize])
+                cl.enqueue_copy(self._queue, buffer, contents[: size // contents.itemsize])
             self._buffers[role, kind] = buffer
         return self._buffers[role, kind]
 

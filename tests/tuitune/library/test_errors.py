@@ -27,7 +27,7 @@ MISTAKES = [
     (lambda x: blas.gemm(x.square, [[1.0]]), TypeError, "b is of type list"),
     (lambda x: blas.gemm(x.square, x.square, trans_b="X"), ValueError, "trans_b is 'X'; pass one of"),
     (lambda x: blas.gemm(x.square, x.square, x.other, trans_a=["N"]), ValueError, "trans_a is"),
-    (lambda x: blas.gemv(x.square, x.vector, trans=True), ValueError, "trans is True"),
+    (lambda x: blas.gemv(x.square, x.vector, trans=3), ValueError, "trans is 3"),
     (lambda x: blas.symv(x.square, x.vector, lower="U"), ValueError, "lower is 'U'; pass True or False"),
     (lambda x: blas.trmm(x.square, x.wide, side="left"), ValueError, "side is 'left'"),
     (lambda x: blas.syrk(x.complex, trans="C"), ValueError, "trans is 'C'; pass one of 'N', 'T'"),

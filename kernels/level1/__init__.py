@@ -1,0 +1,1 @@
+"""Routines on vectors. They wait for memory alone, so they have no variants."""
