@@ -26,13 +26,19 @@ _HAMMING_WEIGHT = 0.15  # any change of a value is a step, however close the val
 _TREND = 0.3  # the weight of a plane under the hills, which carries what is learnt to far places
 _NOISE = 0.03
 _OPTIMISM = 3.5  # standard deviations added to the mean; with fewer, a search stays on the first hill
+_BRIEF_OPTIMISM = 1.5  # a few trials after good guesses gain more on their hills than on a new one
 _MOST_OBSERVATIONS = 300  # the cost grows with the cube
 
 
 def propose(
-    spaces: Sequence[Space], times: Mapping[str, float | None], pending: Collection[str], seed: int
+    spaces: Sequence[Space],
+    times: Mapping[str, float | None],
+    pending: Collection[str],
+    seed: int,
+    is_brief: bool = False,
 ) -> str | None:
     """A variant that is neither in `times` (None: it failed) nor pending; None if there is none left."""
+    optimism = _BRIEF_OPTIMISM if is_brief else _OPTIMISM
     rng = np.random.default_rng([seed, len(times), len(pending)])
     for space in sorted(spaces, key=lambda space: _family_handicap(space, times, pending)):
         known = [
@@ -53,7 +59,7 @@ def propose(
         stride = max(1, 2 * len(known) // _MOST_OBSERVATIONS)
         kept = np.union1d(np.arange(len(known))[: _MOST_OBSERVATIONS // 3], np.arange(0, len(known), stride))
         merit = _merit(np.array([time for time, _ in known]))
-        bound = _upper_bound(space, observed[kept], merit[kept], _points(space, waiting))
+        bound = _upper_bound(space, observed[kept], merit[kept], _points(space, waiting), optimism)
         # A random pool seldom holds the very peak of the bound, so look around its best as well.
         leaders = candidates[np.argsort(-bound(candidates))[:8]]
         finalists = np.concatenate([leaders, _near(space, leaders, 100, taken, rng)])
@@ -106,7 +112,7 @@ def _merit(times: Floats) -> Floats:
 
 
 def _upper_bound(
-    space: Space, observed: Points, merit: Floats, pending: Points
+    space: Space, observed: Points, merit: Floats, pending: Points, optimism: float
 ) -> Callable[[Points], Floats]:
     """A pending variant is taken to turn out as predicted: it lowers the variance near it, and
     leaves the mean alone. That spreads a batch of proposals out."""
@@ -120,7 +126,7 @@ def _upper_bound(
         projected = whiten @ _covariance(space, known, candidates)
         prior = 1 + _TREND * (space.standardised(candidates) ** 2).sum(axis=1)
         variance = np.maximum(prior - np.einsum("ij,ij->j", projected, projected), 0)
-        return np.asarray(weights @ projected[:count] + _OPTIMISM * np.sqrt(variance))
+        return np.asarray(weights @ projected[:count] + optimism * np.sqrt(variance))
 
     return bound
 

@@ -22,6 +22,7 @@ _NEIGHBOURS = 3  # winners of the nearest other cases that a case tries
 _EARLY_TRIALS = 10  # after these, a neighbour's winner gets only the first trial past each milestone
 _BUILD_FAILURES = 5  # with no variant built after so many, a case has failed
 _WORTHWHILE = 1.02  # a variant has helped if the best before it took this much longer
+_BRIEF_PATIENCE = 20  # with no more than this, the search stays near the best variants
 
 
 @cache
@@ -179,10 +180,13 @@ class Agenda:
     def _enough(self, state: CaseState) -> int:
         """The count of trials at which the case ends, unless one of them helps."""
         goal = state.goal(self._variants)
-        patience = self._may_leave and state.may_leave and self._tunable.patience(state.case, goal)
-        if not patience or not (helped := _last_helpful_trial(state)):
+        if not (patience := self._patience(state)) or not (helped := _last_helpful_trial(state)):
             return goal
         return min(goal, max(_MILESTONES[0], helped + patience))
+
+    def _patience(self, state: CaseState) -> int:
+        may_leave = self._may_leave and state.may_leave
+        return self._tunable.patience(state.case, state.goal(self._variants)) if may_leave else 0
 
     def _stand_ins(self, state: CaseState) -> list[str]:
         if not state.trials or state.ranking():
@@ -223,7 +227,8 @@ class Agenda:
         times = {variant: trial.seconds for variant, trial in state.trials.items()} | dict.fromkeys(
             state.banned
         )
-        return propose(self._tunable.spaces(case), times, waiting, zlib.crc32(case.key.encode()))
+        is_brief = 0 < self._patience(state) <= _BRIEF_PATIENCE
+        return propose(self._tunable.spaces(case), times, waiting, zlib.crc32(case.key.encode()), is_brief)
 
     def _known_variants(self, state: CaseState, begun: int) -> Iterator[str]:
         default, *others = self._firsts(state)
