@@ -29,9 +29,11 @@ LAYERS = """
     engine.planning engine.workers engine.sharing engine.opencl engine.benchmark
     engine.tuning engine.opencl.bench
     engine.service
+    engine.remote
     display
     library ui
-    cli blas clblast reproduce
+    native
+    cli blas clblast own reproduce
     bench __main__
 """
 HEIGHTS = {
