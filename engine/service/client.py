@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import select
 import socket
 import subprocess
 import threading
@@ -17,9 +16,8 @@ from tuitune.engine import codec, framing, version
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host import children
 from tuitune.engine.host.node import is_alive
-from tuitune.engine.host.sockets import socket_path
 from tuitune.engine.libraries.registry import case_with_key
-from tuitune.engine.service import last_words
+from tuitune.engine.service.line import Line, Presence
 from tuitune.engine.service.protocol import Command, Greeting, Job, Live
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
@@ -29,7 +27,6 @@ from tuitune.engine.store.records import Ended, Record
 
 State = Literal["idle", "running", "paused"]
 
-_MOST_LIVE_BYTES = 2**16
 _PATIENCE = 10.0  # with an engine that is starting or ending
 
 
@@ -86,13 +83,11 @@ class Watch:
     live run and a finished one alike, and one that is slow misses nothing.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.database = Database(path, case_with_key)
-        self.last_words: Ended | None = None  # of a run that could not write its end into the file
-        self._heard: Live | None = None
-        self._locked = False
-        self._socket: socket.socket | None = None
-        self._reader = framing.Reader(Live, _MOST_LIVE_BYTES)
+    host = ""  # the name of the database's machine, unless it is this one
+
+    def __init__(self, path: Path, copy: Path | None = None) -> None:
+        self.database = Database(path, case_with_key, copy)
+        self._line, self._presence = Line(path), Presence()
         self._inode: int | None = None
         self._read_up_to = 0, 0  # a length, and the checksum of the bytes before it
 
@@ -101,6 +96,15 @@ class Watch:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    @property
+    def is_known(self) -> bool:
+        """Another host's is not, until its copy has come."""
+        return True
+
+    @property
+    def last_words(self) -> Ended | None:
+        return self._presence.last_words
 
     @property
     def live(self) -> Live | None:
@@ -124,17 +128,17 @@ class Watch:
     @property
     def state(self) -> State:
         """An engine that is out of reach, on another host or another user's, counts as running."""
-        return self.live.state if self.live else "running" if self._locked else "idle"
+        return self.live.state if self.live else "running" if self._presence.is_locked else "idle"
 
     @property
     def pid(self) -> int | None:
         if self._heard:
             return self._heard.pid
         started = self.database.started
-        if not self._locked or not started or self.database.ended:
+        if not self._presence.is_locked or not started or self.database.ended:
             return None
         # A killed run has no end either, and the lock may be a new engine's or a check's.
-        is_dead = started.host == socket.gethostname() and not is_alive(started.pid)
+        is_dead = not self.host and started.host == socket.gethostname() and not is_alive(started.pid)
         return None if is_dead else started.pid
 
     @property
@@ -150,25 +154,17 @@ class Watch:
 
     def news(self, wait: float = 0, must_exist: bool = False) -> Iterator[Record]:
         """Updates, yielding each new record. Waits up to `wait` seconds for the engine to speak."""
-        if self._socket:
-            self._listen(wait)
-        elif not self._connect() and self._locked:
-            time.sleep(wait)
-        path = self.database.path
-        # Asked before reading: once the lock is free, the file holds all that the run will write.
-        self._locked = bool(self._heard) or logfile.is_locked(path)
+        self._presence = self._look(wait)
         if self._find_file() or must_exist:
             yield from self.database.catch_up(self.live.length if self.live else None, every_mark=False)
             if self.database.length != self._read_up_to[0]:
                 self._read_up_to = self.database.length, self._checksum_at(self.database.length)
-        self.last_words = None if self._locked else last_words.of_database(path)
         self.database.ended = self.last_words or self.database.ended
 
     def reach(self) -> bool:
         """Whether an engine answers. Waits for one that has the lock but no socket, as at its start."""
         deadline = time.monotonic() + _PATIENCE
-        self._listen(0)
-        while not (self._socket or self._connect()):
+        while not self._line.is_open():
             started = self.database.started
             elsewhere = started and not self.database.ended and started.host != socket.gethostname()
             if elsewhere or time.monotonic() > deadline or not logfile.is_locked(self.database.path):
@@ -177,22 +173,35 @@ class Watch:
         return True
 
     def send(self, command: Command) -> None:
-        self._listen(0)  # to notice that the engine last heard from has gone
-        if self._socket or self._connect():
+        if self._line.is_open():
             self._ensure_it_can_obey(command)
             with contextlib.suppress(OSError):
-                assert self._socket
-                return self._socket.sendall(framing.message(command))
+                return self._line.send(command)
         if logfile.is_locked(self.database.path):
             if command.action == "stop" and self._terminate_engine():
                 return None
             raise TuituneError(f"the run belongs to {self.owner}; give the command there, as its user")
         raise TuituneError("nothing is running on this database; start a run first")
 
+    def insist(self, command: Command) -> None:
+        """Sends, also to an engine that is starting or is replacing a socket that was removed."""
+        if not self._line.is_open():
+            self.update()
+            self.reach()
+        self.send(command)
+
     def close(self) -> None:
-        if self._socket:
-            self._socket.close()
-        self._socket, self._heard, self._reader = None, None, framing.Reader(Live, _MOST_LIVE_BYTES)
+        self._line.close()
+
+    @property
+    def _heard(self) -> Live | None:
+        return self._line.heard
+
+    def _look(self, wait: float) -> Presence:
+        return self._line.presence(wait)
+
+    def _inode_of(self, found: os.stat_result) -> int:
+        return found.st_ino
 
     def _terminate_engine(self) -> bool:
         """For one of the first release, which makes no new socket once it has lost its own."""
@@ -217,41 +226,22 @@ class Watch:
     def _find_file(self) -> bool:
         """Whether there is one. If it is not the one read so far, reading starts again."""
         try:
-            found = self.database.path.stat()
+            found = self.database.file.stat()
         except OSError as error:
             if self._inode is not None and isinstance(error, FileNotFoundError | NotADirectoryError):
                 self._start_again()
             return False
         length, checksum = self._read_up_to
         is_overwritten = found.st_size < self.database.length or self._checksum_at(length) != checksum
-        if is_overwritten or self._inode not in (None, found.st_ino):
+        if is_overwritten or self._inode not in (None, self._inode_of(found)):
             self._start_again()
-        self._inode = found.st_ino
+        self._inode = self._inode_of(found)
         return True
 
     def _start_again(self) -> None:
-        self.database = Database(self.database.path, case_with_key)
+        self.database = Database(self.database.path, case_with_key, self.database.file)
         self._inode, self._read_up_to = None, (0, 0)
 
     def _checksum_at(self, length: int) -> int:
-        with logfile.open_log(self.database.path) as log:
+        with logfile.open_log(self.database.file) as log:
             return logfile.tail_checksum(log, length)
-
-    def _connect(self) -> bool:
-        self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.settimeout(1)
-        try:
-            self._socket.connect(str(socket_path(self.database.path)))
-        except (OSError, TuituneError):  # the file can be read without a socket folder
-            self.close()
-            return False
-        self._listen(1)
-        return bool(self._socket)
-
-    def _listen(self, wait: float) -> None:
-        try:
-            while self._socket and select.select([self._socket], [], [], wait)[0]:
-                if live := self._reader.take(self._socket.recv):
-                    self._heard, wait = live, 0
-        except (EOFError, OSError, codec.Malformed):
-            self.close()

@@ -11,7 +11,7 @@ from tuitune.engine import codec, framing, version
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.scratch import mark_in_use, scratch_folder
 from tuitune.engine.service.protocol import Command, Greeting, Job
-from tuitune.engine.service.run import Run
+from tuitune.engine.service.shift import Shift
 from tuitune.engine.service.viewers import LOOK_ROUND_EVERY, Viewers
 from tuitune.engine.store.logfile import Busy
 from tuitune.engine.store.writer import DatabaseWriter
@@ -22,19 +22,21 @@ async def serve(job: Job) -> None:
     path = Path(os.fsdecode(job.path))
     # The lock goes last: whoever finds it free finds nothing else left of this engine.
     with contextlib.closing(DatabaseWriter(path, job.listing.device)) as writer, scratch_folder() as scratch:
-        run = Run(job, writer, scratch)
+        shift = Shift(job, writer, scratch)
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, run.obey, Command("stop"))
-        async with Viewers(path, lambda: run.live, run.obey) as viewers:
-            looking = asyncio.create_task(_look_round(run, writer, viewers, scratch))
+            asyncio.get_running_loop().add_signal_handler(number, shift.obey, Command("stop"))
+        async with Viewers(path, lambda: shift.run.live, shift.obey) as viewers:
+            looking = asyncio.create_task(_look_round(shift, writer, viewers, scratch))
             _greet(Greeting())
             try:
-                await run.to_the_end()
+                ended = await shift.to_the_end()
             finally:
                 looking.cancel()
+    if ended.reason != "stopped":  # only now, so that the user's command finds the database free
+        shift.run_hooks(ended.reason, ended.message)
 
 
-async def _look_round(run: Run, writer: DatabaseWriter, viewers: Viewers, scratch: Path) -> None:
+async def _look_round(shift: Shift, writer: DatabaseWriter, viewers: Viewers, scratch: Path) -> None:
     """Viewers find a run by its database's path and its socket. One that they cannot find must end."""
     try:
         while True:
@@ -43,7 +45,7 @@ async def _look_round(run: Run, writer: DatabaseWriter, viewers: Viewers, scratc
             await viewers.stay_in_reach()
             mark_in_use(scratch)
     except TuituneError as error:
-        run.give_up(str(error))
+        shift.run.give_up(str(error))
 
 
 def _read_job() -> Job:

@@ -9,7 +9,11 @@ from tuitune.engine.codec import StoredAs
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES
 from tuitune.engine.planning.plan import Request
+from tuitune.engine.service.hook import Hook
+from tuitune.engine.store.records import Queued
 from tuitune.engine.workers.messages import Activity, Limits
+
+PAUSED, RESUMED = "paused", "resumed"  # the notes that a run leaves in its database
 
 
 class Job(NamedTuple):
@@ -22,6 +26,8 @@ class Job(NamedTuple):
     engines: int = 1  # started together
     limits: Limits = Limits()
     version: str = ""  # of whoever made the request; `start_engine` fills it in
+    ticket: str = ""  # that the request has in the queue, if it is there
+    hook: Hook | None = None
 
 
 class Greeting(NamedTuple):
@@ -34,8 +40,11 @@ class Greeting(NamedTuple):
 class Command(NamedTuple):
     """From a viewer."""
 
-    action: Literal["pause", "resume", "stop", "focus"]
+    action: Literal["pause", "resume", "stop", "focus", "queue", "unqueue", "hook"]
     row: Annotated[str, StoredAs("routine")] = ""  # to focus on
+    queued: Queued | None = None
+    ticket: str = ""  # to unqueue; none stands for all
+    hook: Hook | None = None
 
 
 class Live(NamedTuple):
@@ -52,3 +61,4 @@ class Live(NamedTuple):
     timing: Activity | None = None
     version: str = ""  # the first release sends none
     is_run: bool = True  # otherwise a `check` or an `import`, which can only be stopped
+    device: str = ""  # the id of its listing: cards of one model share the database

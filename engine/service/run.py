@@ -6,6 +6,7 @@ import os
 import socket
 import time
 import traceback
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +16,7 @@ from tuitune.engine.host.node import boot_id
 from tuitune.engine.libraries.registry import load_tunable
 from tuitune.engine.planning.plan import joined, plan_records
 from tuitune.engine.service import last_words
-from tuitune.engine.service.protocol import Command, Job, Live
+from tuitune.engine.service.protocol import PAUSED, RESUMED, Command, Job, Live
 from tuitune.engine.store.records import Ended, Started
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.agenda import Agenda
@@ -28,9 +29,11 @@ _WRAP_UP_SECONDS = 10
 
 
 class Run:
-    def __init__(self, job: Job, writer: DatabaseWriter, scratch: Path) -> None:
-        """Adds the job's request to the plan."""
-        self._job, self._writer, self._scratch = job, writer, scratch
+    def __init__(
+        self, job: Job, writer: DatabaseWriter, scratch: Path, alert: Callable[[str, str], None]
+    ) -> None:
+        """Adds the job's request to the plan. `alert` is told if the run pauses by itself, and why."""
+        self._job, self._writer, self._scratch, self._alert = job, writer, scratch, alert
         self._tunable = load_tunable(job.tunable, job.listing.device)
         database = writer.database
         request = joined(database, job.request, self._tunable)
@@ -45,6 +48,8 @@ class Run:
             variants=request.variants,
             budget=request.budget,
             store_kernels=request.store_kernels,
+            may_leave=request.may_leave,
+            ticket=job.ticket if job.ticket in database.queue else "",
         )
         writer.write(started, *plan_records(database, request, self._tunable))
         if writer.torn_bytes:
@@ -54,9 +59,9 @@ class Run:
                 f"skipped {len(database.damage)} damaged place(s) in the database; the rest is intact"
             )
 
-        self._agenda = Agenda(database, self._tunable, keys, request.variants)
+        self._agenda = Agenda(database, self._tunable, keys, request.variants, request.may_leave)
         self._tuning: Tuning | None = None
-        self._wanted: Literal["resume", "pause", "stop"] = "resume"
+        self.wanted: Literal["resume", "pause", "stop"] = "resume"
         self._wanted_changed = asyncio.Event()
         self._is_paused, self._pause_reason, self._fault = False, "", ""
         self._earlier_seconds, self._resumed_at = 0.0, time.monotonic()
@@ -65,8 +70,8 @@ class Run:
     def obey(self, command: Command) -> None:
         if command.action == "focus":
             self._agenda.focus = command.row
-        elif self._wanted not in ("stop", command.action):
-            self._wanted, self._pause_reason = command.action, ""
+        elif command.action in ("resume", "pause", "stop") and self.wanted not in ("stop", command.action):
+            self.wanted, self._pause_reason = command.action, ""
             self._wanted_changed.set()
 
     def give_up(self, fault: str) -> None:
@@ -85,26 +90,31 @@ class Run:
             reason=self._pause_reason,
             focus=self._agenda.focus,
             version=version.RUNNING,
+            device=self._job.listing.id,
         )
         return live._replace(building=tuning.building, timing=tuning.timing) if tuning else live
 
-    async def to_the_end(self) -> None:
+    async def to_the_end(self) -> Ended:
         reason: Reason | None = None
         message = ""
         while not reason:
             self._wanted_changed.clear()
             try:
-                if self._wanted == "stop":
-                    reason, message = "fault" if self._fault else "stopped", self._fault
-                elif self._wanted == "pause":
+                if self._fault:
+                    reason, message = "fault", self._fault
+                elif self.wanted == "stop":
+                    reason = "stopped"
+                    await self._wrap_up()
+                elif self.wanted == "pause":
                     self._is_paused = True
-                    self._note("paused")  # also closes a mark, so that a reboot now blames nobody
+                    self._note(PAUSED)  # also closes a mark, so that a reboot now blames nobody
                     await self._wanted_changed.wait()
                 else:
                     reason = await self._work()
             except StorageError as error:
-                if self._wanted == "resume":
-                    self._wanted, self._pause_reason = "pause", f"{error}, then resume"
+                if self.wanted == "resume":
+                    self.wanted, self._pause_reason = "pause", f"{error}, then resume"
+                    self._alert("paused", self._pause_reason)
             except (DeviceFault, TuituneError) as error:
                 reason, message = "fault", str(error)
             except Exception as error:
@@ -112,9 +122,9 @@ class Run:
                 if version.installed() != version.RUNNING:  # a late import got the new code
                     message = str(version.Upgraded())
                 self._note(message, traceback.format_exc())
-        self._end(Ended(at=time.time(), reason=reason, seconds=self._seconds, message=message))
+        return self._end(Ended(at=time.time(), reason=reason, seconds=self._seconds, message=message))
 
-    def _end(self, ended: Ended) -> None:
+    def _end(self, ended: Ended) -> Ended:
         path = self._writer.database.path
         try:
             self._writer.write(ended)
@@ -122,12 +132,35 @@ class Run:
         except StorageError:
             last_words.leave(path, ended)
         except TuituneError as error:
-            last_words.leave(path, ended._replace(reason="fault", message=str(error)))
+            ended = ended._replace(reason="fault", message=str(error))
+            last_words.leave(path, ended)
+        return ended
 
     async def _work(self) -> Reason | None:
         """Tunes until it is done, the budget is spent, or (None) something else is wished for."""
+        budget = self._job.request.budget
+        async with self._at_work() as tuning:
+            if await self._unless_interrupted(
+                asyncio.create_task(tuning.run()), budget and budget - self._seconds
+            ):
+                return "complete"
+        if self._wanted_changed.is_set():
+            return None
+        await self._wrap_up()
+        return "complete" if self._agenda.is_done else "budget"
+
+    async def _wrap_up(self) -> None:
+        """Lets the best trials count. The run ends all the same if that fails, and a later one does it."""
+        with contextlib.suppress(DeviceFault, TuituneError):
+            async with self._at_work() as tuning:
+                await self._unless_interrupted(asyncio.create_task(tuning.wrap_up()), _WRAP_UP_SECONDS)
+
+    @contextlib.asynccontextmanager
+    async def _at_work(self) -> AsyncIterator[Tuning]:
         self._writer.ensure_ours()
         version.ensure_not_upgraded()
+        if self._is_paused and self.wanted == "resume":
+            self._note(RESUMED)
         self._is_paused, self._resumed_at = False, time.monotonic()
         job = self._job
         tuning = self._tuning = Tuning(
@@ -140,16 +173,8 @@ class Run:
             limits=job.limits,
             engines=job.engines,
         )
-        budget = job.request.budget
         try:
-            if await self._unless_interrupted(
-                asyncio.create_task(tuning.run()), budget and budget - self._seconds
-            ):
-                return "complete"
-            if self._wanted_changed.is_set():
-                return None
-            await self._unless_interrupted(asyncio.create_task(tuning.wrap_up()), _WRAP_UP_SECONDS)
-            return "complete" if self._agenda.is_done else "budget"
+            yield tuning
         finally:
             await tuning.release()
             self._earlier_seconds, self._tuning = self._seconds, None

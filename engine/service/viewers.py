@@ -13,7 +13,6 @@ from tuitune.engine.service import last_words
 from tuitune.engine.service.protocol import Command, Live
 
 LOOK_ROUND_EVERY = 0.5  # seconds
-_MOST_COMMAND_BYTES = 1024
 _MOST_VIEWERS = 200  # each takes a file descriptor, and the workers need some
 _TELL_EVERY = 0.1
 _MOST_FAILURES = 3  # in a row, since a cleaner may be at work on the socket's folder
@@ -63,7 +62,7 @@ class Viewers:
         self._tell()
         try:
             while True:
-                self._obey(await framing.Reader(Command, _MOST_COMMAND_BYTES).receive(reader))
+                self._obey(await framing.Reader(Command).receive(reader))
         except (EOFError, OSError, codec.Malformed, asyncio.CancelledError):
             pass
         finally:

@@ -9,7 +9,7 @@ from typing import NoReturn
 from tuitune.display import values
 from tuitune.engine.errors import UsageError
 
-# Each command's module in this package, and what it does.
+# Each command's module in this package, and what it does. One without that is not for people.
 COMMANDS = {
     "tune": ("tune", "tune without the app"),
     "inspect": ("inspect", "open the app's inspector"),
@@ -18,12 +18,17 @@ COMMANDS = {
     "pause": ("control", "pause the running engines"),
     "resume": ("control", "resume a paused or stopped run"),
     "stop": ("control", "stop the running engines; a run can be resumed"),
+    "wait": ("wait", "wait for the runs to end, and exit as they do"),
+    "log": ("log", "print the failures, notices, starts and ends of runs"),
     "explain": ("explain", "show which variant a call gets, and why"),
     "check": ("check", "verify and re-time the winners; demote any that are wrong or slower"),
     "export": ("export", "write the winners to a small file, to share or to read"),
     "import": ("importing", "merge exports, databases or shards, and check them on this device"),
     "report": ("report", "write what a bug report needs to one file"),
+    "completion": ("completion", "print a script that completes commands and flags in your shell"),
+    "serve": ("serve", ""),
 }
+_MAY_COME_FIRST = ("--db", "--host")  # before the command, as well as after it
 
 
 class _Parser(ArgumentParser):
@@ -34,8 +39,9 @@ class _Parser(ArgumentParser):
 
 def parse(argv: Sequence[str]) -> Namespace:
     words = list(argv)
-    # `--db DIR` may come before the command as well as after it.
-    skip = 2 if words[:1] == ["--db"] else 1 if words and words[0].startswith("--db=") else 0
+    skip = 0
+    while skip < len(words) and words[skip].partition("=")[0] in _MAY_COME_FIRST:
+        skip += 1 if "=" in words[skip] else 2
     command = words.pop(skip) if len(words) > skip and not words[skip].startswith("-") else ""
     if command and command not in COMMANDS:
         raise UsageError(f"there is no command {command!r}; {_advice(command, COMMANDS, 'tuitune')}")
@@ -48,6 +54,8 @@ def parse(argv: Sequence[str]) -> Namespace:
         )
         if not command and word in COMMANDS:
             raise UsageError(f"the command comes first; write `tuitune {word} ...`")
+        if word == "--host":
+            raise UsageError(f"`{parser.prog}` has no --host; run it there, as in `ssh H {parser.prog} ...`")
         kind = "flag" if word.startswith("-") else "argument"
         raise UsageError(f"unknown {kind} {word!r}; {_advice(word, flags, parser.prog)}")
     arguments.command = command
@@ -61,7 +69,7 @@ def _advice(word: str, known: Iterable[str], program: str) -> str:
 
 def parser_for(command: str) -> ArgumentParser:
     """The empty command opens the app."""
-    listing = "".join(f"\n  {name:9} {text}" for name, (_, text) in COMMANDS.items())
+    listing = "".join(f"\n  {name:10} {text}" for name, (_, text) in COMMANDS.items() if text)
     parser = _Parser(
         prog=f"tuitune {command}".strip(),
         usage=None if command not in ("", "tune") else f"%(prog)s {'' if command else '[COMMAND] '}[options]",

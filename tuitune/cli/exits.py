@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Collection
 from enum import IntEnum
 
 from tuitune.engine.errors import printable
@@ -18,4 +19,8 @@ class Exit(IntEnum):
 
 def warn(text: object) -> None:
     with contextlib.suppress(OSError):  # a closed terminal must not stop the work
-        print(f"tuitune: {printable(str(text))}", file=sys.stderr)
+        print(f"tuitune: {printable(str(text))}\n", end="", file=sys.stderr)  # in one piece, among threads
+
+
+def worst(statuses: Collection[Exit]) -> Exit:
+    return Exit.ERROR if Exit.ERROR in statuses else max(statuses, default=Exit.DONE)

@@ -13,18 +13,20 @@ from rich.text import Text
 
 from tuitune.cli.bars import bar_lines
 from tuitune.cli.exits import Exit
+from tuitune.cli.hosts import device_name
 from tuitune.display import formatting, results
 from tuitune.display.drawing import for_terminal, labelled, show
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.registry import describe
+from tuitune.engine.parameters import parameters_of
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.planning.workload import workload_times
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.starting import Beginning
-from tuitune.engine.store.database import Progress
+from tuitune.engine.store.database import Database, Progress
 from tuitune.engine.store.records import Case, Closed, Disqualified, Note, Record, Resized, Trial, Winner
-from tuitune.kernels.model.variant import Variant
+from tuitune.kernels.model.variant import family_of
 
 _DRAW_EVERY = 1.0
 _UNWRAPPED = 1000  # so that a path can be copied in one piece
@@ -32,6 +34,7 @@ _UNWRAPPED = 1000  # so that a path can be copied in one piece
 
 class Reporter(ABC):
     def __init__(self) -> None:
+        self.is_of_several = False  # runs, so that each line names its own
         self._states: dict[Watch, tuple[str, str]] = {}
 
     def __enter__(self) -> Self:
@@ -53,6 +56,10 @@ class Reporter(ABC):
     @abstractmethod
     def ended(self, watch: Watch, request: Request, status: Exit) -> None: ...
 
+    @abstractmethod
+    def never_ran(self, watch: Watch, why: str, status: Exit) -> None:
+        """Of a request that was queued."""
+
     def tick(self, watch: Watch) -> None:
         now = (watch.live.state, watch.live.reason) if watch.live else None
         if now and now != self._states.get(watch, ("running", "")):
@@ -61,21 +68,24 @@ class Reporter(ABC):
 
 
 class Lines(Reporter):
-    def __init__(self, several: bool, detach: bool) -> None:
+    def __init__(self, detach: bool) -> None:
         super().__init__()
-        self._several, self._detach = several, detach
+        self._detach = detach
 
     def began(self, watch: Watch, listing: Listing, request: Request, beginning: Beginning) -> None:
-        name, cases = listing.device.name, formatting.count(len(request.cases), "case")
+        name = f"{watch.host}: " * bool(watch.host) + listing.device.name
+        cases = formatting.count(len(request.cases), "case")
         if not request.cases:
             return print(f"{name}: this shard has no case.")
         if beginning == "complete":
             print(f"{name}: already complete, 100% of {cases}. --rebuild tunes again.")
             return self._sum_up(watch, request) if workload_times(watch.database, request) else None
-        doing = "tuning" if beginning == "started" else f"attached to {watch.owner}, which is tuning"
+        attached = f"attached to {watch.owner}, which is tuning"
+        doing = {"started": "tuning", "queued": "queued behind the run under way:"}.get(beginning, attached)
         print(f"{name}: {doing} {cases}, up to {formatting.count(request.variants, 'variant')} each.")
         if self._detach:
-            print("Watch it with `tuitune` or `tuitune status`.")
+            there = f" --host {watch.host}" * bool(watch.host)
+            print(f"Watch it with `tuitune{there}` or `tuitune status{there}`.")
         return None
 
     def record(self, watch: Watch, record: Record) -> None:
@@ -93,8 +103,11 @@ class Lines(Reporter):
                 self._say(watch, formatting.event_line(record))
 
     def state_changed(self, watch: Watch, state: str, reason: str) -> None:
-        if reason or state == "running":
-            self._say(watch, f"paused: {reason}" if reason else "resumed")
+        if reason:
+            self._say(watch, f"paused: {reason}")
+
+    def never_ran(self, watch: Watch, why: str, status: Exit) -> None:
+        print(f"{device_name(watch)}: the selection has not run: {why}.")
 
     def ended(self, watch: Watch, request: Request, status: Exit) -> None:
         database = watch.database
@@ -114,18 +127,18 @@ class Lines(Reporter):
         for label, text in results.summary(watch.database, request):
             if label not in ("Left", "Stopped", "Database"):
                 print(f"{label}: " + str(text).replace("\n", "\n" + " " * (len(label) + 2)))
-        print(f"Database: {printable(str(watch.database.path))}")
+        print(f"Database: {_place(watch)}")
 
     def _say(self, watch: Watch, text: str) -> None:
-        device = f"{watch.database.device.name}: " if self._several and watch.database.device else ""
+        device = f"{device_name(watch)}: " * self.is_of_several
         print(f"{int(watch.database.run_progress().percent):3}%  {device}{text}")
 
 
 class Bars(Lines):
     """Winners and failures scroll by, above bars that stay."""
 
-    def __init__(self, several: bool, console: Console) -> None:
-        super().__init__(several, detach=False)
+    def __init__(self, console: Console) -> None:
+        super().__init__(detach=False)
         self._console = console
         self._display = self._new_display()
         self._bars: dict[Watch, list[Text]] = {}
@@ -157,6 +170,9 @@ class Bars(Lines):
 
     def _sum_up(self, watch: Watch, request: Request) -> None:
         rows = [row for row in results.summary(watch.database, request) if row[0] not in ("Left", "Stopped")]
+        rows = [
+            (label, _place(watch) if watch.host and label == "Database" else text) for label, text in rows
+        ]
         show(labelled(rows, _UNWRAPPED), self._console)
 
     def _new_display(self) -> Live:
@@ -166,8 +182,7 @@ class Bars(Lines):
         )
 
     def _lines(self, watch: Watch) -> list[Text]:
-        device = watch.database.device
-        name = [Text(device.name, "bold")] if self._several and device else []
+        name = [Text(device_name(watch), "bold")] * self.is_of_several
         return [for_terminal(line) for line in name + bar_lines(watch, self._console.width)]
 
     def _draw(self) -> None:
@@ -177,6 +192,8 @@ class Bars(Lines):
 class JsonLines(Reporter):
     def began(self, watch: Watch, listing: Listing, request: Request, beginning: Beginning) -> None:
         plan = {"path": str(watch.database.path), "cases": len(request.cases), "variants": request.variants}
+        if beginning == "queued":  # the percentage would be that of the run before it
+            return self._emit(watch, "start", device=listing.device.name, how=beginning, percent=0.0, **plan)
         self._emit(watch, "start", device=listing.device.name, how=beginning, **plan)
         if beginning == "complete":
             self._emit(
@@ -220,21 +237,41 @@ class JsonLines(Reporter):
             **_workload(watch, request),
         )
 
+    def never_ran(self, watch: Watch, why: str, status: Exit) -> None:
+        self._emit(
+            watch, "end", reason="not run", message=why, complete=False, percent=0.0, status=int(status)
+        )
+
     def _emit(self, watch: Watch, event: str, **facts: object) -> None:
         database = watch.database
         common = {
+            "host": watch.host or None,
             "device": database.device and database.device.name,
             "percent": database.run_progress().percent,
         }
         print(json.dumps({"event": event, **common, **facts}))
 
 
-def reporter_for(as_json: bool, several: bool, detach: bool) -> Reporter:
+def reporter_for(as_json: bool, detach: bool) -> Reporter:
     if as_json:
         return JsonLines()
     console = Console()
     has_bars = sys.stdout.isatty() and not detach and not console.is_dumb_terminal
-    return Bars(several, console) if has_bars else Lines(several, detach)
+    return Bars(console) if has_bars else Lines(detach)
+
+
+def exit_status(database: Database, request: Request) -> Exit:
+    """Of a run that has ended."""
+    ended = database.ended
+    progress = Progress.of(database.select(case.key for case in request.cases), request.variants)
+    if progress.failed or (ended and ended.reason == "fault"):
+        return Exit.ERROR
+    return Exit.DONE if progress.complete or (ended and ended.reason == "budget") else Exit.STOPPED
+
+
+def _place(watch: Watch) -> str:
+    """As scp takes it."""
+    return printable(f"{watch.host}:" * bool(watch.host) + str(watch.database.path))
 
 
 def _progress(watch: Watch, request: Request) -> Progress:
@@ -247,12 +284,11 @@ def _workload(watch: Watch, request: Request) -> dict[str, object]:
 
 
 def _facts(case: Case, variant: str, seconds: float | None) -> dict[str, object]:
-    parsed = Variant.parse(variant)
     return {
         "case": case.key,
         **describe(case).facts,
-        "family": parsed.family,
-        "parameters": parsed.parameters,
+        "family": family_of(variant),
+        "parameters": parameters_of(variant),
         "seconds": seconds,
         "gflops": case.gflops(seconds),
     }

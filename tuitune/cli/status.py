@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections import defaultdict
 from pathlib import Path
 
 from rich.console import Console
@@ -9,6 +10,7 @@ from rich.text import Text
 
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.flags import add_json
+from tuitune.cli.hosts import Errands, add_host, hosts_of, watches_on
 from tuitune.display import formatting
 from tuitune.display.drawing import show, wrapped
 from tuitune.display.grid import (
@@ -20,17 +22,19 @@ from tuitune.display.grid import (
     legends,
     served_by,
 )
-from tuitune.engine.errors import TuituneError, printable
+from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.libraries.registry import by_row
+from tuitune.engine.service import queueing
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.host import Host
 from tuitune.engine.sharing.clblas_kdb import KdbFile, is_kdb, read_kdb
 from tuitune.engine.store.database import Progress
-from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.engine.store.records import OUTCOMES
 
 
 def add_flags(parser: ArgumentParser) -> None:
     add_json(parser)
+    add_host(parser)
     parser.add_argument(
         "files",
         metavar="FILE",
@@ -40,31 +44,36 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    folder, status = database_folder(arguments.db), Exit.DONE
-    paths = [Path(name).absolute() for name in arguments.files] or databases_in(folder)
-    summaries, console = [], Console()
-    for path in paths:
-        try:
-            facts, lines = _read(path, console.width)
-            summaries.append(facts)
-            if not arguments.json:
-                show([Text()] * (len(summaries) > 1) + lines, console)
-        except TuituneError as error:  # one bad file hides no other
-            warn(error)
-            status = Exit.ERROR
+    if arguments.files and arguments.host:
+        raise UsageError("a FILE is read on this machine; name a folder of the host with --db instead")
+    files, status = [Path(name).absolute() for name in arguments.files], Exit.DONE
+    summaries: dict[Host, list[dict[str, object]]] = defaultdict(list)
+    console = Console()
+    with hosts_of(arguments) as hosts:
+        errands = Errands(hosts, lambda host: [host.watch(path) for path in files] or watches_on(host))
+        for host, watches in errands.finished():
+            for watch in watches:
+                try:
+                    facts, lines = _read(watch, console.width)
+                    if not arguments.json:
+                        show([Text()] * bool(summaries) + lines, console)
+                    summaries[host].append(facts)
+                except TuituneError as error:  # one bad file hides no other
+                    warn(host.naming(error))
+                    status = Exit.ERROR
+            if not watches and not arguments.json:
+                advice = "Start one with `tuitune` or `tuitune tune`."
+                print(printable(host.naming(f"There is no database in {host.folder}. {advice}")))
     if arguments.json:
-        print(json.dumps({"databases": summaries}, indent=2))
-    elif not paths:
-        print(
-            f"There is no database in {printable(str(folder))}. Start one with `tuitune` or `tuitune tune`."
-        )
-    return status
+        print(json.dumps({"databases": [facts for host in hosts for facts in summaries[host]]}, indent=2))
+    return Exit.ERROR if errands.has_failed else status
 
 
 def summary(watch: Watch) -> dict[str, object]:
     database = watch.database
     progress = database.progress()
     return {
+        "host": watch.host or None,
         "path": str(database.path),
         "device": database.device.name if database.device else None,
         "state": watch.state,
@@ -74,6 +83,7 @@ def summary(watch: Watch) -> dict[str, object]:
         "percent": progress.percent,
         "trials": database.outcomes.total(),
         "outcomes": {outcome: database.outcomes[outcome] for outcome in OUTCOMES},
+        "queue": [{"cases": len(one.cases), "variants": one.variants} for one in queueing.waiting(database)],
         "damaged": len(database.damage),
         "routines": {
             routine: _completeness(Progress.of(states), routine)
@@ -112,13 +122,14 @@ def _kdb_summary(kdb_file: KdbFile) -> dict[str, object]:
     }
 
 
-def _read(path: Path, width: int) -> tuple[dict[str, object], list[Text]]:
-    if is_kdb(path):
+def _read(watch: Watch, width: int) -> tuple[dict[str, object], list[Text]]:
+    path = watch.database.path
+    if not watch.host and is_kdb(path):
         kdb_file = read_kdb(path)
         heading = _heading(kdb_file.device, "idle", kdb_progress(kdb_file), path)
         notes = [Text(note) for note in (KDB_NOTE, *kdb_file.notes)]
         return _kdb_summary(kdb_file), heading + grid_lines(kdb_cells(kdb_file), width) + notes
-    with Watch(path) as watch:
+    with watch:
         watch.update(must_exist=True)
         return summary(watch), _lines(watch, width)
 
@@ -126,7 +137,8 @@ def _read(path: Path, width: int) -> tuple[dict[str, object], list[Text]]:
 def _lines(watch: Watch, width: int) -> list[Text]:
     database, live, device = watch.database, watch.live, watch.database.device
     state = watch.state + (f" ({watch.owner})" if watch.pid else "")
-    lines = _heading(device.name if device else "unknown device", state, database.progress(), database.path)
+    name = f"{watch.host}: " * bool(watch.host) + (device.name if device else "unknown device")
+    lines = _heading(name, state, database.progress(), database.path)
     if device:
         cells = Standings(device).cells(database.cases.values())
         lines += grid_lines(cells, width) + [line for text in legends(cells) for line in wrapped(text, width)]
@@ -137,6 +149,11 @@ def _lines(watch: Watch, width: int) -> list[Text]:
     if live:
         run = f"This run: {database.run_progress().percent:g}%, {formatting.time_left(live.seconds_left)}"
         lines.append(Text(f"Paused: {live.reason}" if live.reason else run, "yellow"))
+    for request in queueing.waiting(database):
+        names = ", ".join(dict.fromkeys(case.cell for case in request.cases))
+        lines += wrapped(
+            Text(f"In the queue: {formatting.count(len(request.cases), 'case')} of {names}"), width
+        )
     if notice := watch.other_version or (_fault(watch) and f"the last run had to stop: {_fault(watch)}"):
         lines.append(Text(notice[0].upper() + notice[1:], "yellow"))
     if database.damage:

@@ -6,7 +6,17 @@ from pathlib import Path
 
 from tuitune.engine.errors import printable
 from tuitune.engine.store.database import Event
-from tuitune.engine.store.records import Closed, Disqualified, Ended, Note, Resized, Trial
+from tuitune.engine.store.records import (
+    Closed,
+    Disqualified,
+    Ended,
+    Note,
+    Queued,
+    Resized,
+    Started,
+    Trial,
+    Unqueued,
+)
 
 _ENDINGS = {
     "complete": "the run is complete",
@@ -60,13 +70,12 @@ def call_time(seconds: float | None) -> str:
     return f"{seconds * scale:.3g} {unit}"
 
 
-def moment(at: float) -> str:
-    """The time of day, or the date if it was not today."""
+def moment(at: float, form: str = "%b %d %H:%M:%S") -> str:
+    """In local time."""
     try:
-        then = time.localtime(at)
+        return time.strftime(form, time.localtime(at))
     except (OverflowError, OSError, ValueError):
         return "-"
-    return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%b %d", then)
 
 
 def path(where: Path) -> str:
@@ -95,5 +104,12 @@ def event_line(event: Event) -> str:
             return f"{event.case}: {event.verdict}: {event.reason}"
         case Note():
             return event.text
+        case Started():
+            origin = "the next run in the queue" if event.ticket else "a run"
+            return f"{origin} started on {event.host}, with {count(len(event.cases), 'case')}"
+        case Queued():
+            return "a selection joined the queue"
+        case Unqueued():
+            return "a selection left the queue" + (f": {event.reason}" if event.reason else "")
         case Ended():
             return _ENDINGS[event.reason] + (f": {event.message}" if event.message else "")

@@ -1,0 +1,164 @@
+"""A host that ssh reaches. A thread keeps the link up and the copies fresh, so that no viewer waits."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Generator
+from pathlib import Path
+
+from tuitune.engine import version
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.config import HostSettings
+from tuitune.engine.host.scratch import restore, scratch_folder
+from tuitune.engine.remote import ssh
+from tuitune.engine.remote.link import Link, LinkLost
+from tuitune.engine.remote.looking import Look, Sight
+from tuitune.engine.remote.mirror import Mirror, RemoteWatch
+from tuitune.engine.service.client import Watch
+from tuitune.engine.service.control import Control
+from tuitune.engine.service.host import A, Host, Question
+from tuitune.engine.service.questions import Sampling, Steer, Survey, Withdraw
+
+SILENCE_SECONDS = 15.0  # after which a link counts as lost
+MOST_DATABASES = 256
+MOST_COPIED_BYTES = 2**31
+_LOOK_EVERY = 0.25
+_RETRY_SECONDS = (
+    1.0,
+    10.0,
+    120.0,
+)  # at first; at most; at most if it was never up, since logins may be counted
+# These bring nothing that this version has planned.
+_FOR_ANY_VERSION = (Survey, Sampling, Steer, Withdraw, Control)
+
+
+class RemoteHost(Host):
+    is_local = False
+
+    def __init__(self, name: str, settings: HostSettings) -> None:
+        """Begins to connect."""
+        ssh.command(name, settings)  # refuses what can never work
+        self.name, self.folder, self.link = name, Path(settings.db or "~"), "connecting"
+        self._settings, self._version = settings, ""
+        self._resources = contextlib.ExitStack()
+        self._scratch = self._resources.enter_context(scratch_folder())
+        self._session: Link | None = None
+        self._mirrors: dict[Path, Mirror] = {}
+        self._sight = Sight()
+        self._changed = threading.Condition()
+        self._wishes = self._wishes_met = 0  # counts of calls to `catch_up`
+        self._is_closed = False
+        self._keeper = threading.Thread(target=self._keep_up, daemon=True)
+        self._keeper.start()
+
+    def databases(self) -> list[Path]:
+        if (sight := self._sight).error:
+            raise TuituneError(self.naming(sight.error))
+        if len(sight.databases) > MOST_DATABASES:
+            raise TuituneError(
+                self.naming(f"{self.folder} has over {MOST_DATABASES} databases; move some away")
+            )
+        return [Path(os.fsdecode(path)) for path in sight.databases]
+
+    def watch(self, path: Path) -> Watch:
+        with self._changed:
+            if path not in self._mirrors:
+                if len(self._mirrors) >= 2 * MOST_DATABASES:
+                    raise TuituneError(self.naming("too many databases have come and gone; start again"))
+                self._mirrors[path] = Mirror(path, self._scratch / f"{len(self._mirrors)}.copy")
+        return RemoteWatch(path, self._mirrors[path], self.name)
+
+    def ask(self, question: Question[A], patience: float | None = None) -> Generator[A, None, None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self.link != "connecting")
+            session, is_different = self._session, self._version != version.RUNNING
+            if (
+                not session
+                or self.link == "lost"
+                or (is_different and not isinstance(question, _FOR_ANY_VERSION))
+            ):
+                raise (LinkLost if self.link == "lost" else TuituneError)(self.naming(self.trouble))
+        try:
+            yield from session.ask(question, patience)
+        except TuituneError as error:
+            raise type(error)(self.naming(error)) from None
+
+    def catch_up(self) -> None:
+        with self._changed:
+            wish = self._wishes = self._wishes + 1
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._wishes_met >= wish or self.link == "lost")
+            if self._wishes_met < wish:
+                raise LinkLost(self.naming(self.trouble))
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed, self.link, self.trouble = True, "lost", "the link is closed"
+            if self._session:
+                self._session.close()
+            self._changed.notify_all()
+        self._keeper.join(1)
+        self._resources.close()
+
+    def _keep_up(self) -> None:
+        delay = _RETRY_SECONDS[0]
+        while not self._is_closed:
+            try:
+                self._follow()
+            except TuituneError as error:
+                with self._changed:
+                    if self._session:
+                        self._session.close(str(error))
+                    longest = _RETRY_SECONDS[1 if self._version else 2]
+                    delay = _RETRY_SECONDS[0] if self.link == "up" else min(2 * delay, longest)
+                    self.trouble = f"the link is lost: {error}" if self._version else str(error)
+                    self.link = "lost"
+                    self._changed.notify_all()
+                    self._changed.wait_for(lambda: self._is_closed, delay)
+
+    def _follow(self) -> None:
+        with self._changed:
+            if self._is_closed:
+                return
+            session = self._session = Link(self.name, self._settings)
+        hello = session.greeting()
+        self.folder, self._version = Path(os.fsdecode(hello.folder)), hello.version
+        while not self._is_closed:
+            wishes = self._wishes
+            has_more = self._look(session)
+            with self._changed:
+                if not self._is_closed:
+                    self.link = "up"
+                    self.trouble = (
+                        "" if hello.version == version.RUNNING else ssh.why_different(hello.version)
+                    )
+                if not has_more:
+                    self._wishes_met = wishes
+                self._changed.notify_all()
+                if not has_more:
+                    self._changed.wait_for(
+                        lambda: self._is_closed or self._wishes > self._wishes_met, _LOOK_EVERY
+                    )
+
+    def _look(self, session: Link) -> bool:
+        """Returns whether more is waiting."""
+        mirrors = list(self._mirrors.values())
+        room = MOST_COPIED_BYTES - sum(mirror.position.length for mirror in mirrors)
+        with contextlib.closing(
+            session.ask(Look(tuple(one.position for one in mirrors)), SILENCE_SECONDS)
+        ) as sights:
+            sight = next(sights, None)
+        if not sight or len(sight.changes) != len(mirrors):
+            raise TuituneError("its reply makes no sense; install the same tuitune on both")
+        sent = sum(len(change.data) for change in sight.changes)
+        if sent > room:
+            raise TuituneError(f"its databases are over {MOST_COPIED_BYTES:,} bytes; move some away")
+        try:
+            if sent:
+                restore(self._scratch)
+            for mirror, change in zip(mirrors, sight.changes, strict=True):
+                mirror.take(change)
+        except OSError as error:
+            raise TuituneError(f"cannot copy to {self._scratch}: {error.strerror}; free some space") from None
+        self._sight = sight._replace(changes=())
+        return bool(sent) and any(change.has_more for change in sight.changes)

@@ -1,0 +1,130 @@
+"""One run as `tuitune tune` follows it, from its place in the queue to its end."""
+
+import queue
+import signal
+import threading
+
+from tuitune.cli.exits import Exit, warn
+from tuitune.cli.orders import Order
+from tuitune.cli.reporting import Reporter, exit_status
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.service import queueing
+from tuitune.engine.service.host import Host
+from tuitune.engine.service.protocol import Command
+from tuitune.engine.service.questions import Steer, Withdraw
+from tuitune.engine.store.records import Ended, Started, Unqueued
+
+_ENOUGH_SIGNALS = 3
+
+
+class Followed:
+    def __init__(self, host: Host, order: Order) -> None:
+        """Begins the run. Raises TuituneError if it cannot."""
+        self.host, self._begin, self.watch = host, order.begin, host.watch(order.place.path)
+        self.status: Exit | None = None  # once there is no more to follow
+        host.catch_up()
+        self.watch.update()  # what is there now is no news
+        self.how = host.ask_once(order.begin).how
+        self._is_waiting = self.how in ("started", "queued")  # for its first record
+        self._ticket = queueing.queued(order.begin.request).ticket if self.how == "queued" else ""
+        host.catch_up()
+        if not self._is_waiting:
+            self.watch.update()
+        self._database = self.watch.database
+
+    def announce(self, reporter: Reporter) -> None:
+        listing = self._begin.listing
+        reporter.began(self.watch, listing, self._begin.request, self.how)
+        if self.how == "complete":
+            self.status = Exit.DONE
+        elif self.watch.state == "paused":
+            warn(
+                self.host.naming(f"the run on {listing.device.name} is paused; `tuitune resume` continues it")
+            )
+
+    def advance(self, reporter: Reporter) -> None:
+        watch = self.watch
+        for record in watch.news():
+            if watch.database is not self._database:  # a file has taken its place
+                continue
+            if not self._is_waiting:
+                reporter.record(watch, record)
+                if type(record) is Ended and queueing.is_next_due(watch.database):
+                    return self._end(reporter)
+            elif type(record) is Started and self._ticket in ("", record.ticket):
+                self._is_waiting = False
+                if self._ticket:
+                    reporter.began(watch, self._begin.listing, self._begin.request, "started")
+            elif type(record) is Unqueued and record.ticket == self._ticket:
+                why = f"it has left the queue{f': {record.reason}' * bool(record.reason)}"
+                return self._never_run(reporter, why, Exit.ERROR if record.reason else Exit.STOPPED)
+        if self._is_waiting and self._ticket:
+            if watch.state == "idle":
+                why = "the run before it has stopped; it stays in the queue, and `tuitune resume` goes on"
+                self._never_run(reporter, why, Exit.STOPPED)
+            return None
+        reporter.tick(watch)
+        return self._end(reporter) if watch.state == "idle" else None
+
+    def stop(self) -> None:
+        """One that waits leaves the queue, and the run before it goes on."""
+        database = self._begin.database
+        try:
+            if not (self._ticket and self.host.ask_once(Withdraw(database, self._ticket)).withdrawn):
+                self.host.ask_once(Steer(database, Command("stop")))
+        except TuituneError as error:
+            if self.host.link == "lost":  # else it has ended already
+                warn(f"{error}; the run goes on until `tuitune stop --host {self.host.name}`")
+                self.status = Exit.ERROR
+
+    def _end(self, reporter: Reporter) -> None:
+        self.status = exit_status(self.watch.database, self._begin.request)
+        reporter.ended(self.watch, self._begin.request, self.status)
+
+    def _never_run(self, reporter: Reporter, why: str, status: Exit) -> None:
+        self.status = status
+        reporter.never_ran(self.watch, why, status)
+
+
+class Stopper:
+    """Turns Ctrl-C and SIGTERM into a stop. Threads send it, since printing or a link may be stuck."""
+
+    def __init__(self) -> None:
+        self.signals = 0
+        self.begun_on: set[Host] = set()  # until there is one, a signal just ends the command
+        self._runs: list[Followed] = []
+        self._senders: list[threading.Thread] = []
+        self._sending = threading.Lock()
+        self._wishes = queue.SimpleQueue[None]()  # unlike a lock, it is safe in a signal's handler
+        threading.Thread(target=self._serve, daemon=True).start()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+
+    def add(self, run: Followed) -> None:
+        self._runs += [run] * (run.how != "complete")
+        if self.signals:
+            self._wishes.put(None)
+
+    def finish(self) -> None:
+        """For a command that ends without following the runs to their stop."""
+        self._send()
+        for sender in self._senders:
+            sender.join()
+
+    def _on_signal(self, number: int, frame: object) -> None:
+        self.signals += 1
+        if self.signals >= _ENOUGH_SIGNALS or not self.begun_on:  # the engines do not answer
+            raise KeyboardInterrupt
+        self._wishes.put(None)
+
+    def _serve(self) -> None:
+        while True:
+            self._wishes.get()
+            self._send()
+
+    def _send(self) -> None:
+        with self._sending:
+            while self._runs:  # each once: a second stop would hit the run before one that was queued
+                if (run := self._runs.pop()).status is None:
+                    self._senders.append(threading.Thread(target=run.stop, daemon=True))
+                    self._senders[-1].start()

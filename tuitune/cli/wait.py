@@ -1,0 +1,70 @@
+"""`tuitune wait`: returns once the runs have ended, and exits as their own `tune` would."""
+
+import time
+from argparse import ArgumentParser, Namespace
+
+from tuitune.cli.exits import Exit, worst
+from tuitune.cli.flags import add_device, add_json
+from tuitune.cli.hosts import LOOK_EVERY, Errands, Links, add_host, hosts_of, read_watches
+from tuitune.cli.reporting import JsonLines, Lines, Reporter, exit_status
+from tuitune.display.results import latest_request
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.service import queueing
+from tuitune.engine.service.client import Watch
+from tuitune.engine.store.records import Ended
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_json(parser)
+    add_device(parser, "only this device's run")
+    add_host(parser)
+
+
+def run(arguments: Namespace) -> int:
+    reporter, links = JsonLines() if arguments.json else Lines(detach=False), Links()
+    reporter.is_of_several = True
+    statuses: list[Exit] = []
+    awaited: list[Watch] = []
+    with hosts_of(arguments) as hosts:
+        errands = Errands(hosts, lambda host: _latest(read_watches(host, arguments.device)))
+        while errands.pending or awaited:
+            awaited += (watch for _, watches in errands.finished(wait=False) for watch in watches)
+            links.mind(host for host in hosts if any(watch.host == host.name for watch in awaited))
+            for watch in list(awaited):
+                for record in watch.news():
+                    if type(record) is Ended and queueing.is_next_due(watch.database):
+                        statuses.append(_report(watch, reporter))
+                if watch.state == "idle":
+                    statuses.append(_report(watch, reporter))
+                    awaited.remove(watch)
+            if errands.pending or awaited:
+                time.sleep(LOOK_EVERY)
+    if not statuses and not errands.has_failed:
+        folders = ", ".join(host.naming(host.folder) for host in hosts)
+        raise TuituneError(
+            f"there is no run to wait for in {folders}; start one with `tuitune tune --detach`"
+        )
+    return worst(statuses + [Exit.ERROR] * errands.has_failed)
+
+
+def _latest(watches: list[Watch]) -> list[Watch]:
+    """Those that are busy or else the last to start, with any that ran at the same time."""
+    begun = {watch: watch.database.started.at for watch in watches if watch.database.started}
+    busy = [at for watch, at in begun.items() if watch.state != "idle"]
+    since = min(busy) if busy else max(begun.values(), default=0)
+    return [
+        watch for watch, at in begun.items() if watch.state != "idle" or max(at, _last_sign(watch)) >= since
+    ]
+
+
+def _last_sign(watch: Watch) -> float:
+    """A killed run has no end but its last trial."""
+    if ended := watch.database.ended:
+        return ended.at
+    return max((t.at for state in watch.database.cases.values() for t in state.trials.values()), default=0)
+
+
+def _report(watch: Watch, reporter: Reporter) -> Exit:
+    request = latest_request(watch.database)
+    reporter.ended(watch, request, status := exit_status(watch.database, request))
+    return status
