@@ -23,6 +23,7 @@ def command(module: str) -> list[str]:
 def environment(driver_file: str = "") -> dict[str, str]:
     """With a driver file, the child loads that driver and no other."""
     variables = os.environ | {_PARENT: str(os.getpid())}
+    variables.pop("TUITUNE_PYTHON", None)  # under `tuitune run`, peers and references must stay themselves
     root = Path(tuitune.__file__).parent.parent
     if (root / "pyproject.toml").exists():  # a checkout, which may not be installed
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(root), variables.get("PYTHONPATH")]))

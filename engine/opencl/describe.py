@@ -10,6 +10,7 @@ from typing import Any
 import pyopencl as cl
 
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.host import description
 from tuitune.engine.host.devices import Listing
 from tuitune.kernels.model.device import Device
 
@@ -65,27 +66,7 @@ def listing(identifier: str, device: Any) -> Listing:
 
 
 def describe(device: Any) -> Device:
-    extensions = device.extensions.split()
-    is_gpu, is_cpu = device.type & cl.device_type.GPU, device.type & cl.device_type.CPU
-    capability = 0
-    if "cl_nv_device_attribute_query" in extensions:
-        capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
-    return Device(
-        platform=device.platform.name.strip(),
-        name=device.name.strip(),
-        type="gpu" if is_gpu else "cpu" if is_cpu else "accelerator",
-        compute_units=device.max_compute_units,
-        global_memory=device.global_mem_size,
-        max_buffer=device.max_mem_alloc_size,
-        local_memory=device.local_mem_size,
-        max_work_group=min(device.max_work_group_size, device.max_work_item_sizes[0]),
-        has_double="cl_khr_fp64" in extensions or "cl_amd_fp64" in extensions,
-        vector_bytes=4
-        * max(device.preferred_vector_width_float, _ask(device, "native_vector_width_float") or 0),
-        nvidia_capability=capability,
-        shares_host_memory=bool(_ask(device, "host_unified_memory")),
-        driver=device.driver_version.strip(),
-    )
+    return description.describe(device, cl.Error)
 
 
 def details(device: Any) -> dict[str, str | int | bool]:

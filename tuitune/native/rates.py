@@ -1,0 +1,101 @@
+"""How fast a host library and the device are at a routine: measured once on a machine, and kept."""
+
+import contextlib
+import hashlib
+import json
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.drivers import driver_files
+from tuitune.engine.host.resources import usable_cores
+from tuitune.library import tracing
+from tuitune.native.compiling import kept_folders
+from tuitune.native.interfaces import ROUTINES
+from tuitune.native.line import Refused
+from tuitune.native.wire import HostLibrary, Rates, Timing
+
+_SIZES = {2: (1024, 2048, 4096), 3: (256, 512, 1024, 2048, 4096)}  # by level
+_LONG_ENOUGH = 0.05  # seconds on either side, after which no larger size is timed
+_KEPT_SECONDS = 30 * 24 * 3600
+_VARIABLES = (
+    "TUITUNE_DEVICE",
+    "TUITUNE_SPLIT",
+    "OMP_NUM_THREADS",
+    "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+)
+
+
+def rates_for(
+    library: HostLibrary, time_size: Callable[[int], Timing], device_name: Callable[[], str]
+) -> Rates:
+    """The device is looked for only if the rates are unknown: they may well say that it is not needed."""
+    routine = ROUTINES[library.shape.routine]
+    name = library.shape.precision.decode() + routine.name
+    path = _path_for(name, library)
+    timings = _read(path)
+    if not timings:
+        device = device_name()
+        if tracing.is_logging():
+            tracing.log(f"timing {name} in {os.fsdecode(library.path)} and on {device}")
+        timings = _measure(_SIZES[routine.level], time_size)
+        if not timings:
+            raise TuituneError(f"{name} could not be timed on {device}")
+        _write(path, timings, {"routine": name, "library": os.fsdecode(library.path), "device": device})
+    if tracing.is_logging():
+        times = ", ".join(
+            f"{size}: {one.host * 1e3:.3g} and {one.device * 1e3:.3g}"
+            for size, one in zip(_SIZES[routine.level], timings, strict=False)
+        )
+        tracing.log(f"{name}: milliseconds on the host and on the device at size {times}; file {path}")
+    return fitted(timings)
+
+
+def fitted(timings: Sequence[Timing]) -> Rates:
+    """In favour of the host: it gets its best rate at every size, and keeps the sizes at which it has won."""
+    smallest, largest = timings[0], timings[-1]
+    return Rates(
+        least_flops=max((one.flops * 1.01 for one in timings if one.device >= one.host), default=0),
+        host_per_flop=min(one.host / one.flops for one in timings),
+        latency=smallest.device,
+        per_byte=(largest.device - largest.kernels) / largest.bytes,
+        per_flop=largest.kernels / largest.flops,
+    )
+
+
+def _measure(sizes: Sequence[int], time_size: Callable[[int], Timing]) -> list[Timing]:
+    timings: list[Timing] = []
+    with contextlib.suppress(Refused):  # too large for the memory, say
+        for size in sizes:
+            timings.append(last := time_size(size))
+            if max(last.host, last.device) > _LONG_ENOUGH:
+                break
+    return timings
+
+
+def _path_for(name: str, library: HostLibrary) -> Path | None:
+    changed = Path(os.fsdecode(library.path)).stat().st_mtime if library.path else 0
+    machine = socket.gethostname(), usable_cores(), driver_files(), [*map(os.environ.get, _VARIABLES)]
+    digest = hashlib.sha256(repr((machine, library.path, changed, library.threads)).encode()).hexdigest()
+    return next((folder / "rates" / f"{name}-{digest[:16]}.json" for folder in kept_folders()), None)
+
+
+def _read(path: Path | None) -> list[Timing]:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, ArithmeticError, IndexError):
+        if path and time.time() - path.stat().st_mtime < _KEPT_SECONDS:
+            timings = [Timing(**one) for one in json.loads(path.read_bytes())["timings"]]
+            fitted(timings)  # a damaged file is measured again
+            return timings
+    return []
+
+
+def _write(path: Path | None, timings: Sequence[Timing], labels: dict[str, str]) -> None:
+    plain = [{name: getattr(one, name) for name, *_ in Timing._fields_} for one in timings]
+    with contextlib.suppress(OSError):
+        if path:
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(json.dumps(labels | {"timings": plain}, indent=1))

@@ -1,0 +1,67 @@
+/* Calls of a host BLAS: decides which of them are worth their copies. */
+#include <pthread.h>
+#include <time.h>
+
+#include "host.h"
+
+#define MARGIN 0.85 /* of the host's time, that the device must be expected to stay under */
+#define MOST_SLOW_CALLS 3
+
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+static bool pays(const Call *call) {
+  const Rates *rates = &call->real->rates;
+  double device = rates->latency + bytes_copied(call) * rates->per_byte + call->flops * rates->per_flop;
+  return call->flops >= rates->least_flops && call->flops > call->real->outgrown_flops &&
+         device < MARGIN * call->flops * rates->host_per_flop;
+}
+
+bool may_pay(const Call *call) {
+  return process.always || (call->flops >= LEAST_FLOPS && (call->real->rating != RATED || pays(call)));
+}
+
+/* Rates are of a quiet moment. Other programs may have come to share the device since. */
+static void hold_to_account(const Call *call, const Timing *timing) {
+  Real *real = call->real;
+  real->slow_calls = timing->device > call->flops * real->rates.host_per_flop ? real->slow_calls + 1 : 0;
+  if (real->slow_calls < MOST_SLOW_CALLS) return;
+  real->outgrown_flops = 2 * call->flops;
+  real->slow_calls = 0;
+}
+
+static Reason serve_in_turn(const Call *call) {
+  Real *real = call->real;
+  if (process.is_exiting) return UNAVAILABLE;
+  if (process.always) return run_on_device(call, &(Timing){0});
+  if (real->rating == UNRATED) real->rating = learn_rates(call, &real->rates) ? RATED : UNRATABLE;
+  if (real->rating == UNRATABLE) return UNAVAILABLE;
+  if (!pays(call)) return SLOWER;
+  Timing timing = {0};
+  Reason reason = run_on_device(call, &timing);
+  if (reason == SERVED) hold_to_account(call, &timing);
+  return reason;
+}
+
+void wait_for_host_call(void) {
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += 2; /* the exit may come from a signal's handler, in the middle of this thread's own call */
+  if (pthread_mutex_timedlock(&turn, &deadline) == 0) pthread_mutex_unlock(&turn);
+}
+
+Reason serve_host_call(Call *call) {
+  Span span;
+  const void *roots[3] = {0};
+  int64_t origins[3];
+  for (int which = A; which <= C; which++) {
+    if (!span_of(call, which, &span)) return INVALID;
+    origins[which] = (int64_t)call->operands[which].memory;
+  }
+  if (output_overlaps(call, roots, origins)) return OVERLAP;
+  /* A thread that waited for its turn would leave its core idle. */
+  if (process.always ? pthread_mutex_lock(&turn) : pthread_mutex_trylock(&turn)) return BUSY;
+  Reason reason = serve_in_turn(call);
+  tidy_after_driver();
+  pthread_mutex_unlock(&turn);
+  return reason;
+}
