@@ -12,6 +12,7 @@ from tuitune.engine.errors import UsageError
 # Each command's module in this package, and what it does. One without that is not for people.
 COMMANDS = {
     "tune": ("tune", "tune without the app"),
+    "run": ("run", "run a program as it is, with its BLAS calls served by the tuned kernels"),
     "inspect": ("inspect", "open the app's inspector"),
     "devices": ("devices", "list the OpenCL devices"),
     "status": ("status", "show how complete the databases are"),
