@@ -19,12 +19,13 @@ class Field(NamedTuple):
     parse: Callable[[str], Any] | None = None  # raises ValueError with the cause
     show: Callable[[Any], str] = str
     blank: str = ""  # what it means to leave it empty
+    usual: tuple[str, ...] = ()  # the options that choosing none stands for, unless that is all
     endings: tuple[str, ...] = ()  # if it takes the path of a file, those to offer; "" offers all
 
 
 @dataclass(frozen=True)
 class Scope(ABC):
-    """A field with options holds those that are chosen; an empty tuple stands for all."""
+    """A field with options holds those that are chosen; an empty tuple stands for the usual ones."""
 
     fields: ClassVar[Sequence[Field]]
 

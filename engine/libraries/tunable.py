@@ -72,6 +72,15 @@ class Tunable(ABC):
         return row in cls.rows
 
     @classmethod
+    def has_cell(cls, row: str, column: str) -> bool:
+        return True
+
+    @classmethod
+    def is_usual(cls, row: str, column: str) -> bool:
+        """Whether the whole scope has the cell. A small grid shows the others only once they have cases."""
+        return True
+
+    @classmethod
     @abstractmethod
     def usage(cls, rows: Sequence[str], folder: str | None) -> list[str]:
         """Lines that show how a program gets the winners, from a folder that is not the usual one."""
