@@ -13,6 +13,7 @@ from tuitune.kernels.model.device import Device
 LIBRARIES = {
     "tuitune": "tuitune.engine.libraries.builtin:BuiltinKernels",
     "clblast": "tuitune.engine.libraries.clblast.tunable:CLBlast",
+    "own": "tuitune.engine.libraries.own.tunable:OwnKernel",
 }
 DEFAULT_LIBRARY = next(iter(LIBRARIES))
 

@@ -173,6 +173,10 @@ class Tunable(ABC):
         """To try in turn if the driver will not launch the default, until one variant has worked."""
         return []
 
+    def patience(self, case: Case, variants: int) -> int:
+        """The trials without a gain after which a case with that many variants is left early; 0: never."""
+        return 0
+
     @abstractmethod
     def spaces(self, case: Case) -> list["Space"]:
         """One for each family."""

@@ -139,7 +139,7 @@ class Tuning:
     async def _try(self, pending: Pending) -> None:
         case, variant, state = pending.case, pending.variant, self._cases[pending.case.key]
         if state.case != case or state.closed or self._agenda.is_finished(state):
-            return
+            return None
         self.timing = Activity(case.key, variant)
         default, built = self._agenda.default(state), pending.built.result()
         if self._tunable.needs_default and default in state.banned:

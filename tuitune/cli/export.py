@@ -8,11 +8,12 @@ from tuitune.cli import export_clblast
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.flags import add_device, add_force
 from tuitune.cli.saving import FileKind, Saver, is_stream
+from tuitune.cli.selection import NAMED_LIBRARIES
 from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.clblast import mixes
-from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY
 from tuitune.engine.sharing import exports
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_folder, databases_in, latest_first
@@ -29,7 +30,7 @@ def add_flags(parser: ArgumentParser) -> None:
     text = "JSON for .json, CSV for .csv, else compact msgpack; all three can be imported"
     parser.add_argument("file", metavar="FILE", type=values.file, help=text)
     text = "whose winners; for clblast, FILE is a C header (.h), or a folder for its tuners' JSON"
-    parser.add_argument("--library", choices=LIBRARIES, default=DEFAULT_LIBRARY, help=text)
+    parser.add_argument("--library", choices=NAMED_LIBRARIES, default=DEFAULT_LIBRARY, help=text)
     add_device(parser, "repeatable; default: each that has a database")
 
 

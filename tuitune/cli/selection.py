@@ -4,16 +4,35 @@ from argparse import ArgumentParser, Namespace
 
 from tuitune.cli.flags import Once, add_device, add_precisions
 from tuitune.display import values
+from tuitune.engine.errors import UsageError
 from tuitune.engine.libraries.blas.scope import BlasScope, Workload
+from tuitune.engine.libraries.own import cases as own
+from tuitune.engine.libraries.own.scope import KernelScope
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES
+from tuitune.engine.libraries.scope import Scope
 from tuitune.engine.planning.plan import EFFORTS, Selection
 from tuitune.engine.planning.shapes.columns import COLUMNS
 from tuitune.engine.planning.shapes.tally import MOST_ROWS
 from tuitune.kernels.model.routines import ROUTINES
 
+# The user's own kernel is chosen by its spec.
+NAMED_LIBRARIES = [name for name in LIBRARIES if name != own.LIBRARY]
+_BLAS_FLAGS = {
+    "routines": "a routine's flag",
+    "precisions": "a precision's flag",
+    "form": "--form",
+    "batch": "--batch",
+    "shapes": "--shapes",
+}
+
+
+def add_kernel(parser: ArgumentParser, text: str) -> None:
+    parser.add_argument("--kernel", metavar="SPEC", type=values.file, action=Once, help=text)
+
 
 def add_selection(parser: ArgumentParser) -> None:
     add_device(parser, "repeatable; default: the best")
+    add_kernel(parser, "tune your own kernel, as this TOML or T1 file describes it")
     group = parser.add_argument_group("routines (default: all)")
     for routine in ROUTINES.values():
         text = f"shape {'x'.join(routine.dimensions.upper())}; forms {' '.join(routine.forms)}"
@@ -47,7 +66,7 @@ def add_selection(parser: ArgumentParser) -> None:
     add("--store-kernels", "--store-kernel", action="store_true", help="keep the winners' binaries")
     add(
         "--library",
-        choices=LIBRARIES,
+        choices=NAMED_LIBRARIES,
         default=DEFAULT_LIBRARY,
         help="whose kernels to tune: our own, or the installed CLBlast's",
     )
@@ -55,13 +74,7 @@ def add_selection(parser: ArgumentParser) -> None:
 
 
 def selection_of(arguments: Namespace) -> Selection:
-    scope = BlasScope(
-        routines=tuple(arguments.routines),
-        precisions=tuple(arguments.precisions),
-        forms=tuple(arguments.form),
-        sizes=tuple(arguments.size),
-        workload=_workload(arguments) if arguments.shapes else None,
-    )
+    scope = _kernel_scope(arguments) if arguments.kernel else _blas_scope(arguments)
     scope.check()  # before anything is started
     return Selection(
         scope=scope,
@@ -71,7 +84,24 @@ def selection_of(arguments: Namespace) -> Selection:
         rebuild=arguments.rebuild,
         store_kernels=arguments.store_kernels,
         shard=arguments.shard,
-        library=arguments.library,
+        library=own.LIBRARY if arguments.kernel else arguments.library,
+    )
+
+
+def _kernel_scope(arguments: Namespace) -> Scope:
+    unfit = [words for name, words in _BLAS_FLAGS.items() if vars(arguments).get(name)]
+    if unfit := unfit + ["--library"] * (arguments.library != DEFAULT_LIBRARY):
+        raise UsageError(f"{unfit[0]} does not go with --kernel, whose spec says what to run; leave it out")
+    return KernelScope(arguments.kernel, tuple(arguments.size))
+
+
+def _blas_scope(arguments: Namespace) -> Scope:
+    return BlasScope(
+        routines=tuple(arguments.routines),
+        precisions=tuple(arguments.precisions),
+        forms=tuple(arguments.form),
+        sizes=tuple(arguments.size),
+        workload=_workload(arguments) if arguments.shapes else None,
     )
 
 

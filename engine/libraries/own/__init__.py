@@ -1,0 +1,1 @@
+"""The user's own kernel: its spec, its space, its arrays and its results."""

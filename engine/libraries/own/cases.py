@@ -1,0 +1,48 @@
+"""The details of a case that is a user's kernel at one size: enough to show it, and nothing to run."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from tuitune.engine import codec
+from tuitune.engine.store.records import Case
+
+LIBRARY = "own"
+
+
+class Details(NamedTuple):
+    size: dict[str, int]
+    default: str  # a variant
+    checked: str
+
+
+def row_of(name: str) -> str:
+    """With brackets, so that a kernel called gemm is not taken for the routine."""
+    return f"{name}()"
+
+
+def name_of(row: str) -> str:
+    return row.removesuffix("()")
+
+
+def key_of(name: str, size: dict[str, int]) -> str:
+    return f"{name}({format_size(size)})"
+
+
+def format_size(size: dict[str, int]) -> str:
+    return ", ".join(f"{name}={number}" for name, number in size.items())
+
+
+def details_of(case: Case) -> Details:
+    """Details that make no sense have no default."""
+    return _unpacked(case.details)
+
+
+@lru_cache(maxsize=1024)
+def _unpacked(details: bytes) -> Details:
+    try:
+        found = codec.from_plain(Details, codec.unpack(details))
+        if all(number > 0 for number in found.size.values()):
+            return found
+    except codec.Malformed:
+        pass
+    return Details({}, "", "")

@@ -1,0 +1,94 @@
+"""The specs that this user has named, each kept as it then was, in the user's own state folder.
+
+A database holds only a token for one of these. So it can bring no code and no path, and a run's workers
+all get the same source, however its files are edited meanwhile.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+
+import platformdirs
+
+from tuitune.engine import codec
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.libraries.own.spec import Spec, SpecError
+
+_TOKEN = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}")
+
+
+def token_of(spec: Spec) -> str:
+    """Its digest, and a hash of where its files lie."""
+    places = spec.circumstances.path, spec.circumstances.files, spec.circumstances.include_folders
+    return f"{spec.digest}-{hashlib.sha256(codec.pack(places)).hexdigest()[:8]}"
+
+
+def digest_in(token: str) -> str:
+    return token.partition("-")[0]
+
+
+def keep(spec: Spec, token: str = "") -> str:
+    """For a spec that the user has just named. Returns its token."""
+    path, data = _folder() / (token or token_of(spec)), codec.pack(codec.to_plain(spec))
+    try:
+        if not path.is_file() or path.read_bytes() != data:
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+                draft.write(data)
+            Path(draft.name).replace(path)
+    except OSError as error:
+        raise TuituneError(
+            f"cannot keep the spec in {path.parent}: {error.strerror}; set XDG_STATE_HOME to another folder"
+        ) from None
+    return path.name
+
+
+def kept(token: str) -> Spec | None:
+    """That very spec or, for a token from another machine, the same spec as it was last named here."""
+    if not _TOKEN.fullmatch(token):
+        return None
+    with contextlib.suppress(OSError, ValueError):
+        if not (path := _folder() / token).exists():
+            path = max(_folder().glob(f"{digest_in(token)}-*"), key=os.path.getmtime)
+        return _load(path, _condition(os.fsencode(path)))
+    return None
+
+
+def as_now(spec: Spec) -> Spec:
+    """Read again, if it has a file. Raises SpecError."""
+    if not spec.path:
+        return spec
+    found = _read(spec.path, tuple(map(_condition, spec.circumstances.files)))
+    if isinstance(found, SpecError):
+        raise found.with_traceback(None)
+    return found
+
+
+def _folder() -> Path:
+    return Path(platformdirs.user_state_dir("tuitune"), "specs")
+
+
+def _condition(file: bytes) -> tuple[int, ...]:
+    with contextlib.suppress(OSError):
+        found = os.stat(file)  # noqa: PTH116
+        return found.st_ino, found.st_size, found.st_mtime_ns
+    return ()
+
+
+@lru_cache(maxsize=32)
+def _load(path: Path, condition: object) -> Spec:
+    return codec.from_plain(Spec, codec.unpack(path.read_bytes()))
+
+
+@lru_cache(maxsize=32)
+def _read(path: Path, conditions: object) -> Spec | SpecError:
+    from tuitune.engine.libraries.own.reading import read_spec  # it brings NumPy
+
+    try:
+        return read_spec(path)
+    except SpecError as error:
+        return error

@@ -1,0 +1,50 @@
+"""Builds a user's kernel, for the tuner and for the user's own program alike."""
+
+import linecache
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import pyopencl as cl
+
+from tuitune.engine.libraries.tunable import Failure
+
+# NVIDIA and clang put the place first; PoCL puts "error" first.
+_ERROR = re.compile(
+    r"^(?=.*\berror\b)(?:error: )?(?:(\S.*?:\d+):\d+(?: <Spelling=.*?\d>)?: )?(?:(?:fatal )?error: )?(.+)",
+    re.M,
+)
+
+
+def compile_kernel(
+    context: Any, device: Any, name: str, source: str, options: Sequence[str]
+) -> tuple[Any, Any]:
+    """The program and its kernel. Raises Failure, with the user's own file and line."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            program = cl.Program(context, source).build(list(options), devices=[device], cache_dir=False)
+    except cl.Error as error:
+        first = _ERROR.search(log := str(error))
+        cause = ": ".join(filter(None, first.groups())) if first else log.strip().partition("\n")[0]
+        raise Failure("build", cause[:200], f"kernel {name}, options {' '.join(options)}\n\n{log}") from None
+    return program, kernel_in(program, name)
+
+
+def load_kernel(context: Any, device: Any, name: str, binary: bytes) -> tuple[Any, Any]:
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        program = cl.Program(context, [device], [binary]).build(devices=[device])
+    return program, kernel_in(program, name)
+
+
+def kernel_in(program: Any, name: str) -> Any:
+    # pyopencl leaves a source there for every kernel, and each makes the next kernel slower to create.
+    linecache.clearcache()
+    try:
+        return cl.Kernel(program, name)
+    except cl.Error as error:
+        raise Failure("build", f"the program has no kernel {name}", str(error)) from None
+
+
+def local_memory(count: int) -> Any:
+    return cl.LocalMemory(count)
