@@ -50,4 +50,4 @@ NARROW_PRECISIONS = {
     "h": Precision("h", "half", "float16", 2, 10),
     "b": Precision("b", "bfloat16", "bfloat16", 2, 7),
 }
-PRECISIONS = BLAS_PRECISIONS
+PRECISIONS = BLAS_PRECISIONS | NARROW_PRECISIONS

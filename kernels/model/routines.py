@@ -200,14 +200,12 @@ def _by_name(*routines: Routine) -> dict[str, Routine]:
 
 # What a selection takes where it names no routine.
 DEFAULT_ROUTINES = _by_name(_GEMV, _SYMV, _GEMM, _TRMM, _solving("trsm", _TRMM), _SYRK, _SYR2K)
-
-COMING = _by_name(
+# Those that have a space of variants, and so are tuned.
+ROUTINES = DEFAULT_ROUTINES | _by_name(
     _hermitian("hemv", _SYMV),
     _SYMM,
     _hermitian("hemm", _SYMM),
     _hermitian("herk", _SYRK),
     _hermitian("her2k", _SYR2K),
 )
-# Those that have a space of variants, and so are tuned.
-ROUTINES = DEFAULT_ROUTINES | _by_name()
-ALL_ROUTINES = ROUTINES | COMING | _by_name(_TRMV, _solving("trsv", _TRMV))
+ALL_ROUTINES = ROUTINES | _by_name(_TRMV, _solving("trsv", _TRMV))

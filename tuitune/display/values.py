@@ -5,7 +5,7 @@ import re
 from argparse import ArgumentTypeError
 from pathlib import Path
 
-from tuitune.kernels.model.problem import parse_size
+from tuitune.kernels.model.problem import parse_batch, parse_size
 
 _MOST_VARIANTS = 1_000_000
 _UNITS = {"s": 1, "m": 60, "h": 3600}
@@ -14,6 +14,13 @@ _UNITS = {"s": 1, "m": 60, "h": 3600}
 def size(text: str) -> tuple[int, ...]:
     try:
         return parse_size(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def batch(text: str) -> int:
+    try:
+        return parse_batch(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
 
