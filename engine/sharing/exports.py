@@ -28,6 +28,7 @@ START = re.compile(
     rb"(,device_\w+)+\r?\n"
 )
 
+_FACTS = "routine", "precision", "form", "shape"  # a stack's batch stands in the case's name alone
 _MOST_ITEMS = 40 * MOST_WINNERS
 _JSON, _CSV = re.compile(rb"(\xef\xbb\xbf)?\s*\{"), re.compile(rb'(\xef\xbb\xbf)?"?case"?,"?routine"?,')
 _hints: Callable[[type], dict[str, Any]] = cache(typing.get_type_hints)
@@ -106,11 +107,11 @@ def decode(data: bytes) -> Iterator[tuple[Device, list[Offer]]]:
 
 
 def _entry(winner: Winner) -> _Entry:
-    case, variant = winner.case, Variant.parse(winner.variant)
+    case, variant, facts = winner.case, Variant.parse(winner.variant), describe(winner.case).facts
     gflops, gain = (x and float(f"{x:.4g}") for x in (case.gflops(winner.seconds), winner.gain))
     return _Entry(
         case=case.key,
-        **describe(case).facts,
+        **{name: facts[name] for name in _FACTS},
         family=variant.family,
         parameters=variant.parameters,
         gflops=gflops,
@@ -133,7 +134,7 @@ def _offer(plain: dict[str, Any]) -> Offer:
     if not all(abs(size) < 2**63 for size in entry.shape):
         raise ValueError(f"{where}: the size {format_shape(entry.shape):.80} is outside what a file can hold")
     # An entry has a case's fields under the names that a database gives them.
-    facts = {name: plain[name] for name in ("routine", "precision", "form", "shape")}
+    facts = {name: plain[name] for name in _FACTS}
     return Offer(
         case=codec.from_plain(Case, {"key": entry.case, "flops": 0, **facts}),
         variant=upgraded(str(Variant.of(entry.family, entry.parameters))),

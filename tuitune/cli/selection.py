@@ -13,7 +13,7 @@ from tuitune.engine.libraries.scope import Scope
 from tuitune.engine.planning.plan import EFFORTS, Selection
 from tuitune.engine.planning.shapes.columns import COLUMNS
 from tuitune.engine.planning.shapes.tally import MOST_ROWS
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import DEFAULT_ROUTINES, ROUTINES
 
 # The user's own kernel is chosen by its spec.
 NAMED_LIBRARIES = [name for name in LIBRARIES if name != own.LIBRARY]
@@ -33,14 +33,14 @@ def add_kernel(parser: ArgumentParser, text: str) -> None:
 def add_selection(parser: ArgumentParser) -> None:
     add_device(parser, "repeatable; default: the best")
     add_kernel(parser, "tune your own kernel, as this TOML or T1 file describes it")
-    group = parser.add_argument_group("routines (default: all)")
+    group = parser.add_argument_group(f"routines (default: {' '.join(DEFAULT_ROUTINES)})")
     for routine in ROUTINES.values():
         text = f"shape {'x'.join(routine.dimensions.upper())}; forms {' '.join(routine.forms)}"
         group.add_argument(
             f"--{routine.name}", dest="routines", action="append_const", const=routine.name, help=text
         )
     parser.set_defaults(routines=[])
-    add_precisions(parser, "precisions (default: all that the device has)")
+    add_precisions(parser, "precisions (default: those of the first four that the device has)")
 
     add = parser.add_argument_group("plan").add_argument
     add(
@@ -51,6 +51,8 @@ def add_selection(parser: ArgumentParser) -> None:
         default=[],
         help="N, MxN or MxNxK (repeatable)",
     )
+    text = "tune GEMM on stacks of N products (repeatable)"
+    add("--batch", metavar="N", type=values.batch, action="append", default=[], help=text)
     add("--form", metavar="F", type=str.upper, action="append", default=[], help="such as NN (repeatable)")
     text = (
         f"tune the calls in a table of {','.join(COLUMNS)} (up to {MOST_ROWS:,} rows), "
@@ -101,6 +103,7 @@ def _blas_scope(arguments: Namespace) -> Scope:
         precisions=tuple(arguments.precisions),
         forms=tuple(arguments.form),
         sizes=tuple(arguments.size),
+        batches=tuple(arguments.batch),
         workload=_workload(arguments) if arguments.shapes else None,
     )
 
