@@ -7,9 +7,11 @@ from typing import TypeVar
 
 from tuitune.engine.libraries.building import BuildError, GroupTooLarge
 from tuitune.engine.libraries.lookup import Choice, Lookup
+from tuitune.kernels import untuned
 from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.launch import Launch, Program, workspace_bytes
 from tuitune.kernels.model.problem import format_bytes
+from tuitune.kernels.model.routines import ROUTINES
 from tuitune.kernels.model.variant import Variant
 from tuitune.kernels.smaller_groups import in_smaller_groups
 
@@ -32,11 +34,13 @@ class Planner:
         """The launches of the chosen variant or, if it does not build, fit or have room, of a plain default.
 
         `prepare` builds launches, or raises BuildError or GroupTooLarge. `make_room` says whether the device
-        can spare their workspace. A call that multiplies nothing has no choice.
+        can spare their workspace. There is no choice for an untuned routine, or if nothing is multiplied.
         """
         catalog = self._catalog
         if (launches := catalog.trivial_launches(call)) is not None:
             return None, prepare(launches)
+        if call.routine not in ROUTINES:
+            return None, self._untuned(call, prepare)
         problem, choice = call.problem, self._lookup.choose(call.problem)
         fallbacks = dict.fromkeys([*islice(catalog.plain_variants(problem), 1), *catalog.defaults(problem)])
         for fallback in [variant for variant in fallbacks if variant != choice.variant]:
@@ -44,6 +48,14 @@ class Planner:
                 return choice, outcome
             choice = Choice(fallback, "default", outcome)
         return self._last_resort(call, choice, prepare)
+
+    def _untuned(self, call: Call, prepare: Prepare[Ready]) -> Ready:
+        for launches in untuned.launch_lists(self._catalog, call):
+            try:
+                return prepare(launches)
+            except GroupTooLarge as error:
+                refusal = error
+        raise refusal
 
     def _last_resort(self, call: Call, choice: Choice, prepare: Prepare[Ready]) -> tuple[Choice, Ready]:
         try:
