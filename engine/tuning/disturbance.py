@@ -7,7 +7,9 @@ from collections import defaultdict
 
 import psutil
 
+from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.resources import own_cores
+from tuitune.engine.host.sensors.witness import Witness
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.blame import Supervisor
@@ -22,8 +24,11 @@ _NOTE_EVERY = 60.0
 
 
 class DisturbanceMonitor:
-    def __init__(self, supervisor: Supervisor, writer: DatabaseWriter, device: Device) -> None:
+    def __init__(
+        self, supervisor: Supervisor, writer: DatabaseWriter, device: Device, witness: Witness | None = None
+    ) -> None:
         self._supervisor, self._writer, self._device = supervisor, writer, device
+        self._witness = witness or Witness(Listing("", device, {}))
         self._looked_at = time.monotonic()
         self._noted_at: dict[str, float] = {}
         self._lasting: dict[str, float] = {}  # the best trial's time under a slowdown that did not pass
@@ -36,9 +41,10 @@ class DisturbanceMonitor:
 
         A disturbance that lasts becomes the normal state: rematches are fair under it too.
         """
+        self._witness.observe()
         were_taken, self._cores_were_taken = self._cores_were_taken, self._cores_taken()
         if self._cores_were_taken and not were_taken:
-            self._say("cores", "other programs are using the cores")
+            await self._say("cores", "other programs are using the cores")
             await asyncio.sleep(_WAITS[0])
             return True
         if not state.ranking() or time.monotonic() < self._looked_at + _LOOK_EVERY:
@@ -73,10 +79,8 @@ class DisturbanceMonitor:
                 self._lasting[key] = now
             elif wait:
                 disturbed = True
-                self._say(
-                    "best",
-                    f"the best {key} is {now / calm:.1f} times slower now: another job, or throttling",
-                )
+                what = f"the best {key} is {now / calm:.1f} times slower now"
+                await self._say("best", what, guess="another job, or throttling")
                 await asyncio.sleep(wait)
         return disturbed
 
@@ -99,7 +103,8 @@ class DisturbanceMonitor:
         # os.times has the engine's own, and those of the workers that have ended.
         return float(busy) - self._supervisor.cpu_seconds - sum(os.times()[:4])
 
-    def _say(self, topic: str, what: str) -> None:
+    async def _say(self, topic: str, what: str, guess: str = "") -> None:
         if time.monotonic() > self._noted_at.get(topic, -_NOTE_EVERY) + _NOTE_EVERY:
             self._noted_at[topic] = time.monotonic()
-            self._writer.note(f"{what}; timing again")
+            cause = await self._witness.cause() or guess
+            self._writer.note(f"{what}: {cause}; timing again" if cause else f"{what}; timing again")

@@ -37,6 +37,7 @@ class Finding(NamedTuple):
     seconds: float | None = None
     default_seconds: float | None = None
     cause: str = ""
+    before: Winner | None = None  # as it was on record here; an offer has none
 
 
 def check(
@@ -79,7 +80,7 @@ class Checker:
         needs = partial(self._builds, offers_only=offers_only)
         async for state in built_in_batches(self._builders, states, needs):
             if not offers_only and (held := self._held(state)):
-                tell(await self._try(state, held))
+                tell((await self._try(state, held))._replace(before=held))
             while claim := self._next_offer(state):
                 tell(finding := await self._try(state, claim))
                 if finding.verdict == "skipped":

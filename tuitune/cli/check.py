@@ -1,18 +1,21 @@
 """`tuitune check`."""
 
+import asyncio
 import contextlib
 import json
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.flags import add_device, add_json
 from tuitune.display import formatting
+from tuitune.engine.benchmark.comparison import Trend, ratio_of
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
+from tuitune.engine.host.sensors.witness import Witness
 from tuitune.engine.service.stoppable import stoppable
 from tuitune.engine.store.folder import database_folder, database_path, databases_in, ensure_writable
 from tuitune.engine.store.logfile import Busy
@@ -61,13 +64,18 @@ def held_database(folder: Path, device: Device) -> Iterator[DatabaseWriter]:
 def check_and_tell(
     writer: DatabaseWriter, listing: Listing, offers_only: bool = False, as_json: bool = False
 ) -> Exit:
-    name, verdicts = listing.device.name, Counter[str]()
+    name, findings = listing.device.name, list[Finding]()
 
     def tell(finding: Finding) -> None:
-        verdicts[finding.verdict] += 1
+        findings.append(finding)
+        witness.observe()
         print(json.dumps({"device": name} | _facts(finding)) if as_json else _line(finding))
 
-    check(writer, listing, tell, offers_only)
+    with contextlib.closing(Witness(listing)) as witness:
+        witness.observe()
+        check(writer, listing, tell, offers_only)
+        slowdown = _slowdown(findings, listing.device, witness)
+    verdicts = Counter(finding.verdict for finding in findings)
     if not as_json and (verdicts or not offers_only):
         demoted, skipped = verdicts["slower"] + verdicts["wrong"], verdicts["skipped"]
         tally = f"{verdicts['confirmed']} confirmed, {demoted} demoted" + f", {skipped} skipped" * bool(
@@ -76,21 +84,47 @@ def check_and_tell(
         print(f"{name}: checked {formatting.count(verdicts.total(), 'winner')}: {tally}.")
         if verdicts["wrong"]:
             print("`tuitune resume` finds other winners for the cases that have lost theirs.")
+    if slowdown:
+        (warn if as_json else print)(f"{name}: {slowdown}")
     return Exit.ERROR if verdicts["wrong"] or verdicts["skipped"] else Exit.DONE
+
+
+def _slowdown(findings: Sequence[Finding], device: Device, witness: Witness) -> str | None:
+    """No winner is demoted for it, since the default is raced under the same conditions."""
+    trend = Trend.of(list(filter(None, map(_ratio, findings))))
+    if not (trend and trend.has_all_slowed):
+        return None
+    causes = [asyncio.run(witness.cause())]
+    if drivers := {one.before.stamp.driver for one in findings if one.before} - {device.driver}:
+        causes.append(f"the driver has changed from {max(drivers)} to {device.driver}")
+    cause = ", and ".join(filter(None, causes)) or "look for another job, throttling or a power limit"
+    return (
+        f"everything has slowed, to {formatting.gain(trend.mean)} the old rate on average "
+        f"({trend.slower:,} of {trend.cases:,} winners): {cause}."
+    )
 
 
 def _gain(finding: Finding) -> float | None:
     return finding.default_seconds / finding.seconds if finding.default_seconds and finding.seconds else None
 
 
+def _old_rate(finding: Finding) -> float | None:
+    return finding.before.case.gflops(finding.before.seconds) if finding.before else None
+
+
+def _ratio(finding: Finding) -> float | None:
+    """Of rates, new over old."""
+    return ratio_of(finding.seconds, finding.before.seconds) if finding.before else None
+
+
 def _line(finding: Finding) -> str:
+    rate = f"{formatting.rate(finding.case.gflops(finding.seconds))} GFLOP/s"
+    if _ratio(finding):
+        rate += f" (was {formatting.rate(_old_rate(finding))})"
     if finding.verdict == "confirmed":
-        rate, gain = (
-            formatting.rate(finding.case.gflops(finding.seconds)),
-            formatting.against_default(_gain(finding)),
-        )
-        return f"{finding.case.key}: confirmed, {rate} GFLOP/s, {gain}"
-    return f"{finding.case.key}: {'skipped' if finding.verdict == 'skipped' else 'demoted'}: {finding.cause}"
+        return f"{finding.case.key}: confirmed, {rate}, {formatting.against_default(_gain(finding))}"
+    verdict = "skipped" if finding.verdict == "skipped" else "demoted"
+    return f"{finding.case.key}: {verdict}: {finding.cause}" + f"; {rate}" * bool(finding.seconds)
 
 
 def _facts(finding: Finding) -> dict[str, object]:
@@ -99,6 +133,8 @@ def _facts(finding: Finding) -> dict[str, object]:
         "variant": finding.variant,
         "verdict": finding.verdict,
         "gflops": finding.case.gflops(finding.seconds),
+        "before": _old_rate(finding),
+        "ratio": _ratio(finding),
         "gain": _gain(finding),
         "cause": finding.cause or None,
     }

@@ -45,7 +45,7 @@ def _identified(process: Process) -> Process:
         name, session = psutil.Process(process.pid).name(), os.getsid(process.pid)
     except (psutil.Error, OSError, ValueError):
         return process
-    is_tuitune = any(_module_of(pid).startswith("tuitune.") for pid in (process.pid, session))
+    is_tuitune = "tuitune" in (name, *(_module_of(pid).partition(".")[0] for pid in (process.pid, session)))
     return process._replace(name=name, session=session, is_tuitune=is_tuitune)
 
 

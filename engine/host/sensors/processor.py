@@ -1,6 +1,7 @@
 """The host's own processor, when it is the device."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
@@ -13,7 +14,7 @@ from tuitune.engine.host.sensors.sysfs import Pace, number_in, text_of
 
 _CHIPS = ("coretemp", "k10temp", "zenpower", "cpu_thermal")  # hwmon's names for processors
 _FIRST_CORE = Path("/sys/devices/system/cpu/cpu0")
-_BUSY = 15  # percent of a core
+_BUSY = 10  # percent of a core
 
 
 class Processor:
@@ -28,7 +29,6 @@ class Processor:
         clock = None
         with contextlib.suppress(NotImplementedError, OSError):
             clock = psutil.cpu_freq()
-        loads = {one.pid: one.info["cpu_percent"] or 0 for one in psutil.process_iter(["cpu_percent"])}
         is_hot = self._overheatings.of(number_in(_FIRST_CORE, "thermal_throttle/package_throttle_count"))
         return Reading(
             temperature=number_in(chip, "temp1_input", unit=1e3) if chip else None,
@@ -39,5 +39,12 @@ class Processor:
             memory_limit=memory.total,
             load=fmean([load for i, load in enumerate(psutil.cpu_percent(percpu=True)) if i in cores] or [0]),
             throttled_by=(HEAT,) if is_hot else (),
-            processes=identified(Process(pid, load=load) for pid, load in loads.items() if load >= _BUSY),
+            processes=identified(_busy_on(cores)),
         )
+
+
+def _busy_on(cores: set[int]) -> Iterator[Process]:
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if (load := process.cpu_percent()) >= _BUSY and (not psutil.LINUX or process.cpu_num() in cores):
+                yield Process(process.pid, load=load)
