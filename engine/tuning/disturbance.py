@@ -24,11 +24,10 @@ _NOTE_EVERY = 60.0
 
 
 class DisturbanceMonitor:
-    def __init__(
-        self, supervisor: Supervisor, writer: DatabaseWriter, device: Device, witness: Witness | None = None
-    ) -> None:
-        self._supervisor, self._writer, self._device = supervisor, writer, device
-        self._witness = witness or Witness(Listing("", device, {}))
+    def __init__(self, supervisor: Supervisor, writer: DatabaseWriter, listing: Listing | Device) -> None:
+        listing = listing if isinstance(listing, Listing) else Listing("", listing, {})
+        self._supervisor, self._writer, self._device = supervisor, writer, listing.device
+        self._witness = Witness(listing)
         self._looked_at = time.monotonic()
         self._noted_at: dict[str, float] = {}
         self._lasting: dict[str, float] = {}  # the best trial's time under a slowdown that did not pass
@@ -61,6 +60,10 @@ class DisturbanceMonitor:
         """The best variant timed under a lasting slowdown. Only a rematch can show its worth."""
         slowed = self._timed_while_slow.pop(state.case.key, ())
         return [trial.variant for trial in state.ranking() if trial.variant in slowed][:1]
+
+    def close(self) -> None:
+        """Ends the reader of the sensors. It starts again when it is needed."""
+        self._witness.close()
 
     async def _best_is_slower(self, state: CaseState) -> bool:
         key, best = state.case.key, state.ranking()[0]

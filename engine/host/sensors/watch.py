@@ -1,7 +1,10 @@
 """Follows the sensors from a safe distance: a query to a card in trouble can hang or crash."""
 
+import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
+from pathlib import Path
+from typing import NamedTuple
 
 from tuitune.engine.host import children
 from tuitune.engine.host.devices import Listing
@@ -24,13 +27,13 @@ class Sensors:
         self._latest: dict[str, Reading] = {}
 
     @property
-    def is_expecting(self) -> bool:
-        """Whether any device may yet give a reading."""
-        return bool(self._due)
+    def expected(self) -> Set[str]:
+        """The devices that may yet give a reading."""
+        return self._due.keys()
 
-    def latest(self) -> dict[str, Reading]:
-        """By the listings' ids, for those that have sensors. It never waits."""
-        self._latest = self._latest | {reading.device: reading for reading in self.take()}
+    def latest(self, wait: float = 0) -> dict[str, Reading]:
+        """By the listings' ids, for those that have sensors."""
+        self._latest = self._latest | {reading.device: reading for reading in self.take(wait)}
         return self._latest
 
     def take(self, wait: float = 0) -> list[Reading]:
@@ -69,3 +72,20 @@ class Sensors:
         except OSError:  # no process can be started now, and nothing depends on this one
             return
         self._due = {listing.id: now + self._silence for listing in self._job.listings}
+
+
+class Readings(NamedTuple):
+    readings: tuple[Reading, ...] = ()
+
+
+class Examination(NamedTuple):
+    """A question for a host: one reading of each device that has sensors."""
+
+    listings: tuple[Listing, ...]
+
+    def answer(self, folder: Path) -> Iterator[Readings]:
+        with contextlib.closing(Sensors(self.listings)) as sensors:
+            found = sensors.latest()
+            while sensors.expected - found.keys():
+                found = sensors.latest(wait=0.1)
+        yield Readings(tuple(found.values()))

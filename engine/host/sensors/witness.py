@@ -33,7 +33,7 @@ class Witness:
         """Empty if there is no sensor, or none shows a cause."""
         deadline = time.monotonic() + _LONGEST_WAIT
         self._recent += self._sensors.take()
-        while not self._recent and self._sensors.is_expecting and time.monotonic() < deadline:
+        while not self._recent and self._sensors.expected and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
             self._recent += self._sensors.take()
         found = cause_in(self._recent)

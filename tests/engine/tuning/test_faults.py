@@ -305,4 +305,5 @@ def test_other_programs_on_the_cores_are_noticed(runs):
         finally:
             hog.kill()
             os.sched_setaffinity(0, cores)
-    assert runs.notes[0] == "other programs are using the cores; timing again"
+    assert runs.notes[0].startswith("other programs are using the cores: ")
+    assert f"sh (process {hog.pid})" in runs.notes[0]
