@@ -6,15 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tuitune.engine.libraries.blas.c_interface import Convention, c_arguments
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.opencl.bench.failures import status_failure
 from tuitune.kernels.clblast import PRECISION_CODES
 from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.precision import PRECISIONS
 
-_ROW_MAJOR, _COLUMN_MAJOR = 101, 102
-_TRANSPOSES, _TRIANGLES, _SIDES = {"N": 111, "T": 112}, {"U": 121, "L": 122}, {"L": 141, "R": 142}
-_NON_UNIT, _UNIT = 131, 132
 _BUILD_FAILURE, _INVALID_DIMENSION = -11, -1017
 _OWN_STATUSES = {
     -2048: "it has no such kernel",
@@ -50,59 +48,49 @@ class Library:
     def compile(self, call: Call, buffers: Sequence[Any]) -> None:
         """Without a launch: a routine builds its program before it looks at its sizes."""
         empty = call._replace(**{name: getattr(call, name)._replace(rows=0, columns=0) for name in "abc"})
-        status = self._function(call)(*self._arguments(empty, buffers, 1, 0, False))
+        status = self._function(_name(call))(*_arguments(empty, buffers, 1, 0, False), self._queue, None)
         _check(0 if status == _INVALID_DIMENSION else status)
+
+    def has(self, call: Call) -> bool:
+        return hasattr(self._library, f"CLBlast{_name(call)}")
 
     def bind(
         self, call: Call, buffers: Sequence[Any], alpha: complex, beta: complex, column_major: bool
     ) -> Callable[[], None]:
-        """A function that enqueues the call. TRMM and TRSM work in place, on `c`."""
-        function, arguments = self._function(call), self._arguments(call, buffers, alpha, beta, column_major)
+        """A function that enqueues the call. The triangular routines work in place, on `c`."""
+        return self.bind_by_name(_name(call), *_arguments(call, buffers, alpha, beta, column_major))
+
+    def bind_by_name(self, name: str, *arguments: Any) -> Callable[[], None]:
+        """For a name such as Saxpy, with the arguments that come before the queue."""
+        function, arguments = self._function(name), (*arguments, self._queue, None)
         return lambda: _check(function(*arguments))
 
-    def _function(self, call: Call) -> Any:
-        return getattr(self._library, f"CLBlast{call.precision.upper()}{call.routine}")
-
-    def _arguments(
-        self, call: Call, buffers: Sequence[Any], alpha: complex, beta: complex, column_major: bool
-    ) -> list[Any]:
-        """Read as column-major, the same bytes are the transposes, so that call is the transposed one."""
-        form, shape = call.problem.form, call.problem.shape
-        a, b, c = (
-            [ctypes.c_void_p(buffers[one.slot].int_ptr), ctypes.c_size_t(one.offset), ctypes.c_size_t(one.ld)]
-            for one in (call.a, call.b, call.c)
-        )
-
-        def turned(codes: dict[str, int], letter: str) -> int:
-            return sum(codes.values()) - codes[letter] if column_major else codes[letter]
-
-        step = -1 if column_major else 1
-        sizes: Sequence[int] = shape[::step]
-        last = [_scalar(call.precision, beta), *c]
-        match call.routine:
-            case "gemm":
-                options, sizes = (
-                    [_TRANSPOSES[letter] for letter in form[::step]],
-                    [*shape[:2][::step], shape[2]],
-                )
-                operands = [*b, *a, *last] if column_major else [*a, *b, *last]
-            case "gemv" | "symv":
-                options = [turned(_TRANSPOSES if call.routine == "gemv" else _TRIANGLES, form)]
-                operands = [*a, *b, *last]
-            case "syrk" | "syr2k":
-                options, sizes = [turned(_TRIANGLES, form[0]), turned(_TRANSPOSES, form[1])], shape
-                operands = [*a, *(b if call.routine == "syr2k" else ()), *last]
-            case "trmm" | "trsm":
-                options = [turned(_SIDES, form[0]), turned(_TRIANGLES, form[1]), _TRANSPOSES[form[2]]]
-                options.append(_UNIT if call.a.unit_diagonal else _NON_UNIT)
-                operands = [*a, *c]
-            case _:
-                raise NotImplementedError(f"CLBlast's arguments for {call.routine} are not known")
-        head = _COLUMN_MAJOR if column_major else _ROW_MAJOR, *options, *map(ctypes.c_size_t, sizes)
-        return [*head, _scalar(call.precision, alpha), *operands, self._queue, None]
+    def _function(self, name: str) -> Any:
+        return getattr(self._library, f"CLBlast{name}")
 
 
-def _scalar(precision: str, value: complex) -> Any:
+def _name(call: Call) -> str:
+    return call.precision.upper() + call.routine + "StridedBatched" * bool(call.c.stack)
+
+
+def _arguments(
+    call: Call, buffers: Sequence[Any], alpha: complex, beta: complex, column_major: bool
+) -> list[Any]:
+    operands = [
+        place(buffers[one.slot], one.offset, one.ld, *(axis.step for axis in one.stack))
+        for one in (call.a, call.b, call.c)
+    ]
+    convention = Convention(ctypes.c_size_t, scalar)
+    found = c_arguments(call.problem, convention, operands, alpha, beta, call.a.unit_diagonal, column_major)
+    return found + [ctypes.c_size_t(axis.length) for axis in call.c.stack]
+
+
+def place(buffer: Any, offset: int, *steps: int) -> list[Any]:
+    """The arguments that stand for one operand."""
+    return [ctypes.c_void_p(buffer.int_ptr), *map(ctypes.c_size_t, (offset, *steps))]
+
+
+def scalar(precision: str, value: complex) -> Any:
     return _scalar_type(precision)(*[value.real, value.imag][: PRECISIONS[precision].parts])
 
 
