@@ -118,7 +118,7 @@ def _ratio(finding: Finding) -> float | None:
 
 
 def _line(finding: Finding) -> str:
-    rate = f"{formatting.rate(finding.case.gflops(finding.seconds))} GFLOP/s"
+    rate = f"{formatting.rate(finding.case.gflops(finding.seconds))} {finding.case.unit}"
     if _ratio(finding):
         rate += f" (was {formatting.rate(_old_rate(finding))})"
     if finding.verdict == "confirmed":

@@ -9,7 +9,7 @@ from tuitune.display.drawing import Row
 from tuitune.engine.benchmark.comparison import NOISE, Change, Comparison, Side, Trend
 from tuitune.engine.store.records import Winner
 
-HEADINGS = "case", "GFLOP/s before", "after", "ratio", ""
+HEADINGS = "case", "before", "after", "ratio", ""
 
 
 def ratio_text(ratio: float | None) -> Text:
@@ -49,7 +49,9 @@ def _side(side: Side) -> str:
 
 
 def _figure(winner: Winner | None, rate: float | None) -> Text:
-    return Text(formatting.call_time(winner.seconds) if winner and not rate else formatting.rate(rate))
+    if not (winner and rate):
+        return Text(formatting.call_time(winner and winner.seconds))
+    return Text.assemble(formatting.rate(rate), (f" {winner.case.unit}", "dim"))
 
 
 def _remark(change: Change) -> str:

@@ -1,0 +1,157 @@
+"""Times the library and its peers. A driver or a peer may crash, so this is a child process."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tuitune.bench.contestants import CLBlast, Tuitune, WithCopies
+from tuitune.bench.crossover import crossover
+from tuitune.engine.benchmark.contestant import Contestant, Measurement
+from tuitune.engine.benchmark.host_blas import HostBlas
+from tuitune.engine.benchmark.messages import CLBLAST, HOST, Assignment, Crossover, News, Result
+from tuitune.engine.benchmark.operands import operands_of
+from tuitune.engine.benchmark.problems import AnyProblem, cut_down, moved_bytes, squared, usual_size
+from tuitune.engine.checking.definitions import Array
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host import feed
+from tuitune.engine.host.resources import free_memory, usable_cores
+from tuitune.engine.host.sensors.witness import Witness
+from tuitune.engine.libraries.lookup import Lookup
+from tuitune.engine.libraries.tunable import Failure
+from tuitune.engine.opencl import arrays, describe
+from tuitune.engine.opencl.peak import Peaks
+from tuitune.engine.store.folder import database_folder
+from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.problem import Problem, format_bytes
+
+_SECONDS = 0.1  # of calls, for each contestant
+_MOST_HOST_FLOPS = 4e10  # for each core: a second or two
+_HOST_SPIN = 0.12  # seconds for which its threads keep the cores after a call
+# What a family's matrix instructions do in the time of one plain multiply-add, by the bytes of a real.
+# A product of floats takes six of bfloat16.
+_MATRIX_UNITS = {("mma", 8): 2, ("split", 4): 16 / 6, ("split", 2): 16}
+
+
+class Timer:
+    def __init__(self, assignment: Assignment) -> None:
+        self._device = device = assignment.listing.device
+        queue = arrays.new_queue(describe.device_of(assignment.listing))
+        self._lookup, self._peaks = Lookup(database_folder(), device), Peaks(queue, device)
+        self._ours, self._with_copies, self._host = Tuitune(queue), WithCopies(queue), HostBlas()
+        self._clblast: CLBlast | None = None
+        with contextlib.suppress(TuituneError, Failure):
+            self._clblast = CLBlast(queue)
+        self._barred = assignment.barred
+        self._crossovers: dict[AnyProblem, Crossover] = {}
+
+    @property
+    def peers(self) -> dict[str, str]:
+        return {HOST: self._host.description} | ({CLBLAST: str(self._clblast.path)} if self._clblast else {})
+
+    def news_of(self, problem: AnyProblem) -> Iterator[News]:
+        """Each step is announced first, so that a crash can be put down to it."""
+        key = str(problem)
+        self._ensure_room(problem)
+        yield News(case=key, timing=self._ours.name)
+        operands = operands_of(problem)
+        ours = self._measure(self._ours, problem, operands)
+        assert ours
+        result, peers = self._with_peak(Result(key, ours.gflops), problem), {}
+
+        yield News(case=key, timing=HOST)
+        smaller = problem
+        if isinstance(problem, Problem):
+            smaller = cut_down(problem, _MOST_HOST_FLOPS * usable_cores(), np.inf)
+        if hosts := self._measure(self._host, smaller, operands if smaller == problem else None):
+            if smaller == problem and _differ(ours, hosts, problem):
+                raise TuituneError("the result differs from the host's; run `tuitune check`")
+            peers[HOST] = hosts.gflops
+
+        if self._clblast and problem.routine not in self._barred:
+            yield News(case=key, timing=CLBLAST)
+            try:
+                if theirs := self._measure(self._clblast, problem, operands):
+                    peers[CLBLAST] = theirs.gflops
+                    result = result._replace(note="CLBlast's result differs" * _differ(theirs, ours, problem))
+            except Failure as failure:
+                result = result._replace(note=f"CLBlast failed: {failure.cause}")
+
+        yield News(case=key, timing=self._with_copies.name)
+        result = result._replace(peers=peers, with_copies=self._rate(self._with_copies, problem, operands))
+        if hosts:
+            yield News(case=key, timing="other sizes")
+            result = result._replace(crossover=self._crossover(problem))
+        yield News(result=result)
+
+    def _ensure_room(self, problem: AnyProblem) -> None:
+        needed = sum(problem.operand_bytes) * (3 + self._device.shares_host_memory)
+        if needed > free_memory():
+            raise MemoryError(
+                f"it needs {format_bytes(needed)} of the host's memory; choose a smaller --size"
+            )
+
+    def _measure(
+        self, one: Contestant, problem: AnyProblem, operands: Sequence[Array] | None
+    ) -> Measurement | None:
+        found = one.measure(problem, operands or operands_of(problem), _SECONDS)
+        if one is self._host:
+            time.sleep(_HOST_SPIN)
+        return found
+
+    def _rate(self, one: Contestant, problem: AnyProblem, operands: Sequence[Array]) -> float:
+        found = self._measure(one, problem, operands)
+        return found.gflops if found else 0
+
+    def _with_peak(self, result: Result, problem: AnyProblem) -> Result:
+        """By the roofline: the lower of what the arithmetic and the memory allow."""
+        precision, speedup = PRECISIONS[problem.precision], 1.0
+        if isinstance(problem, Problem) and problem.is_real:
+            choice = self._lookup.choose(problem)
+            result = result._replace(source=choice.source)
+            speedup = _MATRIX_UNITS.get((choice.variant.family, precision.real_bytes), 1)
+        arithmetic = speedup * self._peaks.gflops(precision.is_double)
+        memory = self._peaks.gigabytes_a_second * problem.flops / moved_bytes(problem)
+        if memory < arithmetic:
+            return result._replace(peak=memory, bound="memory")
+        return result._replace(peak=arithmetic, bound="matrix units" if speedup > 1 else "arithmetic")
+
+    def _crossover(self, problem: AnyProblem) -> Crossover:
+        def wins_at(size: int) -> bool:
+            square = squared(problem, size)
+            operands = operands_of(square)
+            return self._rate(self._with_copies, square, operands) > self._rate(self._host, square, operands)
+
+        if (series := squared(problem, 1)) not in self._crossovers:
+            largest = usual_size(problem, self._device, min(free_memory() // 6, 2**30))
+            self._crossovers[series] = crossover(wins_at, largest)
+        return self._crossovers[series]
+
+
+def _differ(one: Measurement, other: Measurement, problem: AnyProblem) -> bool:
+    """Roughly: it is the tuner that checks closely. A lone sum may be small by chance, and its error not."""
+    tolerance = PRECISIONS[problem.precision].epsilon ** 0.5
+    scale = (
+        np.linalg.norm(other.sample) if other.sample.size > 1 else abs(other.sample[0]) + problem.flops**0.5
+    )
+    return not np.linalg.norm(one.sample - other.sample) <= tolerance * scale
+
+
+def news(assignment: Assignment) -> Iterator[News]:
+    timer = Timer(assignment)
+    with contextlib.closing(Witness(assignment.listing)) as witness:
+        if cause := asyncio.run(witness.cause()):
+            yield News(warning=f"the figures may be too low: {cause}")
+    yield News(peers=timer.peers)
+    for problem in assignment.by_key.values():
+        try:
+            yield from timer.news_of(problem)
+        except Exception as error:  # a driver's, of whatever class
+            cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+            yield News(result=Result(str(problem), error=cause))
+
+
+if __name__ == "__main__":
+    feed.serve(Assignment, news)
