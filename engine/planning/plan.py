@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tuitune.engine.errors import TuituneError, UsageError
+from tuitune.engine.errors import UsageError
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, library, tunable_for
 from tuitune.engine.libraries.scope import Scope
 from tuitune.engine.libraries.tunable import Tunable
 from tuitune.engine.store.database import CaseState, Database
-from tuitune.engine.store.records import Case, Closed, Record
+from tuitune.engine.store.records import Case, Closed, Planned, Record
 from tuitune.kernels.model.device import Device
 
 
@@ -50,7 +50,8 @@ class Selection(NamedTuple):
     shard: tuple[int, int] | None = None
 
     def request(self, device: Device) -> Request:
-        self.check_library()
+        """Whether the library is installed is asked where the run starts, which may be another host."""
+        self._check_flags()
         tunable, effort = library(self.library)(device), EFFORTS[self.effort]
         cases = tunable.cases(self.scope, effort.sizes, self.shard)
         allowance = tunable.allowance(self.scope, effort.variants)
@@ -63,16 +64,13 @@ class Selection(NamedTuple):
             may_leave=not self.variants,
         )
 
-    def check_library(self) -> None:
-        """Raises TuituneError if the library is missing, or UsageError if a flag is not for it."""
+    def _check_flags(self) -> None:
         kind = library(self.library)
         for name, reason in kind.unfit_flags:
             if getattr(self, name):
                 raise UsageError(
                     f"--{name.replace('_', '-')} is not for {kind.title}: {reason}; leave it out"
                 )
-        if cause := kind.why_missing():
-            raise TuituneError(cause)
 
 
 def unfinished(database: Database) -> Request | None:
@@ -142,17 +140,21 @@ def plan_records(database: Database, request: Request, tunable: Tunable) -> list
 
 
 def is_satisfied(database: Database, request: Request, tunable: Tunable) -> bool:
-    """Whether a run would have nothing to do."""
+    return not keys_with_work(database, request, tunable)
+
+
+def keys_with_work(database: Database, request: Request, tunable: Tunable) -> set[str]:
+    """The cases for which a run would have something to do."""
     request = joined(database, request, tunable)
     # New counts of calls are not work.
     uncounted = request._replace(cases=tuple(case._replace(calls=0) for case in request.cases))
-    if plan_records(database, uncounted, tunable):
-        return False
-    return all(
-        state.is_settled(request.variants)
-        and not (request.store_kernels and lacks_binaries(database, state, tunable))
-        for state in database.select(case.key for case in request.cases)
-    )
+    keys = {one.case.key for one in plan_records(database, uncounted, tunable) if isinstance(one, Planned)}
+    return keys | {
+        state.case.key
+        for state in database.select(case.key for case in request.cases if case.key not in keys)
+        if not state.is_settled(request.variants)
+        or (request.store_kernels and lacks_binaries(database, state, tunable))
+    }
 
 
 def lacks_binaries(database: Database, state: CaseState, tunable: Tunable) -> bool:
