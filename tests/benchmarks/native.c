@@ -1,8 +1,7 @@
-/* The programs that native.py times with and without `tuitune run`. Each prints `label: value` lines.
+/* The C program that native.py times. For each line such as `s 512` it prints the milliseconds of a GEMM.
  *
- *   native clblast SIZE...   milliseconds for GEMM, and microseconds of a call outside its enqueues
- *   native fortran SIZE...   milliseconds for GEMM on host memory
- *   native tiny              nanoseconds for a DGEMM of one element
+ *   native clblast   through CLBlast, followed by the microseconds of a call outside its enqueues
+ *   native fortran   on host memory
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -80,46 +79,50 @@ static void *open_device(void **context) {
   return clCreateCommandQueue(*context, device, (uint64_t)0, NULL);
 }
 
-static void time_gemm(int n, int size, void *context, void *queue) {
+static void *context, *queue, *host[3], *m[3];
+
+static void multiply(int n, int size) {
+  if (queue && size == 4) CLBlastSgemm(102, 111, 111, n, n, n, 1, m[0], 0, n, m[1], 0, n, 0, m[2], 0, n, &queue, NULL);
+  if (queue && size == 8) CLBlastDgemm(102, 111, 111, n, n, n, 1, m[0], 0, n, m[1], 0, n, 0, m[2], 0, n, &queue, NULL);
+  if (!queue && size == 4) sgemm_("N", "N", &n, &n, &n, &(float){1}, m[0], &n, m[1], &n, &(float){0}, m[2], &n);
+  if (!queue && size == 8) dgemm_("N", "N", &n, &n, &n, &(double){1}, m[0], &n, m[1], &n, &(double){0}, m[2], &n);
+}
+
+static void prepare(int n, int size) {
   size_t bytes = (size_t)n * n * size;
-  void *host[3], *m[3];
   for (int i = 0; i < 3; i++) {
+    if (queue && m[i]) clReleaseMemObject(m[i]);
+    free(host[i]);
     m[i] = host[i] = random_matrix(n, size);
     if (queue) m[i] = clCreateBuffer(context, (uint64_t)33 /* read, write, copy */, bytes, host[i], NULL);
   }
-  double times[201], own[201], spent = 0;
-  int count = -1; /* the first call warms up */
-  for (; count < 3 || (count < 201 && spent < 0.3); count++) {
-    double start = now();
-    in_enqueues = 0;
-    if (queue && size == 4) CLBlastSgemm(102, 111, 111, n, n, n, 1, m[0], 0, n, m[1], 0, n, 0, m[2], 0, n, &queue, NULL);
-    if (queue && size == 8) CLBlastDgemm(102, 111, 111, n, n, n, 1, m[0], 0, n, m[1], 0, n, 0, m[2], 0, n, &queue, NULL);
-    if (!queue && size == 4) sgemm_("N", "N", &n, &n, &n, &(float){1}, m[0], &n, m[1], &n, &(float){0}, m[2], &n);
-    if (!queue && size == 8) dgemm_("N", "N", &n, &n, &n, &(double){1}, m[0], &n, m[1], &n, &(double){0}, m[2], &n);
-    double outside = now() - start - in_enqueues;
-    if (queue) clFinish(queue);
-    if (count >= 0) own[count] = outside, spent += times[count] = now() - start;
-  }
+  multiply(n, size);
   if (queue) clEnqueueReadBuffer(queue, m[2], 1, (size_t)0, bytes, host[2], 0, NULL, NULL);
   check(host, n, size);
-  printf("%cgemm %d, ms: %g\n", size == 4 ? 's' : 'd', n, 1e3 * median(times, count));
-  if (queue) printf("%cgemm %d, us outside the enqueues: %g\n", size == 4 ? 's' : 'd', n, 1e6 * median(own, count));
-  for (int i = 0; i < 3; i++) free(host[i]), (void)(queue && clReleaseMemObject(m[i]));
 }
 
-static void time_tiny(void) {
-  double times[101], one = 1, zero = 0, result;
-  for (int round = 0, n = 1; round < 101; round++) {
+static void time_calls(int n, int size) {
+  double times[201], own[201], spent = 0;
+  int count = 0, repeats = n == 1 ? 2000 : 1; /* the clock takes longer than such a call */
+  for (; count < 201 && spent < 0.03; count++) {
     double start = now();
-    for (int i = 0; i < 2000; i++) dgemm_("N", "N", &n, &n, &n, &one, &one, &n, &one, &n, &zero, &result, &n);
-    times[round] = (now() - start) / 2000;
+    in_enqueues = 0;
+    for (int i = 0; i < repeats; i++) multiply(n, size);
+    own[count] = now() - start - in_enqueues;
+    if (queue) clFinish(queue);
+    spent += times[count] = now() - start;
   }
-  printf("dgemm 1, ns: %g\n", 1e9 * median(times, 101));
+  printf(queue ? "%g %g\n" : "%g\n", 1e3 * median(times, count) / repeats, 1e6 * median(own, count) / repeats);
+  fflush(stdout);
 }
 
 int main(int count, char **words) {
-  void *context = NULL, *queue = strcmp(words[1], "clblast") == 0 ? open_device(&context) : NULL;
-  if (strcmp(words[1], "tiny") == 0) time_tiny();
-  for (int size = 4; size <= 8; size += 4)
-    for (int i = 2; i < count; i++) time_gemm(atoi(words[i]), size, context, queue);
+  if (count > 1 && strcmp(words[1], "clblast") == 0) queue = open_device(&context);
+  char precision;
+  for (int n, prepared = 0; scanf(" %c %d", &precision, &n) == 2;) {
+    int size = precision == 's' ? 4 : 8;
+    if (prepared != 10 * n + size) prepare(n, size);
+    prepared = 10 * n + size;
+    time_calls(n, size);
+  }
 }

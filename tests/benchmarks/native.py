@@ -1,13 +1,17 @@
 """Times unmodified programs alone and under `tuitune run`, for docs/run.md.
 
-python tests/benchmarks/native.py numpy clblast tiny scipy nvblas [--sizes 64 ... 8192]
+python tests/benchmarks/native.py numpy scipy clblast nvblas tiny [--sizes 64 ... 8192]
 
 The C program needs libclblast.so.1, libblas.so.3 and libOpenCL.so.1 where the linker finds them.
-Each figure is the median of warm calls, and every product is checked.
+Both copies of a program stay alive and take turns, and the one that waits is stopped. A figure is the
+median over the turns of the median of warm calls. Every product is checked.
 """
 
 import argparse
+import contextlib
+import functools
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -18,81 +22,96 @@ from pathlib import Path
 import numpy as np
 
 RUN = [sys.executable, "-m", "tuitune", "run", "--"]
+TURN_SECONDS = 0.03
 
 
-def milliseconds(call):
-    call()
-    times = []
-    while len(times) < 3 or sum(times) < 0.25:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times)
-
-
-def time_numpy(sizes):
-    for dtype, letter in ((np.float32, "s"), (np.float64, "d")):
-        for n in sizes:
-            a, b = np.random.default_rng(0).random((2, n, n), dtype)
-            print(f"{letter}gemm {n}, ms: {milliseconds(lambda a=a, b=b: a @ b)}")
-            v = a[0].copy()
-            assert np.allclose((a @ b) @ v, a @ (b @ v), rtol=1000 * np.finfo(dtype).eps)
-
-
-def time_scipy(sizes):
+@functools.lru_cache(maxsize=1)
+def warm_call(kind, n):
+    if kind in ("s", "d"):
+        a, b = np.random.default_rng(0).random((2, n, n), {"s": np.float32, "d": np.float64}[kind])
+        weights = a[0]  # by einsum, which calls no BLAS
+        wanted = np.einsum("ij,j", a, np.einsum("ij,j", b, weights))
+        assert np.allclose(np.einsum("ij,j", a @ b, weights), wanted, rtol=1000 * np.finfo(a.dtype).eps)
+        return lambda: a @ b
     from scipy import linalg
 
-    a = np.random.default_rng(0).random((sizes[-1],) * 2).T
-    a[np.diag_indices_from(a)] += len(a)
-    for name, call in (("LU", linalg.lu_factor), ("Cholesky", linalg.cho_factor)):
-        print(f"{name} {len(a)}, ms: {milliseconds(lambda call=call: call(a, check_finite=False))}")
+    a = np.random.default_rng(0).random((n, n)).T
+    a[np.diag_indices_from(a)] += n
+    call = functools.partial({"LU": linalg.lu_factor, "Cholesky": linalg.cho_factor}[kind], a, check_finite=False)
+    call()
+    return call
 
 
-def figures(command, **variables):
-    done = subprocess.run(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True, check=True)
-    lines = (line.rpartition(": ") for line in done.stdout.splitlines() if not line.startswith("["))
-    return {label: float(value) for label, _, value in lines}
+def be_the_python_program():
+    for kind, n in map(str.split, sys.stdin):
+        call, times = warm_call(kind, int(n)), []
+        while sum(times) < TURN_SECONDS:
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
+        print(1e3 * statistics.median(times), flush=True)
 
 
-def compare(title, peer, ours):
-    print(f"\n{title}: without, with `run`, and their ratio")
-    for label, value in ours.items():
-        print(f"  {label:42}{peer[label]:11.4g}{value:11.4g}{peer[label] / value:8.2f}", flush=True)
+@contextlib.contextmanager
+def started(command, variables):
+    """Gives the function that lets the program have a turn."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | variables, process_group=0, **pipes) as program:
+
+        def turn(case):
+            os.killpg(program.pid, signal.SIGCONT)
+            print(case, file=program.stdin, flush=True)
+            line = next(line for line in program.stdout if not line.startswith("[NVBLAS]"))
+            os.killpg(program.pid, signal.SIGSTOP)  # or its idle threads would spin
+            return [*map(float, line.split())]
+
+        try:
+            yield turn
+        finally:
+            os.killpg(program.pid, signal.SIGCONT)
+
+
+def compare(title, command, cases, peers_variables=None):
+    print(f"\n{title}: ms without `run`, with it, and their ratio; then any us outside the enqueues")
+    with started(command, peers_variables or {}) as peer, started(RUN + command, {}) as ours:
+        for case in cases:
+            turns = [(peer(case), ours(case))]
+            while len(turns) < (3 if turns[0][0][0] > 10 else 7):
+                turns.append((peer(case), ours(case)))
+            (before, *own_before), (after, *own_after) = np.median(turns, axis=0)
+            own = "".join(f"{one:9.2f}" for one in (*own_before, *own_after))
+            print(f"  {case:14}{before:11.4g}{after:11.4g}{before / after:8.2f}{own}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["numpy", "scipy", "clblast", "tiny", "nvblas"])
+    parser.add_argument("parts", nargs="+", choices=["numpy", "scipy", "clblast", "nvblas", "tiny"])
     parser.add_argument("--sizes", nargs="+", type=int, default=[2**power for power in range(6, 14)])
     parser.add_argument("--nvblas", default="libnvblas.so.12", help="the file to preload")
-    parser.add_argument("--inner", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.inner:
-        return {"numpy": time_numpy, "scipy": time_scipy}[arguments.parts[0]](arguments.sizes)
-    sizes = [*map(str, arguments.sizes)]
+    products, largest = [f"{letter} {n}" for letter in "sd" for n in arguments.sizes], max(arguments.sizes)
+    in_python = [sys.executable, __file__, "--inner"]
     with tempfile.TemporaryDirectory() as folder:
-        program, settings = f"{folder}/native", Path(folder, "nvblas.conf")
-        if {"clblast", "tiny", "nvblas"} & {*arguments.parts}:
+        in_c, settings = f"{folder}/native", Path(folder, "nvblas.conf")
+        if {"clblast", "nvblas", "tiny"} & {*arguments.parts}:
             libraries = "-l:libclblast.so.1", "-l:libblas.so.3", "-l:libOpenCL.so.1", "-lm"
             source = Path(__file__).with_suffix(".c")
-            subprocess.run(
-                ["cc", "-std=gnu11", "-O2", "-rdynamic", "-o", program, source, *libraries], check=True
-            )
+            subprocess.run(["cc", "-std=gnu11", "-O2", "-rdynamic", "-o", in_c, source, *libraries], check=True)
+        settings.write_text(
+            f"NVBLAS_CPU_BLAS_LIB libblas.so.3\nNVBLAS_GPU_LIST ALL\nNVBLAS_LOGFILE {folder}/log\n"
+            "NVBLAS_TILE_DIM 2048\nNVBLAS_AUTOPIN_MEM_ENABLED\n"
+        )
+        with_nvblas = {"LD_PRELOAD": arguments.nvblas, "NVBLAS_CONFIG_FILE": str(settings)}
+        parts = {
+            "numpy": (in_python, products),
+            "scipy": (in_python, [f"LU {largest}", f"Cholesky {largest}"]),
+            "clblast": ([in_c, "clblast"], products),
+            "nvblas": ([in_c, "fortran"], [f"s {largest}", f"d {largest}"], with_nvblas),
+            "tiny": ([in_c, "fortran"], ["d 1"]),
+        }
         for part in arguments.parts:
-            if part == "nvblas":
-                command = [program, "fortran", *sizes[-2:]]
-                settings.write_text(
-                    f"NVBLAS_CPU_BLAS_LIB libblas.so.3\nNVBLAS_GPU_LIST ALL\nNVBLAS_LOGFILE {folder}/log\n"
-                    "NVBLAS_TILE_DIM 2048\nNVBLAS_AUTOPIN_MEM_ENABLED\n"
-                )
-                peer = figures(command, LD_PRELOAD=arguments.nvblas, NVBLAS_CONFIG_FILE=str(settings))
-            else:
-                in_python = [sys.executable, __file__, part, "--inner", "--sizes", *sizes]
-                in_c = [program, part, *sizes * (part == "clblast")]
-                command = in_python if part in ("numpy", "scipy") else in_c
-                peer = figures(command)
-            compare(part, peer, figures(RUN + command))
+            compare(part, *parts[part])
 
 
 if __name__ == "__main__":
-    main()
+    be_the_python_program() if sys.argv[1:] == ["--inner"] else main()
