@@ -37,7 +37,9 @@ def warm_call(kind, n):
 
     a = np.random.default_rng(0).random((n, n)).T
     a[np.diag_indices_from(a)] += n
-    call = functools.partial({"LU": linalg.lu_factor, "Cholesky": linalg.cho_factor}[kind], a, check_finite=False)
+    call = functools.partial(
+        {"LU": linalg.lu_factor, "Cholesky": linalg.cho_factor}[kind], a, check_finite=False
+    )
     call()
     return call
 
@@ -96,7 +98,9 @@ def main():
         if {"clblast", "nvblas", "tiny"} & {*arguments.parts}:
             libraries = "-l:libclblast.so.1", "-l:libblas.so.3", "-l:libOpenCL.so.1", "-lm"
             source = Path(__file__).with_suffix(".c")
-            subprocess.run(["cc", "-std=gnu11", "-O2", "-rdynamic", "-o", in_c, source, *libraries], check=True)
+            subprocess.run(
+                ["cc", "-std=gnu11", "-O2", "-rdynamic", "-o", in_c, source, *libraries], check=True
+            )
         settings.write_text(
             f"NVBLAS_CPU_BLAS_LIB libblas.so.3\nNVBLAS_GPU_LIST ALL\nNVBLAS_LOGFILE {folder}/log\n"
             "NVBLAS_TILE_DIM 2048\nNVBLAS_AUTOPIN_MEM_ENABLED\n"

@@ -9,10 +9,9 @@ from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.resources import usable_cores
 from tuitune.native.line import Line, Refused
 from tuitune.native.remote import describe_remote
-from tuitune.native.wire import HostDevice, Kind
+from tuitune.native.wire import KEPT_SHARE, HostDevice, Kind
 
 _MOST_USED = 0.7  # of the device's memory; the rest is for the workspace, and for whoever else uses it
-_MOST_KEPT = 1 / 16
 
 
 def choose() -> Listing:
@@ -40,7 +39,8 @@ def find(line: Line, listing: Listing) -> HostDevice:
             if alike:
                 handle = alike.get(int(listing.id.partition(":")[2]), alike[min(alike)])
                 most_used, most_kept = (
-                    int(share * device.global_memory) for share in (_MOST_USED, _MOST_KEPT)
+                    int(_MOST_USED * device.global_memory),
+                    device.global_memory // KEPT_SHARE,
                 )
                 return HostDevice(handle, device.max_buffer, most_used, most_kept, usable_cores())
     raise TuituneError(f"the driver of {device.name} does not load in the program")

@@ -5,27 +5,9 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from tuitune.kernels.model.precision import PRECISIONS, Precision
-from tuitune.kernels.model.routines import ALL_ROUTINES, Routine, Structure
+from tuitune.kernels.model.routines import ALL_ROUTINES, Option, Routine, Structure
 
-# Each routine's arguments as the reference BLAS orders them. An operand stands for all that describes it.
-# Without a `b`, that is `c` for a triangular routine, and `a` for a rank update.
-SIGNATURES = {
-    "gemv": "trans_a m n alpha a b beta c",
-    "symv": "uplo n alpha a b beta c",
-    "hemv": "uplo n alpha a b beta c",
-    "trmv": "uplo trans_a diag n a c",
-    "trsv": "uplo trans_a diag n a c",
-    "gemm": "trans_a trans_b m n k alpha a b beta c",
-    "symm": "side uplo m n alpha a b beta c",
-    "hemm": "side uplo m n alpha a b beta c",
-    "trmm": "side uplo trans_a diag m n alpha a c",
-    "trsm": "side uplo trans_a diag m n alpha a c",
-    "syrk": "uplo trans_a n k alpha a beta c",
-    "herk": "uplo trans_a n k alpha a beta c",
-    "syr2k": "uplo trans_a n k alpha a b beta c",
-    "her2k": "uplo trans_a n k alpha a b beta c",
-}
-ROUTINES = [ALL_ROUTINES[name] for name in SIGNATURES if name in ALL_ROUTINES]
+ROUTINES = [*ALL_ROUTINES.values()]
 
 
 class Api(IntEnum):
@@ -41,6 +23,12 @@ ROLES = (
     *(f"{part}{operand}" for part in ("", "offset_", "ld_", "stride_") for operand in "abc"),
     *("queue_count", "queues", "wait_count", "waits", "events", "other"),
 )
+_OPTION_ROLES = {
+    Option.SIDE: "side",
+    Option.TRIANGLE: "uplo",
+    Option.TRANS_A: "trans_a",
+    Option.TRANS_B: "trans_b",
+}
 _OPTION_TYPES = {
     "layout": "Layout",
     "side": "Side",
@@ -77,7 +65,7 @@ class Function(NamedTuple):
 
 def functions() -> Iterator[Function]:
     for routine in ROUTINES:
-        for precision in (PRECISIONS[letter] for letter in routine.precisions if letter in PRECISIONS):
+        for precision in map(PRECISIONS.__getitem__, routine.precisions):
             yield from _host_functions(routine, precision)
             yield from _device_functions(routine, precision)
 
@@ -122,8 +110,12 @@ def _is_lapacks(routine: Routine, precision: Precision) -> bool:
 
 
 def _roles(routine: Routine, *parts: str) -> list[str]:
-    """`parts` are the arguments that follow each operand."""
-    words = SIGNATURES[routine.name].split()
+    """In the reference's order. `parts` follow each operand. A triangular routine works in place, in `c`."""
+    words = [_OPTION_ROLES[option] for option in routine.options]
+    if routine.is_triangular:
+        words += ["diag", *routine.dimensions, *["alpha"] * (routine.level == 3), "a", "c"]
+    else:
+        words += [*routine.dimensions, "alpha", "a", *["b"] * (not routine.has_one_input), "beta", "c"]
     return [part + word for word in words for part in (("", *parts) if word in ("a", "b", "c") else ("",))]
 
 

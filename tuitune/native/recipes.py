@@ -1,18 +1,21 @@
 """The launches of a call, as the shim replays them."""
 
 from collections.abc import Sequence
+from functools import cache
+from operator import add
 
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.libraries.lookup import Lookup
+from tuitune.engine.libraries.lookup import Choice, Lookup
 from tuitune.engine.libraries.planner import Planner
 from tuitune.engine.store.folder import database_folder
+from tuitune.kernels.model.call import Call
 from tuitune.kernels.model.launch import Launch, workspace_bytes
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.library import tracing
 from tuitune.native.calls import call_of
 from tuitune.native.line import Line, Refused
 from tuitune.native.remote import WORD, RemotePrograms, describe_remote
-from tuitune.native.wire import CALLERS, MOST_INTEGERS, Key, Kind, Recipe, Step
+from tuitune.native.wire import CALLERS, KEPT_SHARE, MOST_INTEGERS, Key, Kind, Recipe, Step
 
 # A second plan with the operands this much further on shows which integers follow which offset.
 _SHIFTS = 2**41, 2**47, 2**53
@@ -37,17 +40,22 @@ class Site:
         def build(launches: Sequence[Launch]) -> _Built:
             return [self._programs.fitted(launch, precision) for launch in launches]
 
-        choice, built = self._planner.plan(call, build, self._make_room)
-        assert choice, "the shim passes on every call that multiplies nothing"
-        tracing.log_choice(call.problem, choice, self._lookup)
-        shifted = call_of(key, [offset + shift for offset, shift in zip(key.alignment, _SHIFTS, strict=True)])
-        others = self._lookup.catalog.launches(shifted, choice.variant)
-        steps = [_step(*one, other) for one, other in zip(built, others, strict=True)]
-        return b"".join(map(bytes, [Recipe(len(steps), _workspace_of(built)), *steps]))
+        has_room = cache(self._make_room)  # both plans must get the same answers
 
-    def _make_room(self, built: _Built) -> bool:
+        def plan(call: Call) -> tuple[Choice | None, _Built]:
+            return self._planner.plan(call, build, lambda built: has_room(_workspace_of(built)))
+
+        choice, built = plan(call)
+        if choice:
+            tracing.log_choice(call.problem, choice, self._lookup)
+        _, shifted = plan(call_of(key, [*map(add, key.alignment, _SHIFTS)]))
+        steps = [_step(*one, other) for one, (other, _) in zip(built, shifted, strict=True)]
+        recipe = Recipe(len(steps), _workspace_of(built), self._device.global_memory // KEPT_SHARE)
+        return b"".join(map(bytes, [recipe, *steps]))
+
+    def _make_room(self, needed: int) -> bool:
         try:
-            if needed := _workspace_of(built):
+            if needed:
                 self._line.ask(Kind.MAKE_ROOM, WORD.pack(needed))
         except Refused:
             return False
@@ -61,7 +69,7 @@ def _workspace_of(built: _Built) -> int:
 def _step(launch: Launch, kernel: int, shifted: Launch) -> Step:
     integers, slots, (first, *further) = launch.integers, launch.slots, launch.groups
     moves = [after - before for before, after in zip(integers, shifted.integers, strict=True)]
-    if not set(moves) <= {0, *_SHIFTS} or len(integers) > MOST_INTEGERS:
+    if launch.program != shifted.program or not set(moves) <= {0, *_SHIFTS} or len(integers) > MOST_INTEGERS:
         raise ValueError(f"the arguments of kernel {launch.program.kernel} cannot be replayed")
     return Step(
         kernel=kernel,

@@ -9,6 +9,7 @@ CALLERS = 2**62  # in place of a launch's own alpha or beta
 # Planning may depend on how an offset is aligned, up to this many elements, and on nothing else about it.
 ALIGNMENT = 16
 LEAST_FLOPS = 2**26  # a smaller host call never starts the helper: a core takes about a millisecond for it
+KEPT_SHARE = 16  # of a device's memory, one part in so many is held between calls for each use
 STRIPES = 64  # threads count in different cache lines
 
 
@@ -87,7 +88,9 @@ class Key(Structure):
 
 
 class Recipe(Structure):
-    _fields_ = _of(c_int64, "step_count workspace_bytes")
+    """`most_kept` is how many bytes of workspace its site may hold on to after the call."""
+
+    _fields_ = _of(c_int64, "step_count workspace_bytes most_kept")
 
 
 class Step(Structure):

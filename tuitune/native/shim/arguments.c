@@ -104,6 +104,23 @@ static bool read_operands(Call *call, int64_t rows, int64_t columns, int64_t dep
   return read_operand(call, B, turns_b ? columns : b_rows, turns_b ? b_rows : columns);
 }
 
+static int flops_per_term(const Signature *signature) {
+  return signature->routine->flops_per_term * signature->parts * signature->parts;
+}
+
+/* From the sizes alone, so that a small call loses few nanoseconds. It may well be invalid. */
+bool is_small(const Call *call) {
+  const Signature *signature = call->signature;
+  double sizes[] = {(double)integer_of(call, ARG_M, 1, false), (double)integer_of(call, ARG_N, 1, false),
+                    (double)integer_of(call, ARG_K, 1, false), 1};
+  for (int is_turned = 0; is_turned < 2; is_turned++) {
+    const int8_t *extents = signature->routine->extents[is_turned];
+    if (sizes[extents[0]] * sizes[extents[1]] * sizes[extents[2]] * flops_per_term(signature) >= LEAST_FLOPS)
+      return false;
+  }
+  return true;
+}
+
 /* Returns SERVED for a call that may be. One that multiplies nothing is left to the library's quick returns. */
 Reason read_arguments(Call *call) {
   const Routine *routine = call->signature->routine;
@@ -118,8 +135,7 @@ Reason read_arguments(Call *call) {
   call->shape.batch = (int32_t)sizes[4];
   if (!read_operands(call, rows, columns, depth)) return INVALID;
 
-  int parts = call->signature->parts;
-  call->flops = (double)(rows * columns) * (double)(depth * sizes[4]) * (routine->flops_per_term * parts * parts);
+  call->flops = (double)(rows * columns) * (double)(depth * sizes[4]) * flops_per_term(call->signature);
   if (call->flops == 0) return EMPTY;
   read_scalar(call, ARG_ALPHA, 1, call->alpha);
   read_scalar(call, ARG_BETA, 0, call->beta);

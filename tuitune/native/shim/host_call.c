@@ -35,15 +35,9 @@ static bool reserve_image(size_t size) {
   return image;
 }
 
-static void trim(const Host *host, Site *site, bool has_failed) {
-  size_t kept = sizes[A] + sizes[B] + sizes[C];
-  lock_shim();
-  for (size_t i = 0; i < MOST_WORKSPACES; i++) kept += site->workspaces[i].bytes;
-  if (has_failed || kept > (size_t)host->limits.most_kept) {
+static void trim(const Host *host, bool has_failed) {
+  if (has_failed || sizes[A] + sizes[B] + sizes[C] > (size_t)host->limits.most_kept)
     for (int which = A; which <= C; which++) release(host, which);
-    release_workspaces(site);
-  }
-  unlock_shim();
   if (has_failed || image_size > MOST_IMAGE_KEPT) free(image), image = NULL, image_size = 0;
 }
 
@@ -130,6 +124,6 @@ Reason run_on_device(const Call *call, Timing *timing) {
   Reason reason = launch(host, &there, &lane, false);
   if (reason != SERVED) return reason;
   reason = make_call(host, call, &there, &lane, timing);
-  trim(host, lane.site, reason != SERVED);
+  trim(host, reason != SERVED);
   return reason;
 }

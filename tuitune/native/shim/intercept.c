@@ -8,7 +8,8 @@
 /* One interface of a library often calls another, and that is still one call. */
 static THREAD_LOCAL bool is_inside;
 
-static Reason serve(Call *call, bool is_on_host) {
+static Reason serve(Call *call) {
+  bool is_on_host = is_host_api(call->signature->api);
   if (is_on_host && !may_pay(call)) return SLOWER;
   if (process.is_forked) return FORKED;
   if (process.is_exiting) return UNAVAILABLE;
@@ -18,10 +19,21 @@ static Reason serve(Call *call, bool is_on_host) {
   fenv_t saved_flags;
   feholdexcept(&saved_flags);
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  is_inside = true;
   Reason reason = is_on_host ? serve_host_call(call) : serve_device_call(call);
+  is_inside = false;
   pthread_setcancelstate(cancel_state, NULL);
   fesetenv(&saved_flags);
   errno = saved_errno;
+  return reason;
+}
+
+static Reason consider(Call *call) {
+  if (is_host_api(call->signature->api) && !process.always && !process.records && is_small(call)) return SLOWER;
+  Reason reason = read_arguments(call);
+  if (reason != SERVED) return reason;
+  reason = serve(call);
+  if (reason != INVALID) record_call(call);
   return reason;
 }
 
@@ -32,18 +44,12 @@ int intercept(Symbol *symbol, void *caller, void **arguments) {
 
   Call call;
   call.signature = signature, call.real = real, call.arguments = arguments, call.status = 0;
-  Reason reason = read_arguments(&call);
-  if (reason == INVALID) { /* the library's error handler may never return, as in R and Octave */
-    count_call(&call, reason);
-    return signature->forward(real->function, arguments);
-  }
-  is_inside = true;
-  if (reason == SERVED) {
-    reason = serve(&call, signature->api == FORTRAN || signature->api == CBLAS);
-    if (reason != INVALID) record_call(&call);
-  }
+  Reason reason = consider(&call);
   count_call(&call, reason);
-  int status = reason == SERVED ? call.status : signature->forward(real->function, arguments);
+  if (reason == SERVED) return call.status;
+  /* A Fortran routine calls no other interface, and its error handler may never return, as in R and Octave. */
+  is_inside = signature->api != FORTRAN;
+  int status = signature->forward(real->function, arguments);
   is_inside = false;
   return status;
 }

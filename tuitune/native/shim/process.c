@@ -25,7 +25,7 @@ static void read_settings(void) {
   process.always = always && strcmp(always, "1") == 0;
   process.python = copy_of("TUITUNE_PYTHON");
   process.python_path = copy_of("TUITUNE_PYTHONPATH");
-  open_tally(secure_getenv("TUITUNE_TALLY"));
+  process.records = open_tally(secure_getenv("TUITUNE_TALLY"));
   pthread_atfork(NULL, NULL, after_fork);
 }
 

@@ -73,11 +73,12 @@ Reason replay(Call *call, const Key *key, const Recipe *recipe, const Lane *lane
   Reason reason = enqueue_steps(call, key, recipe, first, workspace ? workspace->buffer : NULL, done || workspace, &last);
   free(waits);
   if (call->status) {
-    release_workspaces(lane->site); /* it is unknown when the steps that were enqueued are through with theirs */
+    trim_workspaces(lane->site, 0); /* it is unknown when the steps that were enqueued are through with theirs */
   } else {
     if (workspace) {
       cl->ReleaseEvent(workspace->last_use);
       cl->RetainEvent(workspace->last_use = last);
+      trim_workspaces(lane->site, (size_t)recipe->most_kept);
     }
     if (done) cl->RetainEvent(*done = last);
   }

@@ -74,6 +74,7 @@ typedef struct {
   int status; /* for the caller, once it is served */
 } Call;
 
+static inline bool is_host_api(Api api) { return api == FORTRAN || api == CBLAS; }
 static inline bool has(const Call *call, Role role) { return call->signature->place[role] >= 0; }
 static inline int64_t element_bytes(const Call *call) {
   return call->signature->real_bytes * call->signature->parts;
@@ -90,7 +91,7 @@ int intercept(Symbol *symbol, void *caller, void **arguments);
 
 /* process.c */
 typedef struct {
-  bool always;
+  bool always, records;
   char *python, *python_path;
   _Atomic bool is_forked, is_exiting;
 } Process;
@@ -103,6 +104,7 @@ Real *real_for(Symbol *symbol, void *caller);
 
 /* arguments.c */
 int64_t word_of(const Call *call, Role role);
+bool is_small(const Call *call);
 Reason read_arguments(Call *call);
 
 /* overlap.c: the first and one past the last element of an operand, counted from its memory's start */
@@ -111,7 +113,7 @@ bool span_of(const Call *call, int operand, Span *span);
 bool output_overlaps(const Call *call, const void *roots[3], const int64_t byte_origins[3]);
 
 /* tally.c */
-void open_tally(const char *path);
+bool open_tally(const char *path); /* says whether it takes a recording */
 void count_call(const Call *call, Reason reason);
 void record_call(const Call *call);
 void note_device(const char *name);

@@ -30,7 +30,7 @@ typedef struct {
 
 /* sites.c */
 Site *site_for(const OpenCL *cl, Handle context, Handle device);
-void release_workspaces(Site *site);
+void trim_workspaces(Site *site, size_t most_bytes); /* releases all, if together they have more */
 Workspace *workspace_for(const Lane *lane, size_t bytes);
 
 /* driver.c */

@@ -12,15 +12,17 @@ static void release_workspace(const OpenCL *cl, Workspace *workspace) {
   *workspace = (Workspace){0};
 }
 
-void release_workspaces(Site *site) {
-  for (size_t i = 0; i < MOST_WORKSPACES; i++) release_workspace(site->cl, &site->workspaces[i]);
+void trim_workspaces(Site *site, size_t most_bytes) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < MOST_WORKSPACES; i++) bytes += site->workspaces[i].bytes;
+  for (size_t i = 0; bytes > most_bytes && i < MOST_WORKSPACES; i++) release_workspace(site->cl, &site->workspaces[i]);
 }
 
 /* The driver keeps whatever is still enqueued. The site's recipes are never found again. */
 static void renew(Site *site, const OpenCL *cl, Handle context, Handle device) {
   cl->RetainContext(context); /* or another might get its address */
   if (site->context) {
-    release_workspaces(site);
+    trim_workspaces(site, 0);
     for (size_t i = 0; i < site->kernel_count; i++) site->cl->ReleaseKernel(site->kernels[i]);
     site->cl->ReleaseContext(site->context);
   }

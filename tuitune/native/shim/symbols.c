@@ -82,7 +82,7 @@ static void describe(Real *real, const Symbol *symbol, void *function) {
   real->function = function;
   /* This handle is kept, so the library stays loaded. */
   real->library = dladdr(function, &place) ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-  if (symbol->signature->api == FORTRAN || symbol->signature->api == CBLAS)
+  if (is_host_api(symbol->signature->api))
     real->has_long_integers = has_long_integers(symbol->name, real->library);
   else
     real->has_opencl = opencl_by_name(&real->cl, real->library, true);

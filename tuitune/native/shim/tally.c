@@ -17,9 +17,9 @@ enum { FREE, TAKEN, COMPLETE };
 static Tally *tally;
 static size_t capacity;
 
-void open_tally(const char *path) {
+bool open_tally(const char *path) {
   int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-  if (file < 0) return;
+  if (file < 0) return false;
   struct stat facts;
   if (fstat(file, &facts) == 0 && (size_t)facts.st_size >= sizeof(Tally)) {
     size_t size = (size_t)facts.st_size, rows = (size - sizeof(Tally)) / sizeof(Row);
@@ -28,6 +28,7 @@ void open_tally(const char *path) {
       tally = mapped, capacity = rows;
   }
   close(file);
+  return capacity;
 }
 
 void count_call(const Call *call, Reason reason) {
