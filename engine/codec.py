@@ -119,11 +119,11 @@ def reader(kind: Any) -> Callable[[Any], Any]:
 @cache
 def _reader(kind: Any) -> Callable[[Any], Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if hasattr(kind, "_fields"):
-        return _tuple_reader(kind)
-    if origin is Annotated:
+    if origin is Annotated:  # first, since it passes on the attributes of what it wraps
         read, mark = reader(arguments[0]), arguments[1]
         return (lambda plain: mark.convert(read(plain))) if isinstance(mark, Then) else read
+    if hasattr(kind, "_fields"):
+        return _tuple_reader(kind)
     if origin is tuple:
         item = reader(arguments[0])
         return lambda plain: tuple(map(item, _exactly(list, plain)))

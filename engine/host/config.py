@@ -1,7 +1,6 @@
 """The user's config file: other hosts, and a command for the end of a run. See docs/hosts.md."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +38,8 @@ def read_config() -> Config:
         return Config({})
     except OSError as error:
         raise TuituneError(cannot_read(path, error)) from None
+    import tomllib  # most users have no such file, and their app starts sooner
+
     try:
         if len(data) > _MOST_BYTES:
             raise ValueError(f"it is over {_MOST_BYTES:,} bytes")

@@ -1,4 +1,4 @@
-"""Telling this machine and its processes from others."""
+"""Telling this machine and its processes from others. psutil is imported late: the app starts without it."""
 
 import contextlib
 import hashlib
@@ -6,12 +6,12 @@ import os
 import socket
 from pathlib import Path
 
-import psutil
-
 
 def boot_id() -> str:
     with contextlib.suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    import psutil
+
     return str(round(psutil.boot_time()))
 
 
@@ -24,6 +24,8 @@ def node_id() -> str:
 
 
 def is_alive(pid: int) -> bool:
+    import psutil
+
     try:
         return 0 < pid < 2**31 and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.Error as error:

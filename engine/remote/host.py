@@ -11,23 +11,20 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.config import HostSettings
 from tuitune.engine.host.scratch import restore, scratch_folder
 from tuitune.engine.remote import ssh
-from tuitune.engine.remote.link import Link, LinkLost
+from tuitune.engine.remote.link import Link
 from tuitune.engine.remote.looking import Look, Sight
 from tuitune.engine.remote.mirror import Mirror, RemoteWatch
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.control import Control
-from tuitune.engine.service.host import A, Host, Question
+from tuitune.engine.service.host import A, Host, LinkLost, Question
 from tuitune.engine.service.questions import Sampling, Steer, Survey, Withdraw
 
 SILENCE_SECONDS = 15.0  # after which a link counts as lost
 MOST_DATABASES = 256
 MOST_COPIED_BYTES = 2**31
 _LOOK_EVERY = 0.25
-_RETRY_SECONDS = (
-    1.0,
-    10.0,
-    120.0,
-)  # at first; at most; at most if it was never up, since logins may be counted
+_FIRST_RETRY, _LONGEST_RETRY = 1.0, 10.0
+_LONGEST_RETRY_IF_NEVER_UP = 120.0  # since a server may ban whoever keeps failing to log in
 # These bring nothing that this version has planned.
 _FOR_ANY_VERSION = (Survey, Sampling, Steer, Withdraw, Control)
 
@@ -46,7 +43,7 @@ class RemoteHost(Host):
         self._mirrors: dict[Path, Mirror] = {}
         self._sight = Sight()
         self._changed = threading.Condition()
-        self._wishes = self._wishes_met = 0  # counts of calls to `catch_up`
+        self._wishes = self._wishes_met = 0  # for a look before the next is due
         self._is_closed = False
         self._keeper = threading.Thread(target=self._keep_up, daemon=True)
         self._keeper.start()
@@ -66,18 +63,16 @@ class RemoteHost(Host):
                 if len(self._mirrors) >= 2 * MOST_DATABASES:
                     raise TuituneError(self.naming("too many databases have come and gone; start again"))
                 self._mirrors[path] = Mirror(path, self._scratch / f"{len(self._mirrors)}.copy")
-        return RemoteWatch(path, self._mirrors[path], self.name)
+                self._hurry()
+        return RemoteWatch(path, self._mirrors[path], self)
 
     def ask(self, question: Question[A], patience: float | None = None) -> Generator[A, None, None]:
         with self._changed:
             self._changed.wait_for(lambda: self.link != "connecting")
-            session, is_different = self._session, self._version != version.RUNNING
-            if (
-                not session
-                or self.link == "lost"
-                or (is_different and not isinstance(question, _FOR_ANY_VERSION))
-            ):
-                raise (LinkLost if self.link == "lost" else TuituneError)(self.naming(self.trouble))
+            if not (session := self._session) or self.link == "lost":
+                raise LinkLost(self.naming(self.trouble))
+            if self._version != version.RUNNING and not isinstance(question, _FOR_ANY_VERSION):
+                raise TuituneError(self.naming(self.trouble))
         try:
             yield from session.ask(question, patience)
         except TuituneError as error:
@@ -85,8 +80,7 @@ class RemoteHost(Host):
 
     def catch_up(self) -> None:
         with self._changed:
-            wish = self._wishes = self._wishes + 1
-            self._changed.notify_all()
+            wish = self._hurry()
             self._changed.wait_for(lambda: self._wishes_met >= wish or self.link == "lost")
             if self._wishes_met < wish:
                 raise LinkLost(self.naming(self.trouble))
@@ -100,8 +94,13 @@ class RemoteHost(Host):
         self._keeper.join(1)
         self._resources.close()
 
+    def _hurry(self) -> int:
+        self._wishes += 1
+        self._changed.notify_all()
+        return self._wishes
+
     def _keep_up(self) -> None:
-        delay = _RETRY_SECONDS[0]
+        delay = _FIRST_RETRY
         while not self._is_closed:
             try:
                 self._follow()
@@ -109,8 +108,8 @@ class RemoteHost(Host):
                 with self._changed:
                     if self._session:
                         self._session.close(str(error))
-                    longest = _RETRY_SECONDS[1 if self._version else 2]
-                    delay = _RETRY_SECONDS[0] if self.link == "up" else min(2 * delay, longest)
+                    longest = _LONGEST_RETRY if self._version else _LONGEST_RETRY_IF_NEVER_UP
+                    delay = _FIRST_RETRY if self.link == "up" else min(2 * delay, longest)
                     self.trouble = f"the link is lost: {error}" if self._version else str(error)
                     self.link = "lost"
                     self._changed.notify_all()
@@ -123,15 +122,13 @@ class RemoteHost(Host):
             session = self._session = Link(self.name, self._settings)
         hello = session.greeting()
         self.folder, self._version = Path(os.fsdecode(hello.folder)), hello.version
+        trouble = "" if hello.version == version.RUNNING else ssh.why_different(hello.version)
         while not self._is_closed:
             wishes = self._wishes
             has_more = self._look(session)
             with self._changed:
                 if not self._is_closed:
-                    self.link = "up"
-                    self.trouble = (
-                        "" if hello.version == version.RUNNING else ssh.why_different(hello.version)
-                    )
+                    self.link, self.trouble = "up", trouble
                 if not has_more:
                     self._wishes_met = wishes
                 self._changed.notify_all()
@@ -144,12 +141,11 @@ class RemoteHost(Host):
         """Returns whether more is waiting."""
         mirrors = list(self._mirrors.values())
         room = MOST_COPIED_BYTES - sum(mirror.position.length for mirror in mirrors)
-        with contextlib.closing(
-            session.ask(Look(tuple(one.position for one in mirrors)), SILENCE_SECONDS)
-        ) as sights:
+        look = Look(tuple(mirror.position for mirror in mirrors))
+        with contextlib.closing(session.ask(look, SILENCE_SECONDS)) as sights:
             sight = next(sights, None)
         if not sight or len(sight.changes) != len(mirrors):
-            raise TuituneError("its reply makes no sense; install the same tuitune on both")
+            raise TuituneError(ssh.why_nonsense("it is not about the databases that were asked for"))
         sent = sum(len(change.data) for change in sight.changes)
         if sent > room:
             raise TuituneError(f"its databases are over {MOST_COPIED_BYTES:,} bytes; move some away")

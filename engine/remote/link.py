@@ -17,17 +17,12 @@ from tuitune.engine.host import children
 from tuitune.engine.host.config import HostSettings
 from tuitune.engine.remote import ssh
 from tuitune.engine.remote.wire import OPENING, Ask, Hello, Reply
-from tuitune.engine.service.host import A, Question
+from tuitune.engine.service.host import A, LinkLost, Question
 
 GREETING_SECONDS = 40.0
 _MOST_REPLY_BYTES = 2**22
 _MOST_CHATTER_BYTES = 2**16  # that a login's scripts print
 _MOST_ERROR_CHARACTERS = 2000
-_NONSENSE = "its reply makes no sense ({}); install the same tuitune on both"
-
-
-class LinkLost(TuituneError):
-    """What was asked may or may not have been done."""
 
 
 class Link:
@@ -51,7 +46,7 @@ class Link:
         self._outbox = queue.SimpleQueue[bytes]()  # so that a stalled link holds up nobody who sends
         self._ending = threading.Lock()
         self._why_lost, self._said = "", b""
-        self._listening = threading.Thread(target=self._keep_last_words, daemon=True)
+        self._listening = threading.Thread(target=self._keep_errors, daemon=True)
         self._listening.start()
         for work in (self._write, self._read):
             threading.Thread(target=work, daemon=True).start()
@@ -72,7 +67,7 @@ class Link:
                 try:
                     answer = codec.from_plain(_answer_kind(kind), codec.unpack(reply.answer))
                 except codec.Malformed as error:
-                    raise self.close(_NONSENSE.format(error)) from None
+                    raise self.close(ssh.why_nonsense(error)) from None
                 yield answer
                 ask = Ask(number)
         finally:
@@ -118,7 +113,7 @@ class Link:
                     inbox.put(reply)
                 raise codec.Malformed("nothing was asked")
         except (codec.Malformed, RecursionError) as error:
-            self.close(_NONSENSE.format(error))
+            self.close(ssh.why_nonsense(error))
         except (EOFError, OSError):
             self.close(self._why_ended())
         if not self._hello.done():
@@ -133,7 +128,7 @@ class Link:
             return ssh.why_never_up(self._name, self._settings, self._client.returncode, self._said)
         return ssh.last_line(self._said) or "the connection was closed"
 
-    def _keep_last_words(self) -> None:
+    def _keep_errors(self) -> None:
         assert self._client.stderr
         with self._client.stderr as stream:
             while said := stream.readline(2**12):

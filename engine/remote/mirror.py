@@ -8,8 +8,10 @@ from pathlib import Path
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.remote.looking import Change, Position
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.host import Host
 from tuitune.engine.service.line import Presence
-from tuitune.engine.service.protocol import Live
+from tuitune.engine.service.protocol import Command, Live
+from tuitune.engine.service.questions import Steer
 from tuitune.engine.store import logfile
 from tuitune.engine.store.records import Record
 
@@ -51,11 +53,11 @@ class Mirror:
 
 
 class RemoteWatch(Watch):
-    """It only reads: commands go to the host as questions. Without a link, it shows what it saw last."""
+    """Without a link, it shows what it saw last."""
 
-    def __init__(self, path: Path, mirror: Mirror, host: str) -> None:
+    def __init__(self, path: Path, mirror: Mirror, host: Host) -> None:
         super().__init__(path, mirror.file)
-        self._mirror, self.host = mirror, host
+        self._mirror, self._host, self.host = mirror, host, host.name
 
     @property
     def is_known(self) -> bool:
@@ -65,6 +67,15 @@ class RemoteWatch(Watch):
         if self._mirror.error:
             raise TuituneError(self._mirror.error)
         return super().news(wait)
+
+    def reach(self) -> bool:
+        return self.is_answering
+
+    def send(self, command: Command) -> None:
+        """Waits for the host. This machine may have a run of its own under the same path."""
+        self._host.ask_once(Steer(self._mirror.position.path, command))
+
+    insist = send
 
     @property
     def _heard(self) -> Live | None:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pkgutil
 import queue
+import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from tuitune.engine import codec, framing, version
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.remote.wire import OPENING, Ask, Hello, Reply
 
+FORGOTTEN_AFTER = 60  # seconds of silence; sshd may take hours to notice that a viewer has gone
 _MIND_UPGRADES_EVERY = 10.0
 _TIDY_SECONDS = 2.0
 
@@ -24,12 +26,18 @@ def serve(folder: Path, asked: IO[bytes], replies: IO[bytes]) -> None:
     replies.write(OPENING)
     server.send(Hello(version.RUNNING, os.fsencode(folder)))
     minded_at = time.monotonic()
+    signal.signal(signal.SIGALRM, _give_up)
     with contextlib.closing(server), contextlib.suppress(EOFError, OSError, codec.Malformed):
         while True:
+            signal.alarm(FORGOTTEN_AFTER)
             server.take(reader.read(asked))
             if time.monotonic() > minded_at + _MIND_UPGRADES_EVERY:
                 version.ensure_not_upgraded()
                 minded_at = time.monotonic()
+
+
+def _give_up(*_: object) -> None:
+    raise EOFError
 
 
 class _Server:

@@ -12,6 +12,9 @@ _OPTIONS = (
     "ClearAllForwardings=yes",
     "Compression=yes",
     "ConnectTimeout=15",
+    "ControlMaster=no",  # a master that is there is used, but no other session may hang on this one
+    "ForwardAgent=no",
+    "ForwardX11=no",
     "RemoteCommand=none",
 )
 # Where pip and pipx put commands is seldom on the PATH of a shell that is not interactive.
@@ -28,9 +31,8 @@ def command(name: str, settings: HostSettings) -> list[str]:
     except ValueError as error:
         raise TuituneError(f"{config_path()}: `ssh` in [hosts.{name}]: {error}; correct the file") from None
     words = shlex.join(["serve", *[f"--db={settings.db}"] * bool(settings.db)])
-    there = shlex.join(
-        ["sh", "-c", f"{settings.command or _USUAL_COMMAND} {words}"]
-    )  # whatever the login shell
+    # Through sh, since the login shell may be fish or csh.
+    there = shlex.join(["sh", "-c", f"{settings.command or _USUAL_COMMAND} {words}"])
     return [*client, "-T", *(word for option in _OPTIONS for word in ("-o", option)), address, there]
 
 
@@ -39,7 +41,10 @@ def why_never_up(name: str, settings: HostSettings, status: int | None, said: by
     cause = last_line(said) or "no reason is given"
     if status == _SSH_FAILED:
         return f"ssh failed: {cause}; see that `ssh {settings.address or name}` works without a prompt"
-    remedy = f"install {version.RUNNING} there, or set `command` under [hosts.{name}] in {config_path()}"
+    remedy = (
+        f"install this tuitune ({version.RUNNING}) there, "
+        f"or say where it is with `command` under [hosts.{name}] in {config_path()}"
+    )
     if status in _NOT_FOUND:
         return f"tuitune is not found ({cause}); {remedy}"
     if status == _USAGE:
@@ -52,6 +57,10 @@ def why_different(theirs: str) -> str:
         f"it has tuitune {theirs[:40]} and this is {version.RUNNING}, so runs there can only be watched "
         "and steered; install the same version on both"
     )
+
+
+def why_nonsense(cause: object) -> str:
+    return f"its reply makes no sense ({cause}); install the same tuitune on both"
 
 
 def last_line(said: bytes) -> str:

@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
-import psutil
-
 from tuitune.engine import codec, framing, version
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host import children
@@ -205,6 +203,8 @@ class Watch:
 
     def _terminate_engine(self) -> bool:
         """For one of the first release, which makes no new socket once it has lost its own."""
+        import psutil  # the app starts sooner without it
+
         started = self.database.started
         with contextlib.suppress(psutil.Error, OSError):
             if started and started.host == socket.gethostname() and is_alive(started.pid):

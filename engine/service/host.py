@@ -17,6 +17,10 @@ A = TypeVar("A")
 A_co = TypeVar("A_co", covariant=True)
 
 
+class LinkLost(TuituneError):
+    """What was asked may or may not have been done."""
+
+
 class Question(Protocol[A_co]):
     """Something to be done on a host. It and its answers are named tuples, so that they can travel."""
 

@@ -6,13 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-import psutil
-
 from tuitune.engine.codec import Then
 from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.sensors.reading import Reading
-from tuitune.engine.host.sensors.watch import Sensors
 from tuitune.engine.libraries.registry import library
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch, logout_warning
@@ -148,6 +145,10 @@ class Sampling(NamedTuple):
     listings: tuple[Listing, ...] = ()
 
     def answer(self, folder: Path) -> Iterator[Sample]:
+        import psutil  # the app starts sooner without these
+
+        from tuitune.engine.host.sensors.watch import Sensors
+
         with contextlib.closing(Sensors(self.listings)) as sensors:
             sensors.latest()  # starts them
             while True:

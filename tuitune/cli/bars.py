@@ -19,7 +19,7 @@ def bar_lines(watch: Watch, width: int) -> list[Text]:
     lines, tallies = [], run_tallies(database)
     label = max([6, *(len(tally.row) + 1 for tally in tallies)])
     for tally in tallies:
-        rate = f"{formatting.rate(tally.gflops):>7} GFLOP/s "
+        rate = f"{formatting.rate(tally.gflops):>7} {tally.states[0].case.unit:7} "
         failed = (f"  {tally.failures:,} failed" * bool(tally.failures), "red")
         figures = Text.assemble(rate, fitted(gain_text(tally.gain), 6, right=True), failed)
         lines.append(_line(tally.row.ljust(label), tally.progress, figures, width))

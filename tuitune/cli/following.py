@@ -7,9 +7,11 @@ import threading
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.orders import Order
 from tuitune.cli.reporting import Reporter, exit_status
+from tuitune.cli.watching import host_flag, warn_if_paused
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.service import queueing
-from tuitune.engine.service.host import Host
+from tuitune.engine.service.client import Watch
+from tuitune.engine.service.host import Host, LinkLost
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.questions import Steer, Withdraw
 from tuitune.engine.store.records import Ended, Started, Unqueued
@@ -24,23 +26,23 @@ class Followed:
         self.status: Exit | None = None  # once there is no more to follow
         host.catch_up()
         self.watch.update()  # what is there now is no news
-        self.how = host.ask_once(order.begin).how
+        try:
+            self.how = host.ask_once(order.begin).how
+            host.catch_up()
+        except LinkLost as error:
+            raise LinkLost(f"{error}; the run may have begun, and the same command attaches to it") from None
         self._is_waiting = self.how in ("started", "queued")  # for its first record
         self._ticket = queueing.queued(order.begin.request).ticket if self.how == "queued" else ""
-        host.catch_up()
         if not self._is_waiting:
             self.watch.update()
         self._database = self.watch.database
 
     def announce(self, reporter: Reporter) -> None:
-        listing = self._begin.listing
-        reporter.began(self.watch, listing, self._begin.request, self.how)
+        reporter.began(self.watch, self._begin.listing, self._begin.request, self.how)
         if self.how == "complete":
             self.status = Exit.DONE
-        elif self.watch.state == "paused":
-            warn(
-                self.host.naming(f"the run on {listing.device.name} is paused; `tuitune resume` continues it")
-            )
+        else:
+            warn_if_paused(self.watch)
 
     def advance(self, reporter: Reporter) -> None:
         watch = self.watch
@@ -49,7 +51,7 @@ class Followed:
                 continue
             if not self._is_waiting:
                 reporter.record(watch, record)
-                if type(record) is Ended and queueing.is_next_due(watch.database):
+                if type(record) is Ended and _has_moved_on(watch):
                     return self._end(reporter)
             elif type(record) is Started and self._ticket in ("", record.ticket):
                 self._is_waiting = False
@@ -72,10 +74,11 @@ class Followed:
         try:
             if not (self._ticket and self.host.ask_once(Withdraw(database, self._ticket)).withdrawn):
                 self.host.ask_once(Steer(database, Command("stop")))
-        except TuituneError as error:
-            if self.host.link == "lost":  # else it has ended already
-                warn(f"{error}; the run goes on until `tuitune stop --host {self.host.name}`")
-                self.status = Exit.ERROR
+        except LinkLost as error:
+            warn(f"{error}; the run goes on until `tuitune stop{host_flag(self.watch)}`")
+            self.status = Exit.ERROR
+        except TuituneError:  # it has ended already
+            pass
 
     def _end(self, reporter: Reporter) -> None:
         self.status = exit_status(self.watch.database, self._begin.request)
@@ -84,6 +87,13 @@ class Followed:
     def _never_run(self, reporter: Reporter, why: str, status: Exit) -> None:
         self.status = status
         reporter.never_ran(self.watch, why, status)
+
+
+def _has_moved_on(watch: Watch) -> bool:
+    """From the run whose end has just been read. Otherwise its engine has yet to let go of the database."""
+    started, live = watch.database.started, watch.live
+    is_others = bool(started and live and live.pid != started.pid)
+    return is_others or watch.state == "idle" or queueing.is_next_due(watch.database)
 
 
 class Stopper:

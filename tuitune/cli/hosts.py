@@ -4,22 +4,18 @@ import contextlib
 import queue
 import threading
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from tuitune.cli.exits import warn
-from tuitune.engine.errors import TuituneError, UsageError, printable
+from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.host.config import Config, HostSettings, config_path, read_config
-from tuitune.engine.service.client import Watch
-from tuitune.engine.service.control import of_devices
 from tuitune.engine.service.host import Host, LocalHost
-from tuitune.engine.service.questions import Survey
 from tuitune.engine.store.folder import database_folder
 
 T = TypeVar("T")
 
 LOCAL, ALL = "local", "all"
-LOOK_EVERY = 0.2  # seconds, for a command that follows runs
 
 
 def add_host(parser: ArgumentParser) -> None:
@@ -27,16 +23,13 @@ def add_host(parser: ArgumentParser) -> None:
     parser.add_argument("--host", metavar="H", action="append", default=[], help=text)
 
 
-@contextlib.contextmanager
-def hosts_of(arguments: Namespace) -> Iterator[list[Host]]:
+def hosts_of(arguments: Namespace) -> contextlib.AbstractContextManager[list[Host]]:
     """Those that `--host` names, or this machine. Links are made meanwhile, all at once."""
     config, names = read_config() if arguments.host else Config({}), arguments.host or [LOCAL]
     if ALL in names and not config.hosts:
         raise UsageError(f"--host {ALL} is for the hosts in {config_path()}, which has none; name a host")
-    with _opened(
-        [one for name in names for one in (config.hosts if name == ALL else [name])], config, arguments.db
-    ) as hosts:
-        yield hosts
+    names = [one for name in names for one in (config.hosts if name == ALL else [name])]
+    return _opened(names, config, arguments.db)
 
 
 def other_hosts(arguments: Namespace) -> contextlib.AbstractContextManager[list[Host]]:
@@ -64,11 +57,11 @@ class Errands(Generic[T]):
     """One piece of work on each host, all at once, so that a slow host holds up no other."""
 
     def __init__(self, hosts: Sequence[Host], work: Callable[[Host], T]) -> None:
-        self.pending, self.has_failed = list(hosts), False
-        self._work, self._is_alone = work, len(hosts) == 1
+        self.hosts, self.pending, self.has_failed = hosts, list(hosts), False
+        self._work = work
         self._results = queue.SimpleQueue[tuple[Host, T | Exception]]()
         for host in hosts:
-            if self._is_alone:  # its error is the command's
+            if len(hosts) == 1:  # its error is the command's
                 self._results.put((host, work(host)))
             else:
                 threading.Thread(target=self._attempt, args=(host,), daemon=True).start()
@@ -91,46 +84,3 @@ class Errands(Generic[T]):
             self._results.put((host, self._work(host)))
         except Exception as error:
             self._results.put((host, error))
-
-
-class Links:
-    """Tells the user what becomes of the links of a command that lasts."""
-
-    def __init__(self) -> None:
-        self._lost: set[Host] = set()
-
-    def mind(self, hosts: Iterable[Host]) -> None:
-        for host in hosts:
-            if (host.link == "lost") != (host in self._lost):
-                self._lost ^= {host}
-                lost = f"{host.trouble}; runs there go on, and this waits for the link"
-                warn(host.naming(lost if host in self._lost else "the link is back"))
-
-
-def watches_on(host: Host) -> list[Watch]:
-    """Of all its databases. They can be read at once."""
-    host.catch_up()
-    watches = [host.watch(path) for path in host.databases()]
-    host.catch_up()
-    if host.trouble:
-        warn(host.naming(host.trouble))
-    return watches
-
-
-def read_watches(host: Host, devices: Sequence[str]) -> list[Watch]:
-    """Of its databases for those devices, up to date. One bad file hides no other."""
-    watches = []
-    for watch in watches_on(host):
-        try:
-            watch.update()
-            watches.append(watch)
-        except TuituneError as error:
-            warn(host.naming(error))
-    return of_devices(watches, devices, lambda: host.ask_once(Survey()).inventory)
-
-
-def device_name(watch: Watch) -> str:
-    """With its host, unless that is this machine."""
-    database = watch.database
-    name = database.device.name if database.device else printable(database.path.name)
-    return f"{watch.host}: {name}" if watch.host else name

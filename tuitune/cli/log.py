@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from tuitune.cli.exits import Exit
 from tuitune.cli.flags import add_device, add_json
-from tuitune.cli.hosts import LOOK_EVERY, Errands, Links, add_host, device_name, hosts_of, read_watches
+from tuitune.cli.hosts import Errands, add_host, hosts_of
+from tuitune.cli.watching import LOOK_EVERY, Links, device_name, read_watches
 from tuitune.display import formatting
 from tuitune.display.logbook import Entry, entry_of
 from tuitune.engine.errors import TuituneError
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> int:
             if not arguments.follow or not (errands.pending or any(one.state != "idle" for one in watches)):
                 break
             time.sleep(LOOK_EVERY)
-            links.mind(host for host in hosts if any(watch.host == host.name for watch in watches))
+            links.mind(hosts, watches)
             for watch in watches:
                 watch.update()
     if not watches and not errands.has_failed:

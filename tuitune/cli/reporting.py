@@ -12,9 +12,9 @@ from rich.live import Live
 from rich.text import Text
 
 from tuitune.cli.bars import bar_lines
-from tuitune.cli.exits import Exit
-from tuitune.cli.hosts import device_name
-from tuitune.display import formatting, results
+from tuitune.cli.exits import Exit, warn
+from tuitune.cli.watching import device_name, host_flag
+from tuitune.display import alerts, formatting, results
 from tuitune.display.drawing import for_terminal, labelled, show
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
@@ -83,22 +83,21 @@ class Lines(Reporter):
         attached = f"attached to {watch.owner}, which is tuning"
         doing = {"started": "tuning", "queued": "queued behind the run under way:"}.get(beginning, attached)
         print(f"{name}: {doing} {cases}, up to {formatting.count(request.variants, 'variant')} each.")
+        if checked := describe(request.cases[0]).checked:
+            print(f"Checked: {checked}")
         if self._detach:
-            there = f" --host {watch.host}" * bool(watch.host)
+            there = host_flag(watch)
             print(f"Watch it with `tuitune{there}` or `tuitune status{there}`.")
         return None
 
     def record(self, watch: Watch, record: Record) -> None:
         match record:
             case Trial(outcome="ok"):
-                rate = formatting.rate(watch.database.cases[record.case].case.gflops(record.seconds))
-                self._say(watch, f"{record.case}: ok, {rate} GFLOP/s")
+                rate = _rate(watch.database.cases[record.case].case, record.seconds)
+                self._say(watch, f"{record.case}: ok, {rate}")
             case Winner():
-                rate, gain = (
-                    formatting.rate(record.case.gflops(record.seconds)),
-                    formatting.against_default(record.gain),
-                )
-                self._say(watch, f"{record.case.key}: winner, {rate} GFLOP/s, {gain}")
+                rate, gain = _rate(record.case, record.seconds), formatting.against_default(record.gain)
+                self._say(watch, f"{record.case.key}: winner, {rate}, {gain}")
             case Trial() | Disqualified() | Resized() | Closed() | Note():
                 self._say(watch, formatting.event_line(record))
 
@@ -110,17 +109,13 @@ class Lines(Reporter):
         print(f"{device_name(watch)}: the selection has not run: {why}.")
 
     def ended(self, watch: Watch, request: Request, status: Exit) -> None:
-        database = watch.database
         progress = _progress(watch, request)
-        how = formatting.event_line(database.ended) if database.ended else "the engine was killed"
+        how = _ending(watch)
         self._say(watch, f"{how}: {progress.done} of {formatting.count(progress.cases, 'case')} settled")
         if status == Exit.ERROR:
-            print(
-                f"tuitune: {f'{progress.failed} failed; see the lines above' if progress.failed else how}",
-                file=sys.stderr,
-            )
+            warn(f"{progress.failed} failed; see `tuitune log{host_flag(watch)}`" if progress.failed else how)
         if not progress.complete and not watch.last_words:
-            print("Nothing is lost: the same command goes on from here.")
+            print("Nothing is lost: the same `tuitune tune` goes on from here.")
         self._sum_up(watch, request)
 
     def _sum_up(self, watch: Watch, request: Request) -> None:
@@ -167,6 +162,17 @@ class Bars(Lines):
         self._bars, self._drawn_at = {}, {}  # those of other devices come back with the next tick
         show(self._lines(watch), self._console)
         super().ended(watch, request, status)
+        if not (ended := watch.database.ended) or ended.reason != "stopped":
+            self._alarm(watch, _ending(watch))
+
+    def state_changed(self, watch: Watch, state: str, reason: str) -> None:
+        super().state_changed(watch, state, reason)
+        if reason:
+            self._alarm(watch, f"paused: {reason}")
+
+    def _alarm(self, watch: Watch, text: str) -> None:
+        """Straight to the terminal, since the bars filter what is printed."""
+        print(alerts.alarm(f"{device_name(watch)}: {text}"), end="", file=self._console.file, flush=True)
 
     def _sum_up(self, watch: Watch, request: Request) -> None:
         rows = [row for row in results.summary(watch.database, request) if row[0] not in ("Left", "Stopped")]
@@ -267,6 +273,14 @@ def exit_status(database: Database, request: Request) -> Exit:
     if progress.failed or (ended and ended.reason == "fault"):
         return Exit.ERROR
     return Exit.DONE if progress.complete or (ended and ended.reason == "budget") else Exit.STOPPED
+
+
+def _ending(watch: Watch) -> str:
+    return formatting.event_line(watch.database.ended) if watch.database.ended else "the engine was killed"
+
+
+def _rate(case: Case, seconds: float | None) -> str:
+    return f"{formatting.rate(case.gflops(seconds))} {case.unit}"
 
 
 def _place(watch: Watch) -> str:

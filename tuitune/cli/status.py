@@ -10,7 +10,8 @@ from rich.text import Text
 
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.flags import add_json
-from tuitune.cli.hosts import Errands, add_host, hosts_of, watches_on
+from tuitune.cli.hosts import Errands, add_host, hosts_of
+from tuitune.cli.watching import watches_on
 from tuitune.display import formatting
 from tuitune.display.drawing import show, wrapped
 from tuitune.display.grid import (
@@ -28,7 +29,8 @@ from tuitune.engine.service import queueing
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.host import Host
 from tuitune.engine.sharing.clblas_kdb import KdbFile, is_kdb, read_kdb
-from tuitune.engine.store.database import Progress
+from tuitune.engine.sharing.viewing import may_be_export, read_export
+from tuitune.engine.store.database import Database, Progress
 from tuitune.engine.store.records import OUTCOMES
 
 
@@ -39,7 +41,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "files",
         metavar="FILE",
         nargs="*",
-        help="databases, or old .kdb files (default: those in the folder)",
+        help="databases, exports or old .kdb files (default: those in the folder)",
     )
 
 
@@ -54,10 +56,10 @@ def run(arguments: Namespace) -> int:
         for host, watches in errands.finished():
             for watch in watches:
                 try:
-                    facts, lines = _read(watch, console.width)
-                    if not arguments.json:
-                        show([Text()] * bool(summaries) + lines, console)
-                    summaries[host].append(facts)
+                    for facts, lines in _read(watch, console.width):
+                        if not arguments.json:
+                            show([Text()] * bool(summaries) + lines, console)
+                        summaries[host].append(facts)
                 except TuituneError as error:  # one bad file hides no other
                     warn(host.naming(error))
                     status = Exit.ERROR
@@ -122,26 +124,41 @@ def _kdb_summary(kdb_file: KdbFile) -> dict[str, object]:
     }
 
 
-def _read(watch: Watch, width: int) -> tuple[dict[str, object], list[Text]]:
+def _read(watch: Watch, width: int) -> list[tuple[dict[str, object], list[Text]]]:
+    """As JSON and as text. An export may be of several devices."""
     path = watch.database.path
     if not watch.host and is_kdb(path):
         kdb_file = read_kdb(path)
         heading = _heading(kdb_file.device, "idle", kdb_progress(kdb_file), path)
         notes = [Text(note) for note in (KDB_NOTE, *kdb_file.notes)]
-        return _kdb_summary(kdb_file), heading + grid_lines(kdb_cells(kdb_file), width) + notes
+        return [(_kdb_summary(kdb_file), heading + grid_lines(kdb_cells(kdb_file), width) + notes)]
+    if not watch.host and may_be_export(path):
+        return [_exported(database, width) for database in read_export(path)]
     with watch:
         watch.update(must_exist=True)
-        return summary(watch), _lines(watch, width)
+        return [(summary(watch), _lines(watch, width))]
 
 
-def _lines(watch: Watch, width: int) -> list[Text]:
-    database, live, device = watch.database, watch.live, watch.database.device
-    state = watch.state + (f" ({watch.owner})" if watch.pid else "")
+def _exported(database: Database, width: int) -> tuple[dict[str, object], list[Text]]:
+    note = Text("An export has winners only. `tuitune import` checks them here, and brings them in.")
+    with Watch(database.path) as unread:
+        unread.database = database
+        return summary(unread) | {"export": True}, [*_plan_lines(unread, "an export", width), note]
+
+
+def _plan_lines(watch: Watch, state: str, width: int) -> list[Text]:
+    database, device = watch.database, watch.database.device
     name = f"{watch.host}: " * bool(watch.host) + (device.name if device else "unknown device")
     lines = _heading(name, state, database.progress(), database.path)
     if device:
         cells = Standings(device).cells(database.cases.values())
         lines += grid_lines(cells, width) + [line for text in legends(cells) for line in wrapped(text, width)]
+    return lines
+
+
+def _lines(watch: Watch, width: int) -> list[Text]:
+    database, live = watch.database, watch.live
+    lines = _plan_lines(watch, watch.state + (f" ({watch.owner})" if watch.pid else ""), width)
     outcomes = ", ".join(f"{database.outcomes[one]:,} {one}" for one in OUTCOMES if database.outcomes[one])
     lines.append(
         Text(formatting.count(database.outcomes.total(), "trial") + f": {outcomes}" * bool(outcomes))

@@ -9,10 +9,11 @@ from argparse import ArgumentParser, Namespace
 from tuitune.cli.exits import Exit, warn, worst
 from tuitune.cli.flags import add_json
 from tuitune.cli.following import Followed, Stopper
-from tuitune.cli.hosts import LOOK_EVERY, Errands, Links, hosts_of
+from tuitune.cli.hosts import Errands, hosts_of
 from tuitune.cli.orders import add_run_flags, dry_run, orders_for
 from tuitune.cli.reporting import Reporter, reporter_for
 from tuitune.cli.selection import selection_of
+from tuitune.cli.watching import LOOK_EVERY, Links
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.service.host import Host
 
@@ -82,7 +83,7 @@ def _follow(
                     stack.enter_context(one.watch)
                     one.announce(reporter)
             unfinished = [one for one in runs if one.status is None and (stopper.signals or not detach)]
-            links.mind(one.host for one in unfinished)
+            links.mind(errands.hosts, (one.watch for one in unfinished))
             for one in unfinished:
                 one.advance(reporter)
             # After a signal, a host that has not begun is not waited for.

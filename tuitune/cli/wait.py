@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 
 from tuitune.cli.exits import Exit, worst
 from tuitune.cli.flags import add_device, add_json
-from tuitune.cli.hosts import LOOK_EVERY, Errands, Links, add_host, hosts_of, read_watches
-from tuitune.cli.reporting import JsonLines, Lines, Reporter, exit_status
+from tuitune.cli.hosts import Errands, add_host, hosts_of
+from tuitune.cli.reporting import Reporter, exit_status, reporter_for
+from tuitune.cli.watching import LOOK_EVERY, Links, read_watches, warn_if_paused
 from tuitune.display.results import latest_request
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.service import queueing
@@ -21,19 +22,23 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    reporter, links = JsonLines() if arguments.json else Lines(detach=False), Links()
-    reporter.is_of_several = True
     statuses: list[Exit] = []
     awaited: list[Watch] = []
-    with hosts_of(arguments) as hosts:
+    links = Links()
+    with hosts_of(arguments) as hosts, reporter_for(arguments.json, detach=False) as reporter:
+        reporter.is_of_several = True
         errands = Errands(hosts, lambda host: _latest(read_watches(host, arguments.device)))
         while errands.pending or awaited:
-            awaited += (watch for _, watches in errands.finished(wait=False) for watch in watches)
-            links.mind(host for host in hosts if any(watch.host == host.name for watch in awaited))
+            for _, watches in errands.finished(wait=False):
+                awaited += watches
+                for watch in watches:
+                    warn_if_paused(watch)
+            links.mind(hosts, awaited)
             for watch in list(awaited):
                 for record in watch.news():
                     if type(record) is Ended and queueing.is_next_due(watch.database):
                         statuses.append(_report(watch, reporter))
+                reporter.tick(watch)
                 if watch.state == "idle":
                     statuses.append(_report(watch, reporter))
                     awaited.remove(watch)
