@@ -13,7 +13,7 @@ from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import ALL_ROUTINES, ROUTINES
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -23,7 +23,8 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--size", metavar="SHAPE", type=values.size, required=True, help="N, MxN or MxNxK")
     parser.add_argument("--form", metavar="F", type=str.upper, help="default: the routine's first, as NN")
-    add_precisions(parser, "precision (default: --float)")
+    parser.add_argument("--batch", metavar="N", type=values.batch, default=1, help="for a stack of N GEMMs")
+    add_precisions(parser, "precision (default: --float, or --complex for a Hermitian routine)")
     add_device(parser, "default: $TUITUNE_DEVICE, else the best")
 
 
@@ -48,10 +49,7 @@ def run(arguments: Namespace) -> int:
         "family": choice.variant.family,
         "parameters": choice.variant.parameters,
         "device": listing.device.name,
-        "routine": problem.routine,
-        "precision": problem.precision,
-        "form": problem.form,
-        "shape": problem.shape,
+        **problem.facts,
         "path": str(lookup.path) if winner else None,
         "case": winner and winner.case.key,
         "gflops": winner and winner.case.gflops(winner.seconds),
@@ -76,14 +74,21 @@ def run(arguments: Namespace) -> int:
 
 def _problem(arguments: Namespace) -> Problem:
     name, precisions = arguments.routine, set(arguments.precisions)
-    if name not in ROUTINES and name[:1] in PRECISIONS and name[1:] in ROUTINES:
+    if name not in ALL_ROUTINES and name[:1] in PRECISIONS and name[1:] in ALL_ROUTINES:
         name, precisions = name[1:], precisions | {name[0]}
     if name not in ROUTINES:
-        raise UsageError(f"there is no routine {name!r}; choose from {', '.join(ROUTINES)}")
+        raise UsageError(f"there is no routine {name!r} to tune; choose from {', '.join(ROUTINES)}")
     if len(precisions) > 1:
         raise UsageError("a call has one precision; name only one")
     routine = ROUTINES[name]
+    precision = PRECISIONS[precisions.pop() if precisions else routine.precisions[0]]
+    if routine.real_name and not precision.is_complex:  # as the library has it
+        routine = ROUTINES[routine.real_name]
+    if precision.letter not in routine.precisions:
+        raise UsageError(f"{name} does not exist in {precision.name}; only gemm does")
+    if arguments.batch > 1 and not routine.takes_stacks:
+        raise UsageError(f"--batch is not for {name}; only gemm takes stacks")
     form = arguments.form or routine.forms[0]
     if form not in routine.forms:
         raise UsageError(f"{name} has no form {form!r}; choose from {', '.join(routine.forms)}")
-    return Problem(name, precisions.pop() if precisions else "s", form, routine.shape_from(arguments.size))
+    return Problem(routine.name, precision.letter, form, routine.shape_from(arguments.size), arguments.batch)

@@ -48,7 +48,7 @@ def recorder(problem: Problem, calls: int = 1) -> Callable[[], None] | None:
     with _lock:
         if name not in _recordings:
             _recordings[name] = Recording(name)
-        return partial(_recordings[name].count, row_start(problem).encode(), calls)
+        return partial(_recordings[name].count, row_start(problem).encode(), calls, problem.batch)
 
 
 def forget() -> None:

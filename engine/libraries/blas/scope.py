@@ -60,12 +60,19 @@ class BlasScope(Scope):
     batches: tuple[int, ...] = ()  # for the routines that take stacks
 
     fields = (
-        Field("routines", "Routines", "The BLAS routines to tune.", tuple((name, name) for name in ROUTINES)),
+        Field(
+            "routines",
+            "Routines",
+            "The BLAS routines to tune.",
+            tuple((name, name) for name in ROUTINES),
+            usual=tuple(DEFAULT_ROUTINES),
+        ),
         Field(
             "precisions",
             "Precisions",
             "Each precision gets winners of its own.",
             tuple((letter, precision.name) for letter, precision in PRECISIONS.items()),
+            usual=tuple(BLAS_PRECISIONS),
         ),
         Field(
             "sizes",
@@ -115,9 +122,9 @@ class BlasScope(Scope):
 
     def notes(self, device: Device) -> list[str]:
         if not (workload := self.workload):
-            return []
+            return list(self._left_out())
         notes = list(workload.notes)
-        selected = self._selected_calls(workload) if workload.is_log else []
+        selected = self.selected_calls() if workload.is_log else []
         if large := [calls for calls in selected if calls.problem.why_too_large(device)]:
             total = sum(calls.times for calls in large)
             notes.append(f"skipped calls too large for {device.name}: {total:,}, such as {large[0].problem}")
@@ -128,8 +135,8 @@ class BlasScope(Scope):
             self._forms()
         if field in (None, "batches"):
             self._routines()
-        if field is None and self.workload:
-            self._selected_calls(self.workload)
+        if field is None:
+            self.selected_calls()
 
     def cases(self, device: Device, sizes: int) -> Iterator[Case]:
         """One for each call. Raises TuituneError if the device cannot make one of them."""
@@ -150,6 +157,16 @@ class BlasScope(Scope):
         names = ", ".join(PRECISIONS[letter].name for letter in routines[0].precisions)
         raise UsageError(f"{routines[0].name} has none of the selected precisions; choose from {names}")
 
+    def _left_out(self) -> Iterator[str]:
+        """What is named, and exists with nothing else that is."""
+        routines = self._routines()
+        for name in self.routines:
+            if ROUTINES[name] not in routines:
+                yield f"{name} is left out, since it has none of the selected precisions"
+        for letter in self.precisions:
+            if not any(letter in routine.precisions for routine in routines):
+                yield f"{PRECISIONS[letter].name} is left out, since none of the selected routines has it"
+
     def _forms(self) -> list[tuple[str, str]]:
         """The routines and forms selected. Raises UsageError for a form that fits none of the routines."""
         routines = self._routines()
@@ -159,8 +176,10 @@ class BlasScope(Scope):
                 raise UsageError(f"--form {form} fits no selected routine; choose from {', '.join(offered)}")
         return [(r.name, form) for r in routines for form in r.forms if form in (self.forms or offered)]
 
-    def _selected_calls(self, workload: Workload) -> list[Calls]:
-        """The workload's calls that are selected. Raises UsageError if there are none."""
+    def selected_calls(self) -> list[Calls]:
+        """Of the workload, if there is one. Raises UsageError if the flags leave none."""
+        if not (workload := self.workload):
+            return []
         forms = set(self._forms())
 
         def is_selected(problem: Problem) -> bool:
@@ -177,7 +196,7 @@ class BlasScope(Scope):
         raise UsageError(f"no row of {workload.path} fits the other flags; leave some of them out")
 
     def _cases_of_workload(self, workload: Workload, device: Device) -> Iterator[Case]:
-        selected = self._selected_calls(workload)
+        selected = self.selected_calls()
         if workload.is_log:
             selected = [calls for calls in selected if not calls.problem.why_too_large(device)] or selected
         supported = [calls for calls in selected if device.supports(PRECISIONS[calls.problem.precision])]

@@ -12,6 +12,7 @@ from tuitune.engine.libraries.blas.cases import Details, MixedCall, details_of, 
 from tuitune.engine.store.records import Case
 from tuitune.kernels.clblast import FAST_MULTIPLE, GEMM_KERNELS, SERVES
 from tuitune.kernels.model.device import Device
+from tuitune.kernels.model.precision import BLAS_PRECISIONS
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import DEFAULT_ROUTINES, ROUTINES
 
@@ -38,7 +39,7 @@ def key_of(kernel: str, precision: str) -> str:
 
 
 def kernel_cases(asked: Sequence[Case], device: Device) -> Iterator[Case]:
-    asked = [case for case in asked if exists(case.row, case.column) and details_of(case).batch == 1]
+    asked = [case for case in asked if exists(problem_of(case))]
     for precision in dict.fromkeys(case.column for case in asked):
         its = [case for case in asked if case.column == precision]
         calls = [
@@ -92,9 +93,10 @@ def switch_sizes(case: Case, device: Device) -> tuple[int, ...]:
     return min(sizes), *middles, max(sizes) + 1
 
 
-def exists(routine: str, precision: str) -> bool:
+def exists(problem: Problem) -> bool:
     """Whether it is among the calls that CLBlast is tuned for."""
-    return routine in DEFAULT_ROUTINES and precision in ("sd" if routine == "symv" else "sdcz")
+    precisions = "sd" if problem.routine == "symv" else BLAS_PRECISIONS
+    return problem.routine in DEFAULT_ROUTINES and problem.precision in precisions and problem.batch == 1
 
 
 def _typical(cases: Sequence[Case]) -> list[Case]:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from tuitune.engine.errors import TuituneError
+from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.libraries.blas.cases import (
     MixedCall,
     details_of,
@@ -18,14 +18,18 @@ from tuitune.engine.libraries.tunable import family_space
 from tuitune.engine.store.records import Case, Stamp
 from tuitune.kernels.clblast import SERVES
 from tuitune.kernels.model.family import Parameterised, Target
-from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.precision import BLAS_PRECISIONS, PRECISIONS
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import DEFAULT_ROUTINES, ROUTINES
 
 if TYPE_CHECKING:
     from tuitune.engine.search.space import Space
 
 _ADMISSION_SHAPE = 150, 139, 71
+_WHAT_IS_TUNED = (
+    f"which is tuned for single calls of {', '.join(DEFAULT_ROUTINES)} in s, d, c and z, "
+    "and has no complex SYMV"
+)
 
 
 class CLBlast(BlasTunable):
@@ -64,12 +68,25 @@ class CLBlast(BlasTunable):
         )
 
     def cases(self, scope: BlasScope, sizes: int, shard: tuple[int, int] | None) -> list[Case]:
+        untuned = [
+            *(name for name in scope.routines if name not in DEFAULT_ROUTINES),
+            *(PRECISIONS[letter].name for letter in scope.precisions if letter not in BLAS_PRECISIONS),
+            *(["batch"] if max(scope.batches, default=1) > 1 else []),
+        ]
+        if untuned:
+            raise UsageError(f"--{untuned[0]} is not for CLBlast, {_WHAT_IS_TUNED}; leave it out")
         if cases := list(mixes.kernel_cases(super().cases(scope, sizes, shard), self.device)):
             return cases
-        raise TuituneError(
-            "CLBlast has no complex SYMV, and is tuned only for the first seven routines in s, d, c and z, "
-            "without stacks; select another routine or precision"
-        )
+        raise TuituneError(f"no selected call is for CLBlast, {_WHAT_IS_TUNED}; select others")
+
+    def notes(self, scope: BlasScope) -> list[str]:
+        notes = scope.notes(self.device)
+        if skipped := [calls for calls in scope.selected_calls() if not mixes.exists(calls.problem)]:
+            total = sum(calls.times for calls in skipped)
+            notes.append(
+                f"skipped calls that CLBlast is not tuned for: {total:,}, such as {skipped[0].problem}"
+            )
+        return notes
 
     def joined(self, planned: Case, asked: Case) -> Case:
         """Shapes add up. A workload says all that matters, so it neither joins nor is joined."""
@@ -123,7 +140,7 @@ class CLBlast(BlasTunable):
         for name in SERVES[case.row]:
             shape = ROUTINES[name].shape_from(_ADMISSION_SHAPE)
             problems = [Problem(name, case.column, form, shape) for form in ROUTINES[name].forms]
-            if mixes.exists(name, case.column):
+            if mixes.exists(problems[0]):
                 checks[name] = self._on(case, problems)
         return checks
 

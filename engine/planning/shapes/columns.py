@@ -14,6 +14,7 @@ COLUMNS = ("routine", "precision", "m", "n", "k", "form", "calls")
 class Role(StrEnum):
     ROUTINE = auto()
     PRECISION = auto()
+    SUMS = auto()  # the precision of the sums, which may be wider
     M = auto()
     N = auto()
     K = auto()
@@ -55,7 +56,8 @@ CHOICES = {
 _TRANS = "(trans|transp|transposed?|transposition|adj|adjoint)"
 _ORDER = "(layout|order|major|storage)"
 _NAMES = {
-    Role.PRECISION: "prec|.*(dtype|datatype|precision)|([abcd]|compute|input|output|element)type|type[abcd]",
+    Role.SUMS: "(compute|acc|accum|accumulator|accumulation)(d?type|datatype|precision)",
+    Role.PRECISION: "prec|.*(dtype|datatype|precision)|([abcd]|input|output|element)type|type[abcd]",
     Role.SIDE: "side(mode|a)?",
     Role.UPLO: "uplo[ac]?|triangle|fillmode",
     Role.TRANSA: f"({_TRANS}|op)(a|lhs|x)|(a|lhs)({_TRANS}|op)|ta",

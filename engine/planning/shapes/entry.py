@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tuitune.engine.planning.shapes import words
 from tuitune.engine.planning.shapes.columns import OPTION_ROLES, Role
@@ -11,13 +11,17 @@ from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import MAX_SIZE, Problem
 from tuitune.kernels.model.routines import LETTERS, ROUTINES, Option, Routine, Shape
 
+Value = TypeVar("Value")
+
+_BATCHED = re.compile("_?(strided_?)?batch(ed)?(_?strided)?")  # in a function's name
+
 
 class Skip(Enum):
     """Why a call of a log is left out."""
 
     ROUTINE = "of other routines"
     PRECISION = "in other precisions"
-    BATCHED = "batched"
+    BATCHED = "in other batches"
     EMPTY = "with a size of 0"
     AMBIGUOUS = "of an unnamed routine"
     UNREADABLE = "unreadable"
@@ -40,6 +44,14 @@ class Cell(NamedTuple):
         return f"{self.column} is {self.text[:40]!r}"
 
 
+def routine_named(function: str) -> tuple[Routine, str] | None:
+    """With the letter of the precision, if the name has one, as `sgemm_batched` does."""
+    name = _BATCHED.sub("", function.lower())
+    if name in ROUTINES:
+        return ROUTINES[name], ""
+    return (ROUTINES[name[1:]], name[0]) if name[:1] in PRECISIONS and name[1:] in ROUTINES else None
+
+
 class Entry:
     """Its methods raise ValueError with the cause and the remedy. Cells of one role must agree."""
 
@@ -56,15 +68,8 @@ class Entry:
     def problem(self) -> Problem:
         """In the entry's own layout."""
         routine, prefix = self._routine()
-        for cell in self[Role.BATCH]:
-            if words.word(cell.text) != "1" and words.TRUTHS.get(words.word(cell.text), True):
-                raise Unsupported(
-                    f"{cell}, and batched calls cannot be tuned; remove the row, "
-                    "or the column if each row is one call",
-                    Skip.BATCHED,
-                )
-        precision = self._precision(routine, prefix)
-        return Problem(routine.name, precision, self._form(routine), self._shape(routine))
+        batch, precision = self._batch(routine), self._precision(routine, prefix)
+        return Problem(routine.name, precision, self._form(routine), self._shape(routine), batch)
 
     def layout(self) -> str | None:
         layouts = {}
@@ -88,34 +93,57 @@ class Entry:
         if not self[Role.ROUTINE]:
             raise ValueError(f"the routine is missing; choose from {', '.join(ROUTINES)}")
         name = (text := self[Role.ROUTINE][0].text).lower()
-        if name in ROUTINES:
-            return ROUTINES[name], ""
-        if name[0] in PRECISIONS and name[1:] in ROUTINES:
-            return ROUTINES[name[1:]], name[0]
-        message = f"there is no routine {text[:40]!r}; choose from {', '.join(ROUTINES)}"
-        if "batch" in name:
-            raise Unsupported(message, Skip.BATCHED)
-        is_other_precision = re.fullmatch(r"hgemm|gemm_(b?f|[sue])\d\w*", name)
+        if found := routine_named(name):
+            return found
+        message = f"there is no routine {text[:40]!r} to tune; choose from {', '.join(ROUTINES)}"
+        is_other_precision = re.fullmatch(r"gemm_(b?f|[sue])\d\w*", name)
         raise Unsupported(message, Skip.PRECISION if is_other_precision else Skip.ROUTINE, name)
+
+    def _batch(self, routine: Routine) -> int:
+        counts, claims = {}, [cell for cell in self[Role.ROUTINE] if _BATCHED.search(cell.text.lower())]
+        for cell in self[Role.BATCH]:
+            word = words.word(cell.text)
+            if word == "1" or word not in words.TRUTHS:
+                counts[self.number(cell, MAX_SIZE)] = str(cell)
+            elif words.TRUTHS[word]:
+                claims.append(cell)
+        if claims and not counts:
+            raise Unsupported(
+                f"{claims[0]}; give the count of products in a column called batch", Skip.BATCHED
+            )
+        if (batch := _agreed(counts) or 1) > 1 and not routine.takes_stacks:
+            raise Unsupported(
+                f"{counts[batch]}, and {routine.name} takes no stacks; remove the row, "
+                "or the column if each row is one call",
+                Skip.BATCHED,
+            )
+        return batch
 
     def _precision(self, routine: Routine, prefix: str) -> str:
         letters = {prefix: prefix + routine.name} if prefix else {}
-        for cell in self[Role.PRECISION]:
+        for cell in self[Role.PRECISION] + self[Role.SUMS]:
             if not (letter := words.PRECISION_WORDS.get(words.word(cell.text))):
                 where = "" if cell.column == Role.PRECISION else f", as the column {cell.column} has it"
                 message = (
                     f"there is no precision {cell.text[:40]!r}{where}; choose from {', '.join(PRECISIONS)}"
                 )
                 raise Unsupported(message, Skip.PRECISION, cell.text)
-            letters.setdefault(letter, f"the {cell.column} {cell.text[:40]!r}")
+            sums = [PRECISIONS[one].accumulator.letter for one in letters]
+            if not (cell.role is Role.SUMS and letter in sums):
+                letters.setdefault(letter, f"the {cell.column} {cell.text[:40]!r}")
         if len(letters) > 1:
             raise Unsupported(
                 "{} contradicts {}; keep one".format(*letters.values()), Skip.PRECISION, "mixed"
             )
+        name, choices = routine.name, ", ".join(routine.precisions)
         if not letters:
-            name = routine.name
-            raise ValueError(f"{name} has no precision; give s, d, c or z, or write it as in s{name}")
-        return next(iter(letters))
+            raise ValueError(
+                f"{name} has no precision; give one of {choices}, or write it as in {choices[0]}{name}"
+            )
+        if (letter := next(iter(letters))) not in routine.precisions:
+            message = f"{name} does not exist in {PRECISIONS[letter].name}; choose from {choices}"
+            raise Unsupported(message, Skip.PRECISION, letter + name)
+        return letter
 
     def _form(self, routine: Routine) -> str:
         said: dict[Option, dict[str, str]] = {option: {} for option in routine.options}
@@ -172,7 +200,7 @@ def _letter(option: Option, text: str) -> str:
     return words.OPTION_WORDS[option].get(word, "")
 
 
-def _agreed(sources: dict[str, str]) -> str | None:
+def _agreed(sources: dict[Value, str]) -> Value | None:
     """The one value among those that cells give, each with the words for its cell."""
     if len(sources) > 1:
         raise ValueError("{}, but {}; keep one".format(*sources.values()))

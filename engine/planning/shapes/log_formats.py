@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tuitune.engine.planning.shapes.columns import OPTION_ROLES, Role, role_by_name
-from tuitune.kernels.model.routines import ROUTINES, Routine
+from tuitune.engine.planning.shapes.entry import routine_named
 
 Arguments = tuple[tuple[Role, str], ...]  # column-major, unless they name a layout
 
@@ -19,18 +19,15 @@ class LogFormat(NamedTuple):
 
 
 _LEADING_ARGUMENTS = r"((?:[A-Za-z]{1,20},|-?[0-9]{1,10},){0,6})"
-_TYPE = r"(?:[^,]*,){1,3}?(\w+_[rc]),"
+_TYPE = r"(?:[^,]*,){1,4}?(\w+_[rc]),"
 _BENCH_FLAGS = {
     **dict.fromkeys(("-f", "--function"), Role.ROUTINE),
     **{flag: Role(letter) for letter in "mnk" for flag in (f"-{letter}", f"--size{letter}")},
     **{"--transposeA": Role.TRANSA, "--transposeB": Role.TRANSB, "--side": Role.SIDE, "--uplo": Role.UPLO},
     **dict.fromkeys(("--batch", "--batch_count"), Role.BATCH),
+    "--compute_type": Role.SUMS,
 }
-_BENCH_TYPES = ("--a_type", "--b_type", "--c_type", "--d_type", "--compute_type")
-
-
-def routine_named(name: str) -> Routine | None:
-    return ROUTINES.get(name) or ROUTINES.get(name[1:])
+_BENCH_TYPES = ("--a_type", "--b_type", "--c_type", "--d_type")
 
 
 def bare(function: str) -> str:
@@ -40,8 +37,9 @@ def bare(function: str) -> str:
 
 def _in_blas_order(function: str, values: Sequence[str]) -> Arguments:
     name = bare(function)
-    if not (routine := routine_named(name)):
+    if not (named := routine_named(name)):
         return ((Role.ROUTINE, name),)
+    routine, _ = named
     options = [OPTION_ROLES[option] for option in routine.options]
     sizes = values[len(options) + routine.is_triangular :]  # a unit diagonal takes the same winner
     return (
@@ -51,9 +49,9 @@ def _in_blas_order(function: str, values: Sequence[str]) -> Arguments:
     )
 
 
-def _mkl(function: str, values: str) -> Arguments:
+def _mkl(function: str, values: str, batch: str = "") -> Arguments:
     """MKL logs a row-major CBLAS call as the column-major one that it makes of it."""
-    return _in_blas_order(function, values.split(","))
+    return (*_in_blas_order(function, values.split(",")), (Role.BATCH, batch))
 
 
 def _mkl_sycl(layout: str, function: str, types: str, values: str) -> Arguments:
@@ -70,9 +68,11 @@ def _rocblas_bench(flags: str) -> Arguments:
     return (*arguments.items(), *((Role.PRECISION, name) for name in types))
 
 
-def _rocblas_trace(function: str, values: str, *types: str | None) -> Arguments:
+def _rocblas_trace(function: str, values: str, *rest: str | None) -> Arguments:
+    *types, last_number = rest
+    count = last_number if last_number and "batched" in function else ""
     precisions = ((Role.PRECISION, name) for name in types if name)
-    return (*_in_blas_order(function, values.split(",")), *precisions)
+    return (*_in_blas_order(function, values.split(",")), *precisions, (Role.BATCH, count))
 
 
 def _rocblas_profile(function: str, settings: str) -> Arguments:
@@ -82,10 +82,11 @@ def _rocblas_profile(function: str, settings: str) -> Arguments:
     return ((Role.ROUTINE, bare(function)), *((role, text) for role, text in roles if role))
 
 
-def _tunable_op(operator: str, precision: str, form: str | None, *sizes: str | None) -> Arguments:
+def _tunable_op(operator: str, precision: str, form: str | None, *rest: str | None) -> Arguments:
     """The bias of GemmAndBias is added after the product."""
-    name = "gemm" if operator in ("Gemm", "GemmAndBias") else operator
-    return (*_in_blas_order(name, [*(form or ""), *filter(None, sizes)]), (Role.PRECISION, precision))
+    *sizes, batch = rest
+    call = _in_blas_order(operator.removesuffix("AndBias"), [*(form or ""), *filter(None, sizes)])
+    return (*call, (Role.PRECISION, precision), (Role.BATCH, batch or ""))
 
 
 ROCBLAS_BENCH = LogFormat(
@@ -94,6 +95,13 @@ ROCBLAS_BENCH = LogFormat(
     lambda before, after: _rocblas_bench((before or "") + after),
 )
 FORMATS = (
+    # A stack's count comes last. Of several groups, only the first is logged.
+    LogFormat(
+        "MKL_VERBOSE output", rf"MKL_VERBOSE (\w+_STRIDED\w*)\({_LEADING_ARGUMENTS}[^)]*,(\d+)\)", _mkl
+    ),
+    LogFormat(
+        "MKL_VERBOSE output", rf"MKL_VERBOSE (\w+_BATCH\w*)\({_LEADING_ARGUMENTS}[^)]*,1,(\d+)\)", _mkl
+    ),
     LogFormat("MKL_VERBOSE output", rf"MKL_VERBOSE (\w+)\({_LEADING_ARGUMENTS}", _mkl),
     LogFormat(
         "MKL_VERBOSE output of SYCL",
@@ -106,12 +114,12 @@ FORMATS = (
     LogFormat(
         "rocBLAS's trace",
         r"^rocblas_(?!create|destroy|[gs]et_|internal|query|function|gemm_\w+_backend)(\w+),"
-        rf"{_LEADING_ARGUMENTS}(?:{_TYPE * 3})?",
+        rf"{_LEADING_ARGUMENTS}(?:{_TYPE * 3})?(?:.*?,(\d+),(?:\w+_[rc],|atomics))?",
         _rocblas_trace,
     ),
     LogFormat(
         "TunableOp's CSV",
-        r"""(Gemm[A-Za-z]{0,30})TunableOp_([\w:<>]{1,99})_[NTC]{2}[\s",;|]+(?:([ntc]{2})_(\d+)_(\d+)_(\d+))?""",
+        r"""(Gemm[A-Za-z]{0,30})TunableOp_([\w:<>]{1,99})_[NTC]{2}[\s",;|]+(?:([ntc]{2})_(\d+)_(\d+)_(\d+)(?:_B_(\d+))?)?""",
         _tunable_op,
     ),
     LogFormat(

@@ -10,14 +10,13 @@ from typing import NamedTuple
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.libraries.blas.scope import Calls, Workload
 from tuitune.engine.planning.shapes.columns import Role
-from tuitune.engine.planning.shapes.entry import Cell, Entry, Skip, Unsupported
+from tuitune.engine.planning.shapes.entry import Cell, Entry, Skip, Unsupported, routine_named
 from tuitune.engine.planning.shapes.layouts import as_row_major
 from tuitune.engine.planning.shapes.log_formats import (
     FORMATS,
     ROCBLAS_BENCH,
     Arguments,
     LogFormat,
-    routine_named,
 )
 from tuitune.engine.planning.shapes.rocblas_csv import ResultRows
 from tuitune.engine.planning.shapes.tally import MOST_CALLS, MOST_ROWS, costliest_first
@@ -130,8 +129,8 @@ def _outcome(arguments: Arguments | _Skipped, delimiter: str) -> tuple[Problem |
     """And how many calls one such line stands for."""
     if isinstance(arguments, _Skipped):
         return arguments, 1
-    routine = routine_named(dict(arguments).get(Role.ROUTINE, ""))
-    idle = set("mnk") - set(routine.dimensions if routine else "")  # as a script may give them
+    named = routine_named(dict(arguments).get(Role.ROUTINE, ""))
+    idle = set("mnk") - set(named[0].dimensions if named else "")  # as a script may give them
     entry = Entry((Cell(role, role, text) for role, text in arguments if role not in idle), delimiter)
     times = 1
     try:

@@ -10,9 +10,10 @@ from functools import lru_cache
 
 from tuitune.engine.planning.shapes import words
 from tuitune.engine.planning.shapes.columns import Role, role_by_name
-from tuitune.engine.planning.shapes.entry import Skip, Unsupported
+from tuitune.engine.planning.shapes.entry import Skip, Unsupported, routine_named
 from tuitune.engine.planning.shapes.log_formats import Arguments, bare
 from tuitune.kernels.model.precision import PRECISIONS
+from tuitune.kernels.model.routines import ROUTINES
 
 _MARK = r"(roc|hip)blas[-_ ]?(gflops|gb/s|us|function)"
 _FUNCTION = ("routine", "function", "rocblas_function")
@@ -21,6 +22,7 @@ _SIGNATURES = {
     "gemm": ("transa transb m n k", "uplo"),
     "gemv": ("transa m n", "transb k kl side uplo"),
     "symv": ("uplo n lda beta", "transa m k side"),
+    "symm": ("side uplo m n ldc", "transa k"),
     "trmm": ("side uplo transa m n", ""),
     "trsm": ("side uplo transa m n", "ldc"),
     "syrk": ("uplo transa n k", "ldb diag transb"),
@@ -77,7 +79,7 @@ class ResultRows:
         routine = given.get(Role.ROUTINE)
         if routine is None:
             arguments.append((Role.ROUTINE, routine := self._routine()))
-        if Role.PRECISION not in given and routine in _SIGNATURES:
+        if Role.PRECISION not in given and (named := routine_named(routine)) and not named[1]:
             arguments.append((Role.PRECISION, self._precision()))
         return tuple(arguments)
 
@@ -92,7 +94,9 @@ class ResultRows:
         fitting = _fitting_routines(self._names)
         if not fitting:
             raise Unsupported("the columns are another routine's", Skip.ROUTINE)
-        chosen = [routine for routine in fitting if routine in self._routines] or fitting
+        # A Hermitian routine has the columns of the symmetric one, so only a flag can choose it.
+        hermitian = [name for name in self._routines if ROUTINES[name].real_name in fitting]
+        chosen = [routine for routine in fitting if routine in self._routines] or hermitian or fitting
         if len(chosen) > 1:
             flags = " or ".join(f"--{routine}" for routine in chosen)
             raise Unsupported("the columns fit several routines", Skip.AMBIGUOUS, f"choose {flags}")

@@ -18,6 +18,8 @@ PRECISION_WORDS = _by_word(
         "d": "d double float64 fp64 f64 f64r r64f",
         "c": "c complex singlecomplex floatcomplex complexfloat complex64 f32c c32f",
         "z": "z doublecomplex complexdouble complex128 f64c c64f",
+        "h": "h half float16 fp16 f16 f16r r16f",
+        "b": "b bfloat16 bf16 bf16r r16bf",
     }
 )
 TRUTHS = {"true": True, "t": True, "yes": True, "y": True, "1": True}

@@ -39,6 +39,12 @@ ROW_MAJOR = {
     "dtrsm LLT 5x6": ("DTRSM(R,U,T,N,6,5", "trsm --side R --uplo U --transposeA T --diag N -m 6 -n 5"),
     "dtrmm RLN 5x6": ("DTRMM(L,U,N,U,6,5", "trmm --diag U -m 6 -n 5 -k 99"),
     "dsyrk LN 5x7": ("DSYRK(U,T,5,7", "syrk --uplo U --transposeA T -n 5 -k 7"),
+    "dsymm RL 5x6": ("DSYMM(L,U,6,5", "symm --side L --uplo U -m 6 -n 5"),
+    "zhemm LL 5x6": ("ZHEMM(R,U,6,5", "hemm --side R --uplo U -m 6 -n 5"),
+    "zhemv L 5": ("ZHEMV(U,5", "hemv --uplo U -n 5"),
+    "zherk LT 5x7": ("ZHERK(U,N,5,7", "herk --uplo U --transposeA N -n 5 -k 7"),
+    "zher2k UN 5x7": ("ZHER2K(L,C,5,7", "her2k --uplo L --transposeA C -n 5 -k 7"),
+    "hgemm NT 5x6x7": ("HGEMM(T,N,6,5,7", "gemm --transposeA T --transposeB N -m 6 -n 5 -k 7"),
     "dsyr2k UT 5x7": ("DSYR2K(L,N,5,7", "syr2k --uplo=L --sizen=5 --sizek=7"),
 }
 
@@ -47,7 +53,7 @@ ROW_MAJOR = {
 def test_a_column_major_call_is_read_as_the_row_major_one_on_the_same_memory(read, call):
     line, command = ROW_MAJOR[call]
     trace = "rocblas_{},{},1,0x7f20,9\n".format(line.split("(")[0].lower(), line.split("(")[1])
-    assert read(mkl(line)) == read(bench(f"{command} -r f64_r")) == read(trace) == ({call: 1}, [])
+    assert read(mkl(line)) == read(bench(f"{command} -r {call[0]}")) == read(trace) == ({call: 1}, [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -55,8 +61,8 @@ def test_a_column_major_call_is_read_as_the_row_major_one_on_the_same_memory(rea
 def test_mkls_calls_are_counted_amid_other_output_and_the_rest_is_accounted_for(read, encoding, newline):
     text = (
         "MKL_VERBOSE oneMKL 2026 Update 2 Product build for Intel(R) 64 architecture\nGröße: 5\n"
-        + mkl("ZGEMM(C,n,5,6,7", "ZGEMM_64(T,N,5,6,7", "DDOT(5", "DDOT(6", "DPOTRF(L,5", "HGEMM(N,N,5,6,7")
-        + mkl("SGEMM_BATCH_STRIDED(N,N,5,6,7", "SGEMM(N,N,0,6,7")
+        + mkl("ZGEMM(C,n,5,6,7", "ZGEMM_64(T,N,5,6,7", "DDOT(5", "DDOT(6", "DPOTRF(L,5", "GEMM_S8U8S32(N,N,5")
+        + mkl("STRSM_BATCH_STRIDED(L,U,N,N,5,6", "SGEMM(N,N,0,6,7")
         + f"[1,0]<stdout>:{mkl('ZGEMM(T,N,5,6,7')}   1000 {mkl('SGEMV(N,3,4')}"
         + "MKL_VERBOSE oneapi::mkl::blas::row_major::gemm[float]"
         + "(0x7f,NonTranspose,Transpose,2,3,4,1,0x7f) GPU0\n"
@@ -65,8 +71,8 @@ def test_mkls_calls_are_counted_amid_other_output_and_the_rest_is_accounted_for(
     assert read(text.replace("\n", newline).encode(encoding)) == (
         {"zgemm NT 6x5x7": 3, "sgemv T 4x3": 1000, "sgemm NT 2x3x4": 1},
         [
-            "skipped calls: 3 of other routines (ddot, dpotrf), 1 in other precisions (hgemm), 1 batched, "
-            "1 with a size of 0, 1 unreadable (the first on line 14)"
+            "skipped calls: 3 of other routines (ddot, dpotrf), 1 in other precisions (gemm_s8u8s32), "
+            "1 in other batches, 1 with a size of 0, 1 unreadable (the first on line 14)"
         ],
     )
 
@@ -81,12 +87,36 @@ def test_rocblas_bench_commands(read):
         + f"# {bench('symv -n 1')}     12 {bench(f'gemm -r f64_c {gemm}')}"
     )
     assert read(text) == (
-        {"sgemm NT 6x5x7": 3, "zgemm NT 6x5x7": 12},
+        {"sgemm NT 6x5x7": 3, "zgemm NT 6x5x7": 12, "sgemm NT 6x5x7 batch 4": 1},
         [
-            "skipped calls: 1 of other routines (axpy), 2 in other precisions (f16_r, mixed), 1 batched, "
+            "skipped calls: 1 of other routines (axpy), 2 in other precisions (mixed), "
             "1 unreadable (the first on line 9)"
         ],
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "MKL_VERBOSE HGEMM_BATCH_STRIDED(T,N,6,5,7,0x7f,0x55,7,42,0x55,7,35,0x7f,0x55,6,30,9) 2.25ms",
+        "MKL_VERBOSE HGEMM_BATCH(T,N,6,5,7,0x55,0x7f,7,0x7f,7,0x55,0x7f,6,1,9) 10.59us",
+        "rocblas_hgemm_strided_batched,T,N,6,5,7,1,0x7f,7,42,0x7f,7,35,0,0x7f,6,30,9,atomics_allowed",
+        "rocblas_gemm_strided_batched_ex,T,N,6,5,7,1,0x7f,f16_r,7,42,0x7f,f16_r,7,35,0,0x7f,f16_r,6,30,"
+        "0x7f,f16_r,6,30,9,f32_r,0,0,0,atomics_allowed",
+        "rocblas-bench -f gemm_batched_ex --transposeA T -m 6 -n 5 -k 7 --a_type f16_r --c_type f16_r "
+        "--batch_count 9 --compute_type f32_r",
+        """- { rocblas_function: "rocblas_hgemm_batched", transA: 'T', M: 6, N: 5, K: 7, batch_count: 9 }""",
+        "GemmStridedBatchedTunableOp_Half_TN,tn_6_5_7_B_9_ld_7_7_6,Default,0.1",
+    ],
+)
+def test_a_stack_of_half_products_is_read_from_every_log(read, line):
+    assert read(line) == ({"hgemm NT 5x6x7 batch 9": 1}, [])
+
+
+def test_a_batch_whose_count_is_not_logged_is_skipped(read):
+    groups = "MKL_VERBOSE SGEMM_BATCH(T,N,6,5,7,0x55,0x7f,7,0x7f,7,0x55,0x7f,6,2,9) 10.59us\n"
+    cut_short = "MKL_VERBOSE SGEMM_BATCH_STRIDED(T,N,6,5,7,0x7f,0x55,7,42"
+    assert read(mkl("SSYMV(U,8") + groups + cut_short)[1] == ["skipped calls: 2 in other batches"]
 
 
 def test_a_call_that_rocblas_logs_in_three_formats_counts_once(read):
@@ -112,6 +142,9 @@ def test_rocblas_benchs_csv_takes_what_it_lacks_from_its_command_or_from_flags_a
     assert read(bench("trsm -r d -m 5 -n 6") + BANNER + TRSM_CSV) == ({"dtrsm RLN 6x5": 1}, [])
     assert read("rocblas-bench --yaml runs.yaml\n" + GEMM_CSV, precisions=["d"])[0] == {"dgemm NT 6x5x7": 1}
     assert read(TRSM_CSV, routines=["trmm"])[0] == {"strmm RLN 6x5": 1}
+    rank_update = "uplo,transA,N,K,alpha,lda,beta,ldc,rocblas-Gflops\nU,N,5,7,1,5,0,5,1.5"
+    assert read(rank_update, precisions=["c"])[0] == {"csyrk LT 5x7": 1}
+    assert read(rank_update, routines=["herk"], precisions=["c"])[0] == {"cherk LT 5x7": 1}
     with pytest.raises(TuituneError, match=r"1 of an unnamed routine \(choose --trmm or --trsm"):
         read(TRSM_CSV)
 
@@ -122,8 +155,8 @@ def test_rocblas_benchs_csv_with_functions_and_types(read):
         for start, batch in [("gemm_ex,f64_r", 1), ("gemm_ex,bf16_r", 1), ("gemm_batched,f32_r", 8)]
     )
     assert read(text + "gemm,f32_r,N,N,5,6,1") == (
-        {"dgemm NT 6x5x7": 1},
-        ["skipped calls: 1 in other precisions (bf16_r), 1 batched, 1 unreadable (the first on line 5)"],
+        {"dgemm NT 6x5x7": 1, "bgemm NT 6x5x7": 1, "sgemm NT 6x5x7 batch 8": 1},
+        ["skipped calls: 1 unreadable (the first on line 5)"],
     )
 
 
@@ -137,8 +170,8 @@ GemmTunableOp_Half_NN,nn_5_6_7,Default,0.1
 GemmStridedBatchedTunableOp_float_NN,nn_5_6_7_B_96_ld_5_7_5,Default,0.1
 """
     assert read(text) == (
-        {"sgemm NT 100x200x20": 2, "zgemm NN 6x5x7": 1},
-        ["skipped calls: 1 in other precisions (Half), 1 batched"],
+        {"sgemm NT 100x200x20": 2, "zgemm NN 6x5x7": 1, "hgemm NN 6x5x7": 1, "sgemm NN 6x5x7 batch 96": 1},
+        [],
     )
 
 

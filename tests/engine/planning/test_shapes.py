@@ -67,7 +67,10 @@ def test_many_small_calls_come_before_one_large_call(read):
         ("#REF!,s,1,1,1", "no routine '#REF!'"),
         (",s,1,1,1", "routine is missing"),
         ("gemm,,1,1,1", "no precision"),
-        ("gemm,half,1,1,1", "no precision 'half'"),
+        ("gemm,fp8,1,1,1", "no precision 'fp8'"),
+        ("trsm,half,1,1", "trsm does not exist in half; choose from s, d, c, z"),
+        ("shemm,,1,1", "hemm does not exist in float; choose from c, z"),
+        ("sgemm_batched,,1,1,1", "give the count of products in a column called batch"),
         ("sgemm,d,1,1,1", "contradicts"),
         ("sgemm,,8,8,", "k is missing"),
         ("sgemm,,0,8,8", "m is '0'"),
@@ -130,6 +133,24 @@ def test_a_gemms_further_columns_are_read(read, columns, cells, call):
     assert read(f"routine,m,n,k,{columns}\nsgemm,8,4,2,{cells}\n") == [(f"{call} 8x4x2", 1)]
 
 
+def test_stacks_half_and_the_hermitian_routines_are_read(read):
+    table = """routine,dtype,compute_type,m,n,k,form,calls,batch
+        gemm,torch.float16,fp32,64,32,16,NT,900,12
+        gemm_strided_batched,bf16,,64,32,16,NT,90,12
+        hgemm,,,64,32,16,NT,9
+        hemm,c,,8,4,,RU,2,1
+        zherk,,,,4,2,LC"""
+    assert read(table) == [
+        ("hgemm NT 64x32x16 batch 12", 900),
+        ("bgemm NT 64x32x16 batch 12", 90),
+        ("hgemm NT 64x32x16", 9),
+        ("chemm RU 8x4", 2),
+        ("zherk LT 4x2", 1),
+    ]
+    with pytest.raises(TuituneError, match="batch is '3', and trsm takes no stacks"):
+        read("routine,m,n,batch\nstrsm,8,8,3")
+
+
 def test_one_table_may_hold_the_arguments_of_every_routine(read):
     table = """function,type,side,uplo,trans,diag,m,n,k,call_count
         trsm,d,R,U,T,U,64,32,,900
@@ -183,11 +204,12 @@ def test_what_a_table_leaves_open_is_said(read, tmp_path, table, calls, note):
         ("first,second", "N,T", "second is 'T', which may change the call"),
         ("mode", "TN", "mode is 'TN', which may change the call"),
         ("weights_transposed", "true", "which may change the call"),
-        ("batch_count", "8", "batch_count is '8', and batched calls cannot be tuned"),
-        ("B", "16", "batched calls"),
-        ("batched", "yes", "batched calls"),
+        ("batch_count", "8.5", "batch_count is '8.5'; use a whole number"),
+        ("batch,B", "8,16", "batch is '8', but b is '16'"),
+        ("batched", "yes", "batched is 'yes'; give the count"),
         ("dtype", "float64", "sgemm contradicts the dtype 'float64'"),
-        ("a_type", "f16_r", "no precision 'f16_r', as the column a_type has it"),
+        ("a_type", "i8_r", "no precision 'i8_r', as the column a_type has it"),
+        ("compute_type", "f64_r", "sgemm contradicts the compute_type 'f64_r'"),
         ("math", "tf32", "no precision 'tf32'"),
         ("order", "C", "order is 'C'; write row or column"),
         ("layout", "tiled", "layout is 'tiled'; write row or column"),

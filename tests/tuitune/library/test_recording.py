@@ -4,6 +4,9 @@ from collections import Counter
 
 import pytest
 
+from tuitune.engine.planning.shapes.columns import row_start
+from tuitune.engine.planning.shapes.reading import read_shapes
+from tuitune.kernels.model.problem import Problem
 from tuitune.library import recording
 from tuitune.library.recording import Recording
 
@@ -30,6 +33,21 @@ def test_recorders_that_move_each_others_rows_lose_no_call(tmp_path, monkeypatch
     for call in calls:
         chance.choice(recorders).count(call)
     assert counts(path) == Counter(calls)
+
+
+@pytest.mark.parametrize("most_moved", [0, 2**14])
+def test_the_first_stack_adds_a_column_and_no_recorder_loses_a_call(tmp_path, monkeypatch, most_moved):
+    monkeypatch.setattr(recording, "_MOST_MOVED", most_moved)
+    path, chance = tmp_path / "shapes.csv", random.Random(0)
+    recorders, calls = [Recording(str(path)) for _ in range(3)], Counter()
+    for batches in ([1], [1, 2, 12]):
+        for _ in range(500):
+            problem = Problem("gemm", "h", "NT", (chance.randint(1, 12), 3, 4), chance.choice(batches))
+            chance.choice(recorders).count(row_start(problem).encode(), batch=problem.batch)
+            calls[problem] += 1
+        assert path.read_text().startswith(HEADER if batches == [1] else HEADER.replace("\n", ",batch\n"))
+    assert {one.problem: one.times for one in read_shapes(path).calls} == calls
+    assert len(path.read_text().split()) == 1 + len(calls)
 
 
 def test_a_recording_that_is_emptied_starts_again(tmp_path):

@@ -71,11 +71,24 @@ def test_the_switch_can_part_its_calls_in_every_way():
         ("--store-kernels", UsageError, "--store-kernels is not for CLBlast"),
         ("--shard 0/2", UsageError, "--shard is not for CLBlast"),
         ("--symv --complex", TuituneError, "no complex SYMV"),
+        ("--gemm --hemm", UsageError, "--hemm is not for CLBlast, which is tuned for single calls of gemv"),
+        ("--float --half", UsageError, "--half is not for CLBlast"),
+        ("--batch 1 --batch 8", UsageError, "--batch is not for CLBlast"),
     ],
 )
 def test_what_clblast_cannot_do_is_refused(words, error, message):
     with pytest.raises(error, match=message):
         cases(words)
+
+
+def test_a_workloads_calls_that_clblast_is_not_tuned_for_are_skipped_and_counted(tmp_path):
+    (path := tmp_path / "shapes.csv").write_text(
+        "routine,m,n,k,calls,batch\nsgemm,8,8,8,1\nhgemm,8,8,8,20\nsgemm,8,8,8,300,2\ncsymv,,8,,4000"
+    )
+    assert {case.column for case in cases(f"--shapes {path}")} == {"s"}
+    assert CLBlast(H100).notes(selection_of(parse(["tune", "--shapes", str(path)])).scope) == [
+        "skipped calls that CLBlast is not tuned for: 4,320, such as csymv L 8"
+    ]
 
 
 def test_results_say_which_build_they_are_for(some_build, tmp_path, monkeypatch):
