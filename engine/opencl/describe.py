@@ -12,6 +12,7 @@ import pyopencl as cl
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import description
 from tuitune.engine.host.devices import Listing
+from tuitune.engine.opencl.pci import pci_address
 from tuitune.kernels.model.device import Device
 
 
@@ -84,19 +85,10 @@ def details(device: Any) -> dict[str, str | int | bool]:
         "ecc": bool(device.error_correction_support),
         "out_of_order_queue": bool(properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE),
         "address_bits": device.address_bits,
-        "pci_address": _pci_address(device),
+        "pci_address": pci_address(device),
         "driver_library": _driver_library(device),
     }
     return {name: value for name, value in facts.items() if value is not None}
-
-
-def _pci_address(device: Any) -> str | None:
-    if (bus := _ask(device, "pci_bus_id_nv")) is not None:
-        slot = _ask(device, "pci_slot_id_nv") or 0
-        return f"{_ask(device, 'pci_domain_id_nv') or 0:04x}:{bus:02x}:{slot:02x}.0"
-    if topology := _ask(device, "topology_amd"):
-        return f"0000:{topology.bus & 0xFF:02x}:{topology.device:02x}.{topology.function}"
-    return None
 
 
 def _driver_library(device: Any) -> str | None:
