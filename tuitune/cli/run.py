@@ -15,16 +15,15 @@ from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.sockets import socket_folder
-from tuitune.engine.planning.shapes.columns import COLUMNS, row_start
+from tuitune.engine.planning.shapes.columns import row_start
 from tuitune.engine.store.folder import database_folder
-from tuitune.library.recording import Recording
+from tuitune.library.recording import EMPTY, HEADER, Recording
 from tuitune.native import compiling, environment
 from tuitune.native.supervising import end_as, supervise
 from tuitune.native.tally import Tally, read_tally, start_tally
 from tuitune.native.wire import Reason
 
-_HEADER = ",".join(COLUMNS).encode() + b"\n"
-_RECORDING = FileKind("a recording", re.compile(re.escape(_HEADER)))
+_RECORDING = FileKind("a recording", HEADER)
 _SUMMARY = FileKind("a summary of `tuitune run`", re.compile(rb'\{"served": '))
 _REASONS = {
     Reason.SLOWER: "faster on the host",
@@ -97,7 +96,7 @@ def _reserve_files(record: Path | None, summary: Path | None, saver: Saver) -> N
     if record and is_stream(record):
         raise UsageError(f"--record: {record} is not a plain file; name one")
     if record and not _RECORDING.is_at(record):
-        saver.save({record: _HEADER}, _RECORDING)
+        saver.save({record: EMPTY}, _RECORDING)
     if summary and not is_stream(summary):
         saver.save({summary: b""}, _SUMMARY)
 
@@ -133,7 +132,7 @@ def _record(tally: Tally, path: Path) -> list[str]:
         warnings.simplefilter("always")
         recording = Recording(str(path))
         for problem, calls in tunable.items():
-            recording.count(row_start(problem).encode(), calls)
+            recording.count(row_start(problem).encode(), calls, problem.batch)
         recording.close()
     if troubles:
         return [str(troubles[0].message).removeprefix("tuitune: ").partition(";")[0]]
