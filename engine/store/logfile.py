@@ -189,11 +189,22 @@ def _read_mark(fields: Any) -> Mark:
 
 
 def _read_trial(fields: Any) -> Trial:
-    if type(fields) is dict and len(fields) == 5 and fields.get("outcome") == "ok":
-        at, seconds = fields.get("at"), fields.get("seconds")
-        if type(at) is type(seconds) is float and math.isfinite(at + seconds):
+    if (
+        type(fields) is dict
+        and fields.get("outcome") == "ok"
+        and "cause" not in fields
+        and "log" not in fields
+    ):
+        at, seconds = fields.get("at", 0), fields.get("seconds", 0)
+        calls, spread = fields.get("calls", 0), fields.get("spread")
+        are_numbers = type(at) is type(seconds) is float and type(calls) is int
+        if (
+            are_numbers
+            and (spread is None or type(spread) is float)
+            and math.isfinite(at + seconds + (spread or 0))
+        ):
             case, variant = _key(fields.get("case")), _variant(fields.get("variant"))
-            return tuple.__new__(Trial, (at, case, variant, "ok", seconds, "", ""))
+            return tuple.__new__(Trial, (at, case, variant, "ok", seconds, "", "", calls, spread))
     return codec.from_plain(Trial, fields)
 
 

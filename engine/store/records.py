@@ -116,6 +116,8 @@ class Trial(NamedTuple):
     seconds: float | None = None
     cause: str = ""  # one line
     log: str = ""  # the compiler's or the driver's own words
+    calls: int = 0  # whose median is `seconds`
+    spread: float | None = None  # half the range of the middle half of their times, as a share of that
 
 
 class Disqualified(NamedTuple):
@@ -206,11 +208,20 @@ class Note(NamedTuple):
     log: str = ""
 
 
+class HostRates(NamedTuple):
+    """What the host's BLAS does on some of a run's cases."""
+
+    blas: str
+    gflops: dict[str, float]  # by the cases' keys
+    load: float = 0.0  # the share of the cores that other programs were using
+
+
 class Ended(NamedTuple):
     at: float
     reason: Literal["complete", "budget", "stopped", "fault"]
     seconds: float  # spent working
     message: str = ""
+    host: HostRates | None = None
 
 
 class Checkpoint(NamedTuple):

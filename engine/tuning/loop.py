@@ -39,7 +39,7 @@ from tuitune.engine.tuning.disturbance import DisturbanceMonitor
 from tuitune.engine.tuning.pipeline import Pending, Pipeline, built_in_batches
 from tuitune.engine.workers.messages import Activity, Baseline, Limits, Order, Reply, Setup
 from tuitune.engine.workers.pool import Builders, CannotStart, Worker
-from tuitune.engine.workers.timing import SHORT_CALL
+from tuitune.engine.workers.timing import SHORT_CALL, spread_of
 from tuitune.kernels.model.problem import format_bytes
 
 _HOPELESS_BUILDS = 8  # failures in a row, with no success before them
@@ -73,7 +73,7 @@ class Tuning:
         self._supervisor = Supervisor(
             self._runner, self._builders, writer, limits, scratch, self._pipeline.during_an_order
         )
-        self._monitor = DisturbanceMonitor(self._supervisor, writer, tunable.device)
+        self._monitor = DisturbanceMonitor(self._supervisor, writer, listing)
         self._admission = Admission(tunable, self._supervisor, self._builders, writer)
         self._trials = self._build_failures = 0
         self.timing: Activity | None = None
@@ -118,6 +118,7 @@ class Tuning:
 
     async def release(self) -> None:
         """Gives back the cores and the device's memory."""
+        self._monitor.close()
         await asyncio.gather(self._pipeline.stop(), self._runner.stop())
 
     async def _step(self) -> None:
@@ -162,6 +163,8 @@ class Tuning:
                 seconds=seconds,
                 cause=reply.cause,
                 log=reply.log,
+                calls=len(times),
+                spread=spread_of(times),
             )
         ]
         if not reply.ok and state.winner and state.winner.variant == variant:  # programs must not get it

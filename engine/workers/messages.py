@@ -18,6 +18,7 @@ class Limits(NamedTuple):
     slowest_call: float = 1.0  # for a default shape; display drivers reset the card after 2
     back_off: tuple[float, ...] = (1.0, 5.0, 20.0)  # between tries on a device that has stopped working
     leak: int = 2**29  # bytes that a worker may grow by, its operands aside, before it is replaced
+    host_blas: float = 4.0  # for timing the host's BLAS at the end of a run
 
 
 class Activity(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from operator import add, truediv
-from statistics import median
+from statistics import median, quantiles
 
 from tuitune.engine.libraries.tunable import Bench, Failure
 from tuitune.engine.store.records import Case
@@ -42,6 +42,14 @@ def race(bench: Bench, case: Case, variants: Sequence[str], seconds: float, fewe
             spent += taken
         rounds += 1
     return tuple(map(tuple, times))
+
+
+def spread_of(times: Sequence[float]) -> float | None:
+    """Half the range of the middle half, as a share of the median. One stall hardly moves it."""
+    if len(times) < 2:
+        return None
+    low, middle, high = quantiles(times, method="inclusive")
+    return (high - low) / 2 / middle
 
 
 def _on_scale(times: Times, baseline: Baseline | None) -> tuple[float, ...]:
