@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
-from tuitune.engine.libraries.tunable import Description, Tunable
+from tuitune.engine.libraries.tunable import OF_ANOTHER_LIBRARY, Description, Tunable
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Case
 from tuitune.kernels.model.device import Device
@@ -28,8 +28,8 @@ def library_of(case: Case) -> type[Tunable] | None:
     return kind if kind and kind.knows(case) else None
 
 
-def is_shareable(case: Case) -> bool:
-    return case.library in LIBRARIES and library(case.library).is_shareable
+def why_not_imported(case: Case) -> str | None:
+    return library(case.library).why_not_imported(case) if case.library in LIBRARIES else OF_ANOTHER_LIBRARY
 
 
 def load_tunable(path: str, device: Device) -> Tunable:

@@ -18,6 +18,8 @@ from tuitune.kernels.model.family import Parameterised, Target, Values
 if TYPE_CHECKING:  # a Space brings NumPy, which only a search needs
     from tuitune.engine.search.space import Space
 
+OF_ANOTHER_LIBRARY = "of another library, which import leaves out; copy the file instead"
+
 
 class Failure(Exception):
     """A variant did not work. `too_large` says that the shape may be to blame instead."""
@@ -54,8 +56,8 @@ class Tunable(ABC):
     first_cell: ClassVar[tuple[str, str]]  # the one that most people want to see
     whole_scope: ClassVar[Scope]  # what is selected if the user names nothing
     unfit_flags: ClassVar[Sequence[tuple[str, str]]] = ()  # fields of a Selection, each with the reason
-    is_shareable: ClassVar[bool] = False  # through `export` and `import`
-    is_private: ClassVar[bool] = False  # its sources are the user's, and go into no report or export
+    is_shareable: ClassVar[bool] = False  # its winners go into an export, and come from one
+    is_private: ClassVar[bool] = False  # its sources are the user's, and go into no report
     needs_default: ClassVar[bool] = False  # a case fails as soon as its default does
 
     def __init__(self, device: Device) -> None:
@@ -123,6 +125,11 @@ class Tunable(ABC):
     def case_with_key(cls, key: str) -> Case | None:
         """The case as it was planned, if the key says enough."""
         return None
+
+    @classmethod
+    def why_not_imported(cls, case: Case) -> str | None:
+        """From a database. With the remedy, in words that follow "cases"."""
+        return None if cls.is_shareable else OF_ANOTHER_LIBRARY
 
     @classmethod
     def validated(cls, case: Case) -> Case:

@@ -44,7 +44,3 @@ def kernel_in(program: Any, name: str) -> Any:
         return cl.Kernel(program, name)
     except cl.Error as error:
         raise Failure("build", f"the program has no kernel {name}", str(error)) from None
-
-
-def local_memory(count: int) -> Any:
-    return cl.LocalMemory(count)

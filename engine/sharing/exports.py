@@ -67,12 +67,7 @@ def exportable(databases: Iterable[Database]) -> Winners:
         device = devices.setdefault(database.device.identity, database.device)
         for winner in filter(None, (state.winner for state in database.cases.values())):
             tunable = tunable_for(winner.case, device)
-            if (
-                tunable
-                and tunable.is_shareable
-                and not tunable.is_private
-                and tunable.accepts(winner.case, winner.variant)
-            ):
+            if tunable and tunable.is_shareable and tunable.accepts(winner.case, winner.variant):
                 found.setdefault(device, {}).setdefault(winner.case.key, winner)
     return {device: [winners[key] for key in sorted(winners)] for device, winners in found.items()}
 

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from tuitune.engine.errors import TuituneError, cannot_read
-from tuitune.engine.libraries.registry import case_with_key, is_shareable, library
+from tuitune.engine.libraries.registry import case_with_key, library, why_not_imported
 from tuitune.engine.libraries.tunable import Tunable
+from tuitune.engine.parameters import parameters_of, variant_of
 from tuitune.engine.sharing import exports
 from tuitune.engine.sharing.clblas_kdb import is_kdb
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Case, Closed, Offer, Stamp, Trial
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.variant import Variant
+from tuitune.kernels.model.variant import family_of
 
 _MOST_VARIANTS = 1_000_000
 _SHARD = re.compile(r"\.shard-(\d{1,6})-of-(\d{1,6})\.tunedb$")
@@ -40,7 +41,14 @@ class ImportedFile(NamedTuple):
     device: Device
     entries: tuple[ImportedCase, ...]
     is_damaged: bool = False
-    foreign: int = 0  # cases of other libraries, which are not imported
+    left_out: tuple[str, ...] = ()  # the cause, for each case that is not imported
+
+    @property
+    def libraries(self) -> list[str]:
+        return list(dict.fromkeys(entry.case.library for entry in self.entries))
+
+    def of_library(self, name: str) -> "ImportedFile":
+        return self._replace(entries=tuple(entry for entry in self.entries if entry.case.library == name))
 
     @property
     def shard(self) -> tuple[int, int] | None:
@@ -87,12 +95,13 @@ def _from_export(path: Path, data: bytes) -> Iterator[ImportedFile]:
 
 
 def _from_database(path: Path) -> ImportedFile:
-    database, entries = Database.read(path, case_with_key), []
+    database, entries, left_out = Database.read(path, case_with_key), [], []
     if not database.device:
         raise ValueError("it is damaged, and names no device")
     failures = {event: offset for offset, event in database.events if isinstance(event, Trial)}
     for state in database.cases.values():
-        if not is_shareable(state.case):
+        if cause := why_not_imported(state.case):
+            left_out.append(cause)
             continue
         offer = None
         if winner := state.winner:
@@ -103,6 +112,7 @@ def _from_database(path: Path) -> ImportedFile:
                 stamp=winner.stamp,
                 trials=state.confirmed,
                 exhausted=state.exhausted,
+                settles=state.settles,
             )
         trials = tuple(
             trial._replace(log=database.log_at(failures[trial])) if trial in failures else trial
@@ -110,9 +120,7 @@ def _from_database(path: Path) -> ImportedFile:
             if trial.outcome != "ok" or trial.variant not in state.banned
         )
         entries.append(ImportedCase(state.case, state.variants, offer, state.stamp, trials, state.closed))
-    return ImportedFile(
-        path, database.device, tuple(entries), bool(database.damage), len(database.cases) - len(entries)
-    )
+    return ImportedFile(path, database.device, tuple(entries), bool(database.damage), tuple(left_out))
 
 
 def _validated(source: ImportedFile) -> ImportedFile:
@@ -138,8 +146,9 @@ def _validated_entry(entry: ImportedCase, tunable: Tunable) -> ImportedCase:
         tunable.validate(case, offer.variant)
         if offer.seconds <= 0:
             raise ValueError(f"a call cannot take {offer.seconds:g} seconds")
-        offer = offer._replace(case=case, variant=str(Variant.parse(offer.variant)))
-    for count in (entry.variants, offer.trials if offer else 0):
+        variant = variant_of(family_of(offer.variant), parameters_of(offer.variant))
+        offer = offer._replace(case=case, variant=variant)
+    for count in (entry.variants, *((offer.trials, offer.settles) if offer else ())):
         if not 0 <= count <= _MOST_VARIANTS:
             raise ValueError(f"{count} is no count of variants")
     return entry._replace(case=tunable.validated(entry.case), offer=offer)

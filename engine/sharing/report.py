@@ -11,7 +11,7 @@ from typing import Any
 from tuitune import __version__
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Inventory
-from tuitune.engine.libraries.registry import tunable_for
+from tuitune.engine.libraries.registry import library_of, tunable_for
 from tuitune.engine.sharing.anonymity import Anonymiser
 from tuitune.engine.store import logfile
 from tuitune.engine.store.database import CaseState, Database
@@ -117,8 +117,10 @@ def _failures(database: Database, sources: dict[str, str]) -> Iterator[Facts]:
         facts: Facts = {"outcome": latest.outcome, "count": len(examples), "cause": latest.cause}
         facts |= {"case": latest.case, "variant": latest.variant}
         shown[latest.outcome] += 1
-        if shown[latest.outcome] <= _MOST_KINDS:
-            state = database.cases[latest.case]
+        state = database.cases[latest.case]
+        if (kind := library_of(state.case)) and kind.is_private:  # a compiler's log quotes the source
+            facts |= {"programs": "left out, with the log, since they are the user's"}
+        elif shown[latest.outcome] <= _MOST_KINDS:
             facts |= {
                 "log": database.log_at(offset),
                 **_programs(database.device, state, latest.variant, sources),

@@ -1,19 +1,21 @@
 """`tuitune export`. It needs no device, and no OpenCL."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from tuitune.cli import export_clblast
+from tuitune.cli import export_clblast, own_kernel
 from tuitune.cli.exits import Exit, warn
-from tuitune.cli.flags import add_device, add_force
+from tuitune.cli.flags import Once, add_device, add_force
 from tuitune.cli.saving import FileKind, Saver, is_stream
 from tuitune.cli.selection import NAMED_LIBRARIES
 from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.clblast import mixes
-from tuitune.engine.libraries.registry import DEFAULT_LIBRARY
+from tuitune.engine.libraries.own import cases as own
+from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, library
 from tuitune.engine.sharing import exports
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_folder, databases_in, latest_first
@@ -31,10 +33,16 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=values.file, help=text)
     text = "whose winners; for clblast, FILE is a C header (.h), or a folder for its tuners' JSON"
     parser.add_argument("--library", choices=NAMED_LIBRARIES, default=DEFAULT_LIBRARY, help=text)
+    own_kernel.add_kernel(
+        parser, "your own kernel's parameters as a C header (.h), or its trials as T4 (.json)"
+    )
+    text = "with --kernel, the size to export (default: the first)"
+    parser.add_argument("--size", metavar="SHAPE", type=values.size, action=Once, help=text)
     add_device(parser, "repeatable; default: each that has a database")
 
 
 def run(arguments: Namespace) -> int:
+    export = _exporter(arguments)
     folder, databases, status = database_folder(arguments.db), [], Exit.DONE
     # A device's own database goes before its older ones and its shards, which only fill its gaps.
     for path in sorted(latest_first(databases_in(folder)), key=lambda path: ".shard-" in path.name):
@@ -44,11 +52,20 @@ def run(arguments: Namespace) -> int:
             warn(error)
             status = Exit.ERROR
     chosen = _of_devices(databases, arguments.device)
-    export = _OWN_FORMATS.get(arguments.library, _export_winners)
     report = export(chosen, arguments.file, Saver(folder, arguments.force))
     if not is_stream(arguments.file):
         print(printable(report))
     return status
+
+
+def _exporter(arguments: Namespace) -> Callable[[Sequence[Database], Path, Saver], str]:
+    if not (kernel := own_kernel.named_kernel(arguments)):
+        if arguments.size:
+            raise UsageError("--size goes only with --kernel; leave it out")
+        return _OWN_FORMATS.get(arguments.library, _export_winners)
+    if arguments.library != DEFAULT_LIBRARY:
+        raise UsageError("--library does not go with --kernel; leave it out")
+    return partial(own_kernel.export, kernel, arguments.size)
 
 
 def _export_winners(databases: Sequence[Database], target: Path, saver: Saver) -> str:
@@ -59,8 +76,9 @@ def _export_winners(databases: Sequence[Database], target: Path, saver: Saver) -
         warn(hint)
     if not (winners := exports.exportable(databases)):
         others = {state.case.library for one in databases for state in one.cases.values() if state.winner}
+        flags = {name: f"--library {name}" for name in _OWN_FORMATS} | {own.LIBRARY: "--kernel SPEC"}
         advice = next(
-            (f"for those of {name}, add --library {name}" for name in others & _OWN_FORMATS.keys()), None
+            (f"for those of {library(one).title}, add {flags[one]}" for one in others & flags.keys()), None
         )
         raise TuituneError(
             f"there is no winner to export in {saver.database_folder}; "

@@ -1,7 +1,7 @@
 """`tuitune import`."""
 
 from argparse import ArgumentParser, Namespace
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -9,15 +9,12 @@ from pathlib import Path
 from tuitune.cli.check import check_and_tell, held_database
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.flags import add_device
+from tuitune.cli.own_kernel import add_kernel, named_kernel
 from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
-from tuitune.engine.libraries.registry import (
-    DEFAULT_LIBRARY,
-    library,
-)
-from tuitune.engine.libraries.tunable import Tunable
+from tuitune.engine.libraries.registry import library
 from tuitune.engine.sharing.imports import ImportedFile, read_import_file
 from tuitune.engine.sharing.merging import merge_records, seed_records, why_unfit
 from tuitune.engine.store.folder import database_folder, databases_in
@@ -30,10 +27,12 @@ def add_flags(parser: ArgumentParser) -> None:
     text = "exports, databases, shards, or folders of databases"
     parser.add_argument("files", metavar="FILE", type=values.file, nargs="+", help=text)
     add_device(parser, "whose search another model's winners seed; default: the best")
+    add_kernel(parser, "the spec of your own kernel, if its results come from another machine")
 
 
 def run(arguments: Namespace) -> int:
     folder = database_folder(arguments.db)
+    named_kernel(arguments, to_run=True)
     # Every file is read before anything is written, so that a bad one changes nothing.
     sources = [source for path in _files(arguments.files) for source in read_import_file(path)]
     if not sources:
@@ -70,9 +69,9 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 def _import(folder: Path, device: Device, sources: Sequence[ImportedFile], listing: Listing | None) -> Exit:
     with held_database(folder, device) as writer:
         database = writer.database
-        tunable = library(DEFAULT_LIBRARY)(device if listing else database.device or device)
+        described = device if listing else database.device or device
         for source in sources:
-            print(printable(f"{source.path}: {_add(writer, source, tunable)}"))
+            print(printable(f"{source.path}: {_add(writer, source, described)}"))
         _warn_of_missing_shards(sources)
         if all(source.device.identity != device.identity for source in sources):
             return Exit.DONE
@@ -88,28 +87,29 @@ def _import(folder: Path, device: Device, sources: Sequence[ImportedFile], listi
         return status
 
 
-def _add(writer: DatabaseWriter, source: ImportedFile, tunable: Tunable) -> str:
+def _add(writer: DatabaseWriter, source: ImportedFile, device: Device) -> str:
     """Returns what it has done, in words."""
     database = writer.database
     if source.path.exists() and source.path.samefile(database.path):
         return "this is the database itself"
     if source.is_damaged:
         warn(f"{source.path} is damaged in places; the rest of it is imported")
-    if source.foreign:
-        cases = formatting.count(source.foreign, "case")
-        warn(f"{source.path} has {cases} of another library, which import leaves out; copy the file instead")
+    for words, number in Counter(source.left_out).items():
+        warn(f"{source.path} has {formatting.count(number, 'case')} {words}")
+    parts = [(source.of_library(name), library(name)(device)) for name in source.libraries]
     offers = [entry.offer for entry in source.entries if entry.offer]
     winners = formatting.count(len(offers), "winner")
-    if source.device.identity != tunable.device.identity:
-        writer.write(*(seeds := seed_records(database, source, tunable)))
+    if source.device.identity != device.identity:
+        writer.write(*(seeds := [seed for part in parts for seed in seed_records(database, *part)]))
         return (
             f"{winners} for another model, {source.device.name}; they only seed the search "
-            f"on {tunable.device.name} ({len(seeds)} new and able to run on it)"
+            f"on {device.name} ({len(seeds)} new and able to run on it)"
         )
-    for entry in source.entries:
-        if cause := why_unfit(entry, tunable):
-            warn(f"{entry.case.key} of {source.path} is left out: {cause}")
-    writer.write(*(records := merge_records(database, source, tunable)))
+    for part, tunable in parts:
+        for entry in part.entries:
+            if cause := why_unfit(entry, tunable):
+                warn(f"{entry.case.key} of {source.path} is left out: {cause}")
+    writer.write(*(records := [record for part in parts for record in merge_records(database, *part)]))
     new = sum(isinstance(record, Offer) for record in records)
     kept = sum(state.has_own_winner for state in database.select(offer.case.key for offer in offers))
     return f"{winners}, {new} new" + f"; {kept} tuned here already, which stay as they are" * bool(kept)

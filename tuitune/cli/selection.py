@@ -26,13 +26,10 @@ _BLAS_FLAGS = {
 }
 
 
-def add_kernel(parser: ArgumentParser, text: str) -> None:
-    parser.add_argument("--kernel", metavar="SPEC", type=values.file, action=Once, help=text)
-
-
 def add_selection(parser: ArgumentParser) -> None:
     add_device(parser, "repeatable; default: the best")
-    add_kernel(parser, "tune your own kernel, as this TOML or T1 file describes it")
+    text = "tune your own kernel, as this TOML or T1 file describes it"
+    parser.add_argument("--kernel", metavar="SPEC", type=values.file, action=Once, help=text)
     group = parser.add_argument_group(f"routines (default: {' '.join(DEFAULT_ROUTINES)})")
     for routine in ROUTINES.values():
         text = f"shape {'x'.join(routine.dimensions.upper())}; forms {' '.join(routine.forms)}"

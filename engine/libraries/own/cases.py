@@ -1,5 +1,6 @@
 """The details of a case that is a user's kernel at one size: enough to show it, and nothing to run."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,6 +31,13 @@ def key_of(name: str, size: dict[str, int]) -> str:
 
 def format_size(size: dict[str, int]) -> str:
     return ", ".join(f"{name}={number}" for name, number in size.items())
+
+
+def remoteness(size: dict[str, int], other: dict[str, int]) -> float:
+    """In doublings."""
+    if size.keys() != other.keys():
+        return math.inf
+    return math.hypot(*(math.log2(size[name] / other[name]) for name in size))
 
 
 def details_of(case: Case) -> Details:

@@ -19,6 +19,7 @@ from tuitune.engine.libraries.own.expressions import ExpressionError, evaluate
 from tuitune.engine.libraries.own.sized import files_of
 from tuitune.engine.libraries.own.spec import (
     DEVICE_NAMES,
+    NAME,
     Argument,
     Circumstances,
     Reference,
@@ -144,7 +145,7 @@ def _name(top: Table, kernel: str, path: Path) -> str:
     """Two specs for one kernel, as for float and for double, must not take each other's results."""
     stem = re.sub(r"[^\w-]+", "_", path.stem, flags=re.ASCII)[:30]
     name = top.get("name", str, kernel if stem == kernel else f"{stem}.{kernel}")
-    if not re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII):
+    if not NAME.fullmatch(name):
         raise top.error("name", f"{name!r:.40} cannot be a name; use up to 100 letters, digits, _, - and .")
     return name
 

@@ -2,25 +2,23 @@
 
 import math
 import os
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tuitune.engine import codec
 from tuitune.engine.errors import UsageError
+from tuitune.engine.libraries.own import shelf
+from tuitune.engine.libraries.own.spec import Size, Spec, size_of
 from tuitune.engine.libraries.scope import Field, Scope
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import format_shape, parse_size
-
-if TYPE_CHECKING:
-    from tuitune.engine.libraries.own.spec import Size, Spec
 
 
 @dataclass(frozen=True)
 class KernelScope(Scope):
     path: Path | None = None
     sizes: tuple[tuple[int, ...], ...] = ()  # in place of the spec's, in the order of its names
+    given: Spec | None = field(default=None, compare=False)  # by a program, in place of a file
 
     fields = (
         Field(
@@ -46,28 +44,17 @@ class KernelScope(Scope):
         return self.path
 
     @property
-    def spec(self) -> "Spec":
+    def spec(self) -> Spec:
         """As its files are now. Raises UsageError."""
-        from tuitune.engine.libraries.own import shelf
+        if self.path:
+            return shelf.read(self.path)
+        if not self.given:
+            raise UsageError("no spec is named; give the file that describes your kernel")
+        return self.given
 
-        first = self._first_reading
-        now = shelf.as_now(first)
-        return (
-            first
-            if (now.digest, now.circumstances.sizes) == (first.digest, first.circumstances.sizes)
-            else now
-        )
-
-    @cached_property
-    def _first_reading(self) -> "Spec":
-        from tuitune.engine.libraries.own.reading import read_spec  # the app starts sooner without it
-
-        if not self.path:
-            raise UsageError("no spec is named; give the file that describes your kernel, as --kernel SPEC")
-        return read_spec(self.path)
-
-    def chosen_sizes(self, spec: "Spec") -> list["Size"]:
-        return [size_of(spec, numbers) for numbers in self.sizes] or list(spec.circumstances.sizes)
+    def chosen_sizes(self, spec: Spec) -> list[Size]:
+        given = [size_of(spec.circumstances.label, spec.size_names, numbers) for numbers in self.sizes]
+        return given or list(spec.circumstances.sizes)
 
     def check(self, field: str | None = None) -> None:
         if field is None or self.path:
@@ -96,13 +83,3 @@ class KernelScope(Scope):
     @property
     def enclosure(self) -> bytes:
         return codec.pack(codec.to_plain(self.spec))
-
-
-def size_of(spec: "Spec", numbers: tuple[int, ...]) -> "Size":
-    """One number stands for all."""
-    names = spec.size_names
-    if not names:
-        raise spec.error("sizes", "there are none, so no other size can be chosen; leave the size out")
-    if len(numbers) not in (1, len(names)):
-        raise spec.error("sizes", f"{format_shape(numbers)} does not fit them; write {'x'.join(names)}")
-    return dict(zip(names, numbers * len(names), strict=False))

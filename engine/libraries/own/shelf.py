@@ -16,9 +16,10 @@ import platformdirs
 
 from tuitune.engine import codec
 from tuitune.engine.errors import TuituneError
-from tuitune.engine.libraries.own.spec import Spec, SpecError
+from tuitune.engine.libraries.own.spec import Spec
 
 _TOKEN = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}")
+_readings: dict[tuple[Path, Path], tuple[Spec, object]] = {}  # by the path as named, and where that led
 
 
 def token_of(spec: Spec) -> str:
@@ -58,14 +59,25 @@ def kept(token: str) -> Spec | None:
     return None
 
 
+def read(path: Path) -> Spec:
+    """As its files are now. They are parsed again only if one has changed. Raises SpecError."""
+    from tuitune.engine.libraries.own.reading import read_spec  # it brings NumPy
+
+    spec, conditions = _readings.get(key := (path, path.absolute()), (None, None))
+    if not spec or conditions != list(map(_condition, spec.circumstances.files)):
+        spec = read_spec(path)
+        _readings[key] = spec, list(map(_condition, spec.circumstances.files))
+    return spec
+
+
 def as_now(spec: Spec) -> Spec:
     """Read again, if it has a file. Raises SpecError."""
-    if not spec.path:
-        return spec
-    found = _read(spec.path, tuple(map(_condition, spec.circumstances.files)))
-    if isinstance(found, SpecError):
-        raise found.with_traceback(None)
-    return found
+    return read(spec.path) if spec.path else spec
+
+
+def at_hand(spec: Spec) -> Spec:
+    """As it is now or, if its file has gone, as it was. Raises SpecError."""
+    return as_now(spec) if os.path.exists(spec.circumstances.path) else spec  # noqa: PTH110
 
 
 def _folder() -> Path:
@@ -82,13 +94,3 @@ def _condition(file: bytes) -> tuple[int, ...]:
 @lru_cache(maxsize=32)
 def _load(path: Path, condition: object) -> Spec:
     return codec.from_plain(Spec, codec.unpack(path.read_bytes()))
-
-
-@lru_cache(maxsize=32)
-def _read(path: Path, conditions: object) -> Spec | SpecError:
-    from tuitune.engine.libraries.own.reading import read_spec  # it brings NumPy
-
-    try:
-        return read_spec(path)
-    except SpecError as error:
-        return error

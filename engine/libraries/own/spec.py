@@ -4,7 +4,10 @@ Text in these fields is an expression, unless a comment says otherwise.
 """
 
 import hashlib
+import operator
 import os
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -13,6 +16,7 @@ from tuitune.engine.errors import UsageError, printable
 from tuitune.engine.parameters import Value
 
 DEVICE_NAMES = "max_work_group", "local_memory", "compute_units"  # fields of a Device, for expressions
+NAME = re.compile(r"[\w.-]{1,100}", re.ASCII)  # of a kernel's results
 
 Size = dict[str, int]
 Role = Literal["input", "output", "scratch", "scalar", "local"]
@@ -140,6 +144,19 @@ class Spec(NamedTuple):
         limits = [f"{relative:g} relative"] * bool(relative) + [f"{absolute:g} absolute"] * bool(absolute)
         how = f"within {' plus '.join(limits)}" if limits else "exactly"
         return f"{'summed, ' * (compare == 'sum')}against {right}, {how}{' in all' * (compare == 'total')}"
+
+
+def size_of(label: str, names: Sequence[str], given: int | Sequence[int] | Mapping[str, int]) -> Size:
+    """From numbers by name or in order, where one stands for all."""
+    if not names:
+        raise SpecError(label, "sizes", "there are none, so no other size can be chosen; leave the size out")
+    if isinstance(given, Mapping):
+        numbers = [given[name] for name in names] if given.keys() == set(names) else []
+    else:
+        numbers = list(given) if isinstance(given, Sequence) else [given]
+    if len(numbers) not in (1, len(names)) or min(numbers) < 1:
+        raise SpecError(label, "sizes", f"the size does not fit them; give {' x '.join(names)}, from 1 up")
+    return dict(zip(names, map(operator.index, numbers * len(names)), strict=False))
 
 
 def key_as_written(key: str, keys: dict[str, str]) -> str:

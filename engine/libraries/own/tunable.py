@@ -1,7 +1,6 @@
 """The user's own kernel, as the engine tunes it. The app loads this at its start, hence late imports."""
 
 import math
-import os
 import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from tuitune.engine import codec
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.own import shelf
-from tuitune.engine.libraries.own.cases import details_of, key_of, name_of, row_of
+from tuitune.engine.libraries.own.cases import details_of, key_of, name_of, remoteness, row_of
 from tuitune.engine.libraries.own.scope import KernelScope
 from tuitune.engine.libraries.own.spec import Spec, SpecError
 from tuitune.engine.libraries.scope import Scope
@@ -37,7 +36,7 @@ class OwnKernel(Tunable):
     first_cell = "", ""
     whole_scope = KernelScope()
     unfit_flags = (("store_kernels", "your program builds it"),)
-    is_shareable = is_private = needs_default = True
+    is_private = needs_default = True
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
@@ -53,7 +52,7 @@ class OwnKernel(Tunable):
         name = name_of(rows[0])
         return [
             f"from tuitune import own; own.best_parameters({name!r}{f', db={folder!r}' if folder else ''})",
-            f"tuitune export --kernel SPEC{f' --db {shlex.quote(folder)}' if folder else ''} tuned.h",
+            f"tuitune export --kernel {name}{f' --db {shlex.quote(folder)}' if folder else ''} tuned.h",
         ]
 
     def cases(self, scope: KernelScope, sizes: int, shard: tuple[int, int] | None) -> list[Case]:
@@ -100,7 +99,8 @@ class OwnKernel(Tunable):
             return cls.whole_scope
         sizes = [details_of(case).size for case in cases if case.row == cases[0].row]
         is_usual = sizes == list(spec.circumstances.sizes) or not spec.size_names
-        return KernelScope(spec.path, () if is_usual else tuple(tuple(size.values()) for size in sizes))
+        numbers = () if is_usual else tuple(tuple(size.values()) for size in sizes)
+        return KernelScope(spec.path, numbers, None if spec.path else spec)
 
     @classmethod
     def scope_of_cell(cls, scope: Scope, row: str, column: str) -> Scope:
@@ -116,15 +116,15 @@ class OwnKernel(Tunable):
         )
 
     @classmethod
-    def why_foreign(cls, case: Case) -> str | None:
+    def why_not_imported(cls, case: Case) -> str | None:
         if cls.knows(case) and shelf.kept(case.origin):
             return None
-        return f"the spec of {case.key:.200} has not been named here as it was then; name it with --kernel"
+        return "of a spec that is unknown here, which import leaves out; name it, unchanged, with --kernel"
 
     @classmethod
     def validated(cls, case: Case) -> Case:
-        if cause := cls.why_foreign(case):
-            raise ValueError(cause)
+        if not (cls.knows(case) and shelf.kept(case.origin)):
+            raise ValueError("its spec has not been named here")
         return case
 
     @classmethod
@@ -188,8 +188,10 @@ class OwnKernel(Tunable):
         """A spec that is not at hand counts as unchanged."""
         if stamp.source != shelf.digest_in(case.origin):
             return False
-        spec = shelf.kept(case.origin)
-        return not (spec and spec.path and os.path.exists(spec.path)) or self._is_as_now(spec)  # noqa: PTH110
+        try:
+            return not (spec := shelf.kept(case.origin)) or shelf.at_hand(spec).digest == spec.digest
+        except SpecError:
+            return False
 
     def current_families(self, state: CaseState) -> list[str]:
         """By the case alone. Whether its files have changed is found out when it is renewed."""
@@ -234,10 +236,3 @@ def why_invalid(sized: "Sized", variant: str) -> str | None:
     if family_of(variant) != FAMILY or variant_of(FAMILY, parameters) != variant:
         return "it is no variant of the kernel"
     return sized.why_invalid(parameters)
-
-
-def remoteness(size: dict[str, int], other: dict[str, int]) -> float:
-    """In doublings."""
-    if size.keys() != other.keys():
-        return math.inf
-    return math.hypot(*(math.log2(size[name] / other[name]) for name in size))

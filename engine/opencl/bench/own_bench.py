@@ -30,6 +30,8 @@ from tuitune.engine.store.records import Case
 from tuitune.kernels.model.problem import format_bytes
 
 _KEPT_KERNELS = 100
+_LOOK_EVERY = 0.005  # seconds
+_STATUS = cl.command_execution_status
 
 
 class _Launch(NamedTuple):
@@ -37,6 +39,9 @@ class _Launch(NamedTuple):
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
     values: dict[str, Any]  # of the arguments that are not arrays
+
+    def enqueue(self, queue: Any) -> Any:
+        return cl.enqueue_nd_range_kernel(queue, self.kernel, self.global_size, self.local_size)
 
 
 class _Operands(NamedTuple):
@@ -52,6 +57,8 @@ class OwnBench(Bench):
         self._sized = OwnKernel(listing.device).sized
         self._comparer: Comparer | None = None
         self._held: dict[Case, _Operands] = {}
+        self._started: set[tuple[Case, str]] = set()
+        self._last_start: Any = None
         self._program = lru_cache(maxsize=_KEPT_KERNELS)(self._make_program)
         self._launch = lru_cache(maxsize=_KEPT_KERNELS)(self._make_launch)
 
@@ -75,13 +82,13 @@ class OwnBench(Bench):
             self._launch(case, variant)
             if missing := self._unexpected(case):
                 self._load_expectations(case, missing)
+            if self._device.is_pocl_cpu and (case, variant) not in self._started:
+                self._start(case, variant)
 
     def check(self, case: Case, variant: str) -> float:
         with _as_failures(full_size=True):
             if missing := self._unexpected(case):
                 self._learn_from_default(case, missing)
-            if self._device.is_pocl_cpu:  # it finishes compiling at a kernel's first launch
-                self._warm(case, variant)
             seconds = self.time(case, variant)
             for argument in self._arrays(case):
                 self._check_array(case, argument)
@@ -89,27 +96,36 @@ class OwnBench(Bench):
 
     def time(self, case: Case, variant: str) -> float:
         with _as_failures(full_size=True):
-            arrays, launch = self._operands(case).arrays, self._launch(case, variant)
-            for index, argument in enumerate(self._sized(case).spec.arguments):
-                if argument.role in ("output", "scratch"):
-                    arrays[argument.name].restore()
-                value = arrays[argument.name].inner if argument.is_array else launch.values[argument.name]
-                try:
-                    launch.kernel.set_arg(index, value)
-                except cl.Error as error:
-                    cause = f"the kernel does not take {argument.name} as its argument {index + 1}"
-                    raise Failure("launch", f"{cause}; check its type", str(error)) from None
+            launch = self._ready(case, variant)
             self._queue.finish()
             began = time.perf_counter()
-            cl.enqueue_nd_range_kernel(
-                self._queue, launch.kernel, launch.global_size, launch.local_size
-            ).wait()
+            launch.enqueue(self._queue).wait()
             return time.perf_counter() - began
 
-    def _warm(self, case: Case, variant: str) -> None:
-        if not (values := self._launch(case, variant).values).get(""):
-            self.time(case, variant)
-            values[""] = True
+    def _ready(self, case: Case, variant: str) -> _Launch:
+        """With its arguments set, and all that it may write as it was at first."""
+        arrays, launch = self._operands(case).arrays, self._launch(case, variant)
+        for index, argument in enumerate(self._sized(case).spec.arguments):
+            if argument.role in ("output", "scratch"):
+                arrays[argument.name].restore()
+            value = arrays[argument.name].inner if argument.is_array else launch.values[argument.name]
+            try:
+                launch.kernel.set_arg(index, value)
+            except cl.Error as error:
+                cause = f"the kernel does not take {argument.name} as its argument {index + 1}"
+                raise Failure("launch", f"{cause}; check its type", str(error)) from None
+        return launch
+
+    def _start(self, case: Case, variant: str) -> None:
+        """PoCL finishes compiling at a kernel's first launch. This waits only until the kernel runs, so
+        that a slow build has a build's time limit, and an endless kernel that of a run."""
+        if self._last_start and self._last_start.command_execution_status > _STATUS.COMPLETE:
+            return  # it may be endless
+        self._started.add((case, variant))
+        self._last_start = self._ready(case, variant).enqueue(self._queue)
+        self._queue.flush()
+        while self._last_start.command_execution_status > _STATUS.RUNNING:
+            time.sleep(_LOOK_EVERY)
 
     def _check_array(self, case: Case, argument: Argument) -> None:
         arrays, expectations = self._operands(case)
@@ -148,8 +164,10 @@ class OwnBench(Bench):
         self._expect(case, right)
 
     def _learn_from_default(self, case: Case, outputs: list[Argument]) -> None:
-        self.time(case, details_of(case).default)
         arrays = self._operands(case).arrays
+        for array in arrays.values():  # a variant that is not checked yet may have run
+            array.restore()
+        self.time(case, details_of(case).default)
         right = {output.name: arrays[output.name].read() for output in outputs}
         changed = [
             values

@@ -1,0 +1,195 @@
+"""A spec from what a program passes, in the terms of Kernel Tuner's `tune_kernel`."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import platformdirs
+
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.libraries.own import sources
+from tuitune.engine.libraries.own.arguments import OPENCL_TYPES
+from tuitune.engine.libraries.own.cases import key_of
+from tuitune.engine.libraries.own.reading import spec_of
+from tuitune.engine.libraries.own.spec import Circumstances, Size, Spec, SpecError
+from tuitune.engine.libraries.own.t1 import kernel_tuner_macros
+
+_LABEL = "tuitune.own.tune"
+_SIZE_NAMES = "nx", "ny", "nz"
+_BLOCK_SIZES = "block_size_x", "block_size_y", "block_size_z"
+_TYPE_NAMES = {dtype: name for name, dtype in OPENCL_TYPES.items()}
+_KEYS = {
+    **{"kernel": "kernel_name", "source": "kernel_source", "parameters": "tune_params"},
+    **{"constraints": "restrictions", "options": "compiler_options", "local": "block_size_names"},
+    **{"sizes": "problem_size", "groups": "problem_size or grid_div"},
+    **{"tolerance": "rtol", "absolute_tolerance": "atol"},
+}
+
+
+class LocalMemory(NamedTuple):
+    """An argument in local memory. Its bytes may be an expression of the parameters."""
+
+    size: int | str
+
+
+@dataclass
+class Call:
+    """Its fields are the arguments of `tuitune.own.tune`."""
+
+    kernel_name: str
+    kernel_source: str | os.PathLike[str]
+    problem_size: int | str | Sequence[int | str]
+    arguments: Sequence[Any]
+    tune_params: Mapping[str, Iterable[Any]]
+    restrictions: Sequence[str]
+    grid_div: Sequence[Sequence[str | int] | None]
+    block_size_names: Sequence[str] | None
+    answer: Sequence[Any] | None
+    compiler_options: Sequence[str]
+    name: str
+    others: Mapping[str, Any]  # by the keys that a spec has for them
+
+    @property
+    def key(self) -> str:
+        return key_of(self.name, self._size)
+
+    def save_arrays(self, database: Path) -> None:
+        """Workers read them from files. They stay, so that the run can be resumed and checked."""
+        folder = self._folder(database)
+        arrays = {f"{index}.npy": one for index, one in enumerate(self.arguments) if _is_array(one)}
+        arrays |= {f"{index}-answer.npy": one for index, one in enumerate(self._answers) if one is not None}
+        try:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True, mode=0o700)
+            for name, values in arrays.items():
+                np.save(folder / name, np.atleast_1d(values), allow_pickle=False)
+        except OSError as error:
+            raise TuituneError(
+                f"cannot keep the arrays in {folder}: {error.strerror or error}; set another XDG_CACHE_HOME"
+            ) from None
+        except ValueError:
+            raise SpecError(_LABEL, "arguments", "an array holds objects; use numbers") from None
+
+    def spec(self, database: Path) -> Spec:
+        """Once the arrays are saved. Raises SpecError."""
+        path, text = self._source
+        parameters = {name: _plain(values) for name, values in self.tune_params.items()}
+        local, groups = self._grid(parameters)
+        arguments, keys = self._arguments(self._folder(database))
+        document = {
+            "name": self.name,
+            "kernel": self.kernel_name,
+            "source": path.name,
+            "options": list(self.compiler_options),
+            "parameters": parameters,
+            "constraints": self._restrictions(),
+            "defines": kernel_tuner_macros(text, parameters, local, groups),
+            "sizes": [self._size],
+            "local": local,
+            "groups": groups,
+            "arguments": arguments,
+            **{key: _plain(value) for key, value in self.others.items() if value is not None},
+        }
+        return spec_of(document, path, Circumstances(label=_LABEL, keys=_KEYS | keys), text)
+
+    def _folder(self, database: Path) -> Path:
+        digest = hashlib.sha256(repr((database, self.key)).encode()).hexdigest()[:16]
+        return Path(platformdirs.user_cache_dir("tuitune"), "arrays", digest)
+
+    @cached_property
+    def _source(self) -> tuple[Path, str]:
+        """Text has its includes in the current folder."""
+        if isinstance(self.kernel_source, str) and "{" in self.kernel_source:
+            return Path.cwd() / "kernel_source", self.kernel_source
+        try:
+            return (path := Path(self.kernel_source).absolute()), sources.read_text(path)
+        except ValueError as error:
+            raise SpecError(_LABEL, "kernel_source", str(error)) from None
+
+    @cached_property
+    def _extents(self) -> list[Any]:
+        extents = _plain(self.problem_size)
+        extents = extents if isinstance(extents, list) else [extents]
+        if not 0 < len(extents) <= len(_SIZE_NAMES):
+            raise SpecError(_LABEL, "problem_size", f"it has {len(extents)} dimensions; give 1 to 3")
+        return extents
+
+    @property
+    def _size(self) -> Size:
+        named = zip(_SIZE_NAMES, self._extents, strict=False)
+        return {name: extent for name, extent in named if not isinstance(extent, str)}
+
+    @cached_property
+    def _answers(self) -> Sequence[Any]:
+        if self.answer is not None and len(self.answer) != len(self.arguments):
+            raise SpecError(_LABEL, "answer", "it needs one item for each argument; use None for inputs")
+        return [None] * len(self.arguments) if self.answer is None else self.answer
+
+    def _restrictions(self) -> Any:
+        if callable(self.restrictions) or any(map(callable, self.restrictions)):
+            raise SpecError(
+                _LABEL, "restrictions", 'a function is not supported; write text, as "a % b == 0"'
+            )
+        return _plain(self.restrictions)
+
+    def _grid(self, parameters: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+        names = [*(self.block_size_names or ()), *_BLOCK_SIZES[len(self.block_size_names or ()) :]]
+        if not self.block_size_names and not parameters.keys() & set(names):
+            problem = "no parameter is called block_size_x; name the sizes of a work-group"
+            raise SpecError(_LABEL, "block_size_names", problem)
+        local = [str(one) if one in parameters or one not in _BLOCK_SIZES else "1" for one in names]
+        groups = []
+        for name, extent, divisors, items in zip(
+            _SIZE_NAMES, self._extents, self.grid_div, local, strict=False
+        ):
+            product = " * ".join(f"({one})" for one in ([items] if divisors is None else divisors or [1]))
+            groups.append(f"ceil_div(({extent if isinstance(extent, str) else name}), {product})")
+        while len(local) > len(groups) and local[-1] == "1":
+            local.pop()
+        return local, groups
+
+    def _arguments(self, folder: Path) -> tuple[dict[str, Any], dict[str, str]]:
+        """And what the program calls each. Without answers, all that the kernel may write is an output."""
+        declared = sources.signature(sources.without_comments(self._source[1]), self.kernel_name)
+        if not declared or len(declared) != len(self.arguments):
+            declared = [f"argument_{index}" for index in range(len(self.arguments))]
+        tables: dict[str, dict[str, Any]] = {}
+        keys = {}
+        for index, (value, declaration) in enumerate(zip(self.arguments, declared, strict=True)):
+            name = declaration.split()[-1]
+            keys[f"arguments.{name}"] = key = f"arguments[{index}]"
+            keys[f"arguments.{name}.expected"] = f"answer[{index}]"
+            if _is_array(value):
+                table = tables[name] = {"file": str(folder / f"{index}.npy"), "shape": list(value.shape)}
+                pointee = set(declaration.partition("*")[0].split())
+                if self._answers[index] is not None:
+                    table["expected"] = str(folder / f"{index}-answer.npy")
+                elif not pointee & {"const", "constant", "__constant"}:
+                    table["output" if self.answer is None else "scratch"] = True
+            elif isinstance(value, np.generic | np.ndarray) and value.dtype.name in _TYPE_NAMES:
+                tables[name] = {"type": _TYPE_NAMES[value.dtype.name], "value": repr(value.item())}
+            elif type(value).__name__ == "LocalMemory":  # ours or pyopencl's
+                tables[name] = {"type": "uchar", "local": _plain(value.size)}
+            else:
+                wanted = "an array, a NumPy scalar such as np.int32(n), or LocalMemory"
+                raise SpecError(_LABEL, key, f"it cannot be of type {type(value).__name__}; pass {wanted}")
+        return tables, keys
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def _plain(value: Any) -> Any:
+    """As TOML would give it."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, Iterable) and not isinstance(value, str) else value

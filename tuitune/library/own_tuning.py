@@ -1,0 +1,92 @@
+"""A run that a program starts and waits for."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from tuitune.display import formatting
+from tuitune.display.results import best_rate
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.devices import Listing
+from tuitune.engine.libraries.own.from_program import Call
+from tuitune.engine.libraries.own.scope import KernelScope
+from tuitune.engine.planning.plan import Selection
+from tuitune.engine.service.client import Watch
+from tuitune.engine.service.protocol import Command
+from tuitune.engine.service.starting import begin
+from tuitune.engine.store.database import CaseState
+
+_LOOK_EVERY = 0.1  # seconds
+
+
+def tuned(call: Call, selection: Selection, listing: Listing, path: Path, quiet: bool) -> CaseState:
+    """Raises TuituneError unless the case ends with a winner."""
+    with Watch(path) as watch:
+        watch.update()
+        run = watch.database.started
+        # A run that an earlier call has left is joined, and its workers must keep their arrays.
+        if not (watch.state != "idle" and run and call.key in run.cases):
+            call.save_arrays(path)
+        request = selection._replace(scope=KernelScope(given=call.spec(path))).request(listing.device)
+        if begin(watch, listing, request) != "complete":
+            with _stopping_if_interrupted(watch):
+                _follow(watch, call.key, request.variants, quiet)
+        state, ended = watch.database.cases.get(call.key), watch.database.ended
+    if state and state.closed:
+        raise TuituneError(f"{call.key}: {state.closed.reason}{_log_of_last_failure(watch, call.key)}")
+    if not (state and state.winner and (state.is_settled(request.variants) or _ended_well(watch, state))):
+        why = formatting.event_line(ended) if ended else "the engine was killed"
+        raise TuituneError(f"{call.key}: {why}; nothing is lost, and the same call goes on from here")
+    return state
+
+
+def _ended_well(watch: Watch, state: CaseState) -> bool:
+    ended = watch.database.ended
+    return bool(ended and ended.reason in ("budget", "stopped") and state.confirmed)
+
+
+def _log_of_last_failure(watch: Watch, key: str) -> str:
+    offsets = [offset for offset, event in watch.database.events if getattr(event, "case", "") == key]
+    return "".join(f"\n{log}" for log in filter(None, map(watch.database.log_at, offsets[-2:])))
+
+
+@contextlib.contextmanager
+def _stopping_if_interrupted(watch: Watch) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        with contextlib.suppress(TuituneError):
+            watch.insist(Command("stop"))
+        raise
+
+
+def _follow(watch: Watch, key: str, variants: int, quiet: bool) -> None:
+    name, figures = (
+        TextColumn(f"{{task.{field}}}", markup=False) for field in ("description", "fields[figures]")
+    )
+    columns = name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), figures
+    with Progress(*columns, console=Console(stderr=True), disable=quiet, refresh_per_second=2) as progress:
+        task = progress.add_task(key, total=variants, figures="")
+        watch.update()
+        while True:
+            if state := watch.database.cases.get(key):
+                total = len(state.trials) if state.is_settled(variants) else variants
+                progress.update(
+                    task, completed=len(state.trials), total=total, figures=_figures(watch, state)
+                )
+            if watch.state == "idle":
+                return
+            watch.update(wait=_LOOK_EVERY)
+
+
+def _figures(watch: Watch, state: CaseState) -> str:
+    if watch.live and watch.live.state == "paused":
+        return f"paused: {watch.live.reason or '`tuitune resume` goes on'}"
+    failed = sum(trial.outcome != "ok" for trial in state.trials.values())
+    gain = f", {formatting.against_default(state.winner.gain)}" if state.winner else ""
+    return f"{formatting.rate(best_rate(state))} {state.case.unit}{gain}" + f", {failed} failed" * bool(
+        failed
+    )
