@@ -93,6 +93,10 @@ class Tunable(ABC):
     def cases(self, scope: Any, sizes: int, shard: tuple[int, int] | None) -> list[Case]:
         """For a scope of its own kind, in `sizes` sizes unless that names some. Raises TuituneError."""
 
+    def notes(self, scope: Any) -> list[str]:
+        """What the user should know of how the scope is read, and of what is left out."""
+        return list(scope.notes(self.device))
+
     def allowance(self, scope: Any, variants: int) -> Allowance:
         """For an effort with that many variants."""
         return Allowance(variants)

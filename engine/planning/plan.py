@@ -64,6 +64,9 @@ class Selection(NamedTuple):
             may_leave=not self.variants,
         )
 
+    def notes(self, device: Device) -> list[str]:
+        return library(self.library)(device).notes(self.scope)
+
     def _check_flags(self) -> None:
         kind = library(self.library)
         for name, reason in kind.unfit_flags:

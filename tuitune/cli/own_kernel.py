@@ -3,20 +3,25 @@
 import json
 import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from rich.text import Text
 
 from tuitune.cli.exits import warn
 from tuitune.cli.export_clblast import HEADERS
 from tuitune.cli.flags import Once
 from tuitune.cli.saving import FileKind, Saver, is_stream
 from tuitune.display import formatting, values
+from tuitune.display.grid import Standings, marked
 from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.libraries.own import shelf
-from tuitune.engine.libraries.own.cases import key_of
+from tuitune.engine.libraries.own.cases import details_of, key_of
+from tuitune.engine.parameters import Value, parameters_of
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path
+from tuitune.engine.store.records import Winner
 from tuitune.kernels.model.device import Device
 
 if TYPE_CHECKING:
@@ -65,15 +70,30 @@ def explain(kernel: "NamedKernel", folder: Path, device: Device, size: "GivenSiz
     }
     if as_json:
         return print(json.dumps(facts, indent=2))
-    lines = {"why": choice.reason, "variant": " ".join(f"{k}={v}" for k, v in choice.parameters.items())}
+    lines = {"why": choice.reason, "variant": _settings(choice.parameters)}
     if sized:
         lines |= {"launch": f"global {global_size}, local {local_size}", "checked": sized.spec.checked}
     if winner:
-        rate = f"{formatting.rate(winner.case.gflops(winner.seconds))} {winner.case.unit}"
-        speed = f"{formatting.call_time(winner.seconds)}, {rate}, {formatting.against_default(winner.gain)}"
-        lines |= {"case": f"{winner.case.key}: {speed}", "file": str(path)}
+        lines |= {"case": f"{winner.case.key}: {_speed(winner)}", "file": str(path)}
     heading = f"{choice.key} on {device.name}: {choice.source}"
     return print(printable("\n".join([heading, *(f"  {name:8} {text}" for name, text in lines.items())])))
+
+
+def status_lines(database: Database) -> list[Text]:
+    """For a database that has been narrowed to one kernel: how each size stands, and its winner."""
+    if not database.device:
+        return []
+    lines, standings = [], Standings(database.device)
+    for state in database.cases.values():
+        standing = marked(standings.standing(state))
+        detail = f", {_speed(state.winner)}" if state.winner else ""
+        lines.append(Text.assemble((state.case.key, "bold"), ": ", standing, detail))
+        if state.closed:
+            lines.append(Text(f"  {state.closed.reason}"))
+        elif state.winner:
+            lines.append(Text(f"  {_settings(parameters_of(state.winner.variant))}"))
+    checked = dict.fromkeys(details_of(state.case).checked for state in database.cases.values())
+    return lines + [Text(f"Checked: {text}") for text in checked]
 
 
 def export(
@@ -115,3 +135,12 @@ def _only_one(
         raise UsageError(f"a file is for one device; choose with --device from {', '.join(names.values())}")
     key = key_of(kernel.name, kernel.size(found[0][0], size))
     return next((pair for pair in found if key in pair[0].cases), found[0])
+
+
+def _settings(parameters: Mapping[str, Value]) -> str:
+    return " ".join(f"{name}={value}" for name, value in parameters.items())
+
+
+def _speed(winner: Winner) -> str:
+    rate = f"{formatting.rate(winner.case.gflops(winner.seconds))} {winner.case.unit}"
+    return f"{formatting.call_time(winner.seconds)}, {rate}, {formatting.against_default(winner.gain)}"
