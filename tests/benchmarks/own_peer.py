@@ -131,9 +131,7 @@ def replay(folder, seeds=10):
             times.append(
                 first_end - first_cost + sum(cost for *_, cost in tried[:count]) if count else np.inf
             )
-        print(
-            f"{strategy}: within 3% after {median(times):.1f} s (median; {min(times):.1f} to {max(times):.1f})"
-        )
+        print(f"{strategy}: within 3% after {median(times):.1f} s ({min(times):.1f} to {max(times):.1f})")
 
 
 def main():
