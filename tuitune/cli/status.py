@@ -4,10 +4,12 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 
+from tuitune.cli import own_kernel
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.flags import add_json
 from tuitune.cli.hosts import Errands, add_host, hosts_of
@@ -33,10 +35,14 @@ from tuitune.engine.sharing.viewing import may_be_export, read_export
 from tuitune.engine.store.database import Database, Progress
 from tuitune.engine.store.records import OUTCOMES
 
+if TYPE_CHECKING:
+    from tuitune.engine.libraries.own.lookup import NamedKernel
+
 
 def add_flags(parser: ArgumentParser) -> None:
     add_json(parser)
     add_host(parser)
+    own_kernel.add_kernel(parser, "show only your own kernel, size by size")
     parser.add_argument(
         "files",
         metavar="FILE",
@@ -50,13 +56,13 @@ def run(arguments: Namespace) -> int:
         raise UsageError("a FILE is read on this machine; name a folder of the host with --db instead")
     files, status = [Path(name).absolute() for name in arguments.files], Exit.DONE
     summaries: dict[Host, list[dict[str, object]]] = defaultdict(list)
-    console = Console()
+    console, kernel = Console(), own_kernel.named_kernel(arguments)
     with hosts_of(arguments) as hosts:
         errands = Errands(hosts, lambda host: [host.watch(path) for path in files] or watches_on(host))
         for host, watches in errands.finished():
             for watch in watches:
                 try:
-                    for facts, lines in _read(watch, console.width):
+                    for facts, lines in _read(watch, console.width, kernel):
                         if not arguments.json:
                             show([Text()] * bool(summaries) + lines, console)
                         summaries[host].append(facts)
@@ -124,7 +130,9 @@ def _kdb_summary(kdb_file: KdbFile) -> dict[str, object]:
     }
 
 
-def _read(watch: Watch, width: int) -> list[tuple[dict[str, object], list[Text]]]:
+def _read(
+    watch: Watch, width: int, kernel: "NamedKernel | None"
+) -> list[tuple[dict[str, object], list[Text]]]:
     """As JSON and as text. An export may be of several devices."""
     path = watch.database.path
     if not watch.host and is_kdb(path):
@@ -136,7 +144,10 @@ def _read(watch: Watch, width: int) -> list[tuple[dict[str, object], list[Text]]
         return [_exported(database, width) for database in read_export(path)]
     with watch:
         watch.update(must_exist=True)
-        return [(summary(watch), _lines(watch, width))]
+        if kernel:
+            kernel.narrow(watch.database)
+        sizes = own_kernel.status_lines(watch.database) if kernel else []
+        return [(summary(watch), _lines(watch, width) + sizes)]
 
 
 def _exported(database: Database, width: int) -> tuple[dict[str, object], list[Text]]:
