@@ -13,7 +13,6 @@ from tuitune.engine.host.sensors.witness import Witness
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.blame import Supervisor
-from tuitune.kernels.model.device import Device
 
 _SLOWDOWN = 1.3
 _JITTER = 50e-6  # seconds by which a launch varies anyway
@@ -24,8 +23,7 @@ _NOTE_EVERY = 60.0
 
 
 class DisturbanceMonitor:
-    def __init__(self, supervisor: Supervisor, writer: DatabaseWriter, listing: Listing | Device) -> None:
-        listing = listing if isinstance(listing, Listing) else Listing("", listing, {})
+    def __init__(self, supervisor: Supervisor, writer: DatabaseWriter, listing: Listing) -> None:
         self._supervisor, self._writer, self._device = supervisor, writer, listing.device
         self._witness = Witness(listing)
         self._looked_at = time.monotonic()

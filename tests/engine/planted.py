@@ -33,7 +33,7 @@ from tuitune.kernels.model.variant import Variant
 KERNEL_FAULTS = ("misspelt", "compiler_crash", "wrong", "endless", "wild", "stray")
 SLOW_SPINS = 60_000_000  # some tens of milliseconds, which no noise outweighs
 THROTTLE = 0.05  # seconds that a throttled call takes longer
-LIMITS = Limits(back_off=(0.1, 0.1))
+LIMITS = Limits(back_off=(0.1, 0.1), host_blas=0)
 
 
 def folder():
