@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tuitune.display import formatting
 from tuitune.display.drawing import Row
+from tuitune.display.standing import host_rows
 from tuitune.engine.libraries.registry import LIBRARIES, by_row, library
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.planning.workload import untimed_cases, workload_times
@@ -84,6 +85,7 @@ def summary(database: Database, request: Request) -> list[Row]:
     rows: list[Row] = [("Tuned", _what_was_tuned(tuned, states))]
     if gains := _gains(tuned):
         rows.append(("Gained", gains))
+    rows += host_rows(database.ended, tuned)
     if times := workload_times(database, request):
         rows.append(("Workload", _workload(*times, untimed_cases(database, request))))
     if left := progress.cases - progress.done:
