@@ -41,7 +41,11 @@ class Finding(NamedTuple):
 
 
 def check(
-    writer: DatabaseWriter, listing: Listing, tell: Callable[[Finding], None], offers_only: bool = False
+    writer: DatabaseWriter,
+    listing: Listing,
+    tell: Callable[[Finding], None],
+    offers_only: bool = False,
+    only: Sequence[CaseState] | None = None,
 ) -> None:
     """Each verdict is on disk before it is told, so an interrupted check loses nothing."""
 
@@ -55,12 +59,11 @@ def check(
             await asyncio.gather(runner.stop(), builders.stop())
 
     refuse_unfit_tmpdir(listing.device)
+    chosen = list(writer.database.cases.values()) if only is None else only
     with scratch_folder() as scratch:
         try:
             for name in LIBRARIES:
-                if states := [
-                    state for state in writer.database.cases.values() if state.case.library == name
-                ]:
+                if states := [state for state in chosen if state.case.library == name]:
                     asyncio.run(check_all(library(name)(listing.device), states, scratch))
         except DeviceFault as error:
             raise TuituneError(
@@ -136,6 +139,10 @@ class Checker:
         case, variant = claim.case, claim.variant
         if cause := self._why_untestable(case):
             return Finding(case, variant, "skipped", cause=cause)
+        try:  # programs build the user's files as they are now
+            claim = claim._replace(case=(case := self._tunable.renewed(case)))
+        except TuituneError as error:
+            return Finding(case, variant, "skipped", cause=str(error))
         if not self._tunable.accepts(case, variant):
             return self._disqualify(claim, Reply("build", "its family does not accept it"))
         default = self._tunable.first_variants(case)[0]

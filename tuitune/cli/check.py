@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.flags import add_device, add_json
+from tuitune.cli.own_kernel import add_kernel, named_kernel
 from tuitune.display import formatting
 from tuitune.engine.benchmark.comparison import Trend, ratio_of
 from tuitune.engine.errors import printable
@@ -17,6 +18,7 @@ from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.sensors.witness import Witness
 from tuitune.engine.service.stoppable import stoppable
+from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.folder import database_folder, database_path, databases_in, ensure_writable
 from tuitune.engine.store.logfile import Busy
 from tuitune.engine.store.writer import DatabaseWriter
@@ -27,9 +29,11 @@ from tuitune.kernels.model.device import Device
 def add_flags(parser: ArgumentParser) -> None:
     add_json(parser)
     add_device(parser, "repeatable; default: each that has a database")
+    add_kernel(parser, "check only your own kernel")
 
 
 def run(arguments: Namespace) -> int:
+    kernel = named_kernel(arguments, to_run=True)
     folder, found = database_folder(arguments.db), discover()
     named = found.choose(arguments.device)
     models = {one.device.identity: one for one in reversed(named if arguments.device else found.usable)}
@@ -37,7 +41,8 @@ def run(arguments: Namespace) -> int:
     for listing in reversed(models.values()):
         if database_path(folder, listing.device) in databases_in(folder):
             with held_database(folder, listing.device) as writer:
-                statuses.append(check_and_tell(writer, listing, as_json=arguments.json))
+                states = kernel.states(writer.database) if kernel else None
+                statuses.append(check_and_tell(writer, listing, as_json=arguments.json, only=states))
     if not statuses and not arguments.json:
         print(
             f"There is nothing to check: {printable(str(folder))} has no database for {named[0].device.name}."
@@ -62,7 +67,11 @@ def held_database(folder: Path, device: Device) -> Iterator[DatabaseWriter]:
 
 
 def check_and_tell(
-    writer: DatabaseWriter, listing: Listing, offers_only: bool = False, as_json: bool = False
+    writer: DatabaseWriter,
+    listing: Listing,
+    offers_only: bool = False,
+    as_json: bool = False,
+    only: Sequence[CaseState] | None = None,
 ) -> Exit:
     name, findings = listing.device.name, list[Finding]()
 
@@ -73,7 +82,7 @@ def check_and_tell(
 
     with contextlib.closing(Witness(listing)) as witness:
         witness.observe()
-        check(writer, listing, tell, offers_only)
+        check(writer, listing, tell, offers_only, only)
         slowdown = _slowdown(findings, listing.device, witness)
     verdicts = Counter(finding.verdict for finding in findings)
     if not as_json and (verdicts or not offers_only):
