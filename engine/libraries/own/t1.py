@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.engine.libraries.own import sources
+from tuitune.engine.libraries.own.expressions import ExpressionError, evaluate
 from tuitune.engine.libraries.own.spec import Circumstances
 from tuitune.engine.libraries.own.table import Table
 
@@ -19,9 +20,10 @@ _TYPES = {
 }
 _KERNEL_KEYS = (
     *("Language", "KernelName", "KernelFile", "CompilerOptions", "GlobalSizeType", "GlobalSize", "LocalSize"),
-    *("ProblemSize", "GridDivX", "GridDivY", "GridDivZ", "Arguments", "ReferenceArguments", "Device"),
+    *("ProblemSize", "GridDivX", "GridDivY", "GridDivZ", "Arguments", "ReferenceArguments"),
 )
-_OFF_UNLESS_SET = "Profiling", "SharedMemory", "SimulationInput"
+_OFF_UNLESS_SET = "Profiling", "SharedMemory", "SimulationInput", "Stream"
+_WITHOUT_BEARING = "Device", "BenchmarkName", "Misc"
 _FILL_KEYS = "Name", "FillType", "FillValue", "DataSource", "RandomSeed"
 _ARGUMENT_KEYS = *_FILL_KEYS, "Type", "MemoryType", "Size", "TypeSize", "AccessType", "Output", "MemType"
 _REFERENCE_KEYS = *_FILL_KEYS, "TargetName", "ValidationMethod", "ValidationThreshold"
@@ -34,7 +36,7 @@ def translated(top: Table, folder: Path, circumstances: Circumstances) -> tuple[
     translator = _Translator(top, folder)
     document = translator.document()
     unused = [key for key in top.items if key not in ("ConfigurationSpace", "KernelSpecification", "Budget")]
-    unused += ["Device"] * ("Device" in top.table("KernelSpecification"))
+    unused += [key for key in _WITHOUT_BEARING if key in top.table("KernelSpecification")]
     named = ", ".join(key[:40] for key in unused[:8] if key.isidentifier() and key != "General")
     notes = (f"not used: {named}; tuitune has its own search, and --device",) * bool(named)
     return document, _with_budget(top, circumstances._replace(keys=translator.keys, notes=notes))
@@ -62,6 +64,14 @@ def kernel_tuner_macros(source: str, parameters: Document, local: list[str], gro
     return {name: text for name, text in macros.items() if name in source and name not in parameters}
 
 
+def _default_first(values: str, default: object) -> object:
+    """It is only a preference: in published files it may break a condition, or be none of the values."""
+    with contextlib.suppress(ExpressionError):  # they are read again, and the error then has its key
+        if isinstance(listed := evaluate(values, {}), list) and default in listed:
+            return sorted(listed, key=lambda value: value != default)
+    return values
+
+
 class _Translator:
     def __init__(self, top: Table, folder: Path) -> None:
         self._space = top.table("ConfigurationSpace", required=True)
@@ -74,30 +84,29 @@ class _Translator:
             ("global", "groups", "defines"), "ProblemSize" if self._problem else "GlobalSize"
         )
         self.keys = {key: self._kernel.place(theirs) for key, theirs in ours.items()}
-        self.keys["parameters"] = self.keys["default"] = self._space.place("TuningParameters")
+        self.keys["parameters"] = self._space.place("TuningParameters")
         self.keys["constraints"] = self._space.place("Conditions")
 
     def document(self) -> Document:
         kernel = self._kernel
         kernel.one_of("Language", ["OpenCL"], "OpenCL")
-        kernel.allow((*_KERNEL_KEYS, *_OFF_UNLESS_SET))
+        kernel.allow((*_KERNEL_KEYS, *_OFF_UNLESS_SET, *_WITHOUT_BEARING))
         for key in filter(kernel.items.get, _OFF_UNLESS_SET):
             raise kernel.error(key, "it is not supported; remove it")
         self._space.allow(("TuningParameters", "Conditions"))
-        default, source = self._read_parameters(), self._source()
+        parameters, source = self._read_parameters(), self._source()
         return {
             "kernel": kernel.get("KernelName", str),
             "source": source,
             "options": kernel.texts("CompilerOptions"),
-            "parameters": self._parameters,
-            "default": default,
+            "parameters": parameters,
             "constraints": self._constraints(),
             "arguments": self._arguments(),
             **self._grid(source),
         }
 
     def _read_parameters(self) -> Document:
-        default = {}
+        parameters: Document = {}
         for table in self._space.tables("TuningParameters"):
             table.allow(("Name", "Type", "Values", "Default"))
             table.one_of("Type", ("int", "uint", "float", "bool", "string"), "int")
@@ -111,9 +120,8 @@ class _Translator:
             else:
                 self._parameters[name] = table.get("Values", str)
             self.keys[f"parameters.{name}"] = f"{table.place('Values')} ({name:.40})"
-            if "Default" in table:
-                default[name], self.keys[f"default.{name}"] = table.items["Default"], table.place("Default")
-        return default
+            parameters[name] = _default_first(self._parameters[name], table.items.get("Default"))
+        return parameters
 
     def _constraints(self) -> list[str]:
         conditions = self._space.tables("Conditions")
