@@ -4,10 +4,12 @@ import json
 import os
 from argparse import ArgumentParser, Namespace
 
+from tuitune.cli import own_kernel
 from tuitune.cli.exits import Exit
 from tuitune.cli.flags import add_device, add_json, add_precisions
 from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, UsageError, printable
+from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.store.folder import database_folder
@@ -19,9 +21,10 @@ from tuitune.kernels.model.routines import ALL_ROUTINES, ROUTINES
 def add_flags(parser: ArgumentParser) -> None:
     add_json(parser)
     parser.add_argument(
-        "routine", metavar="ROUTINE", type=str.lower, help=f"{', '.join(ROUTINES)}; or as in dgemm"
+        "routine", metavar="ROUTINE", nargs="?", type=str.lower, help=f"{', '.join(ROUTINES)}; or as in dgemm"
     )
-    parser.add_argument("--size", metavar="SHAPE", type=values.size, required=True, help="N, MxN or MxNxK")
+    own_kernel.add_kernel(parser, "your own kernel, in place of a routine")
+    parser.add_argument("--size", metavar="SHAPE", type=values.size, help="N, MxN or MxNxK")
     parser.add_argument("--form", metavar="F", type=str.upper, help="default: the routine's first, as NN")
     parser.add_argument("--batch", metavar="N", type=values.batch, default=1, help="for a stack of N GEMMs")
     add_precisions(parser, "precision (default: --float, or --complex for a Hermitian routine)")
@@ -29,12 +32,14 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    if kernel := own_kernel.named_kernel(arguments):
+        if arguments.routine or arguments.form or arguments.precisions or arguments.batch > 1:
+            raise UsageError("--kernel takes no routine, form, batch or precision; leave those out")
+        folder, device = database_folder(arguments.db), _listing(arguments).device
+        own_kernel.explain(kernel, folder, device, arguments.size, arguments.json)
+        return Exit.DONE
     problem = _problem(arguments)
-    listing, *others = discover().choose(
-        arguments.device or list(filter(None, [os.environ.get("TUITUNE_DEVICE")]))
-    )
-    if others:
-        raise UsageError("explain is for one device; name it with one --device")
+    listing = _listing(arguments)
     if not listing.device.supports(PRECISIONS[problem.precision]):
         raise TuituneError(f"{listing.device.name} has no double precision; ask about --float or --complex")
     lookup = Lookup(database_folder(arguments.db), listing.device)
@@ -72,7 +77,20 @@ def run(arguments: Namespace) -> int:
     return Exit.DONE
 
 
+def _listing(arguments: Namespace) -> Listing:
+    listing, *others = discover().choose(
+        arguments.device or list(filter(None, [os.environ.get("TUITUNE_DEVICE")]))
+    )
+    if others:
+        raise UsageError("explain is for one device; name it with one --device")
+    return listing
+
+
 def _problem(arguments: Namespace) -> Problem:
+    if not (arguments.routine and arguments.size):
+        raise UsageError(
+            "name a routine and its --size, as in `tuitune explain gemm --size 1024`, or a --kernel"
+        )
     name, precisions = arguments.routine, set(arguments.precisions)
     if name not in ALL_ROUTINES and name[:1] in PRECISIONS and name[1:] in ALL_ROUTINES:
         name, precisions = name[1:], precisions | {name[0]}
