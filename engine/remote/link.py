@@ -65,7 +65,7 @@ class Link:
         try:
             while (reply := self._exchange(ask, patience)).answer:
                 try:
-                    answer = codec.from_plain(_answer_kind(kind), codec.unpack(reply.answer))
+                    answer = codec.from_plain(answer_kind(kind), codec.unpack(reply.answer))
                 except codec.Malformed as error:
                     raise self.close(ssh.why_nonsense(error)) from None
                 yield answer
@@ -145,5 +145,5 @@ def _skip_chatter(stream: IO[bytes]) -> None:
 
 
 @cache
-def _answer_kind(question: Any) -> Any:
+def answer_kind(question: Any) -> Any:
     return typing.get_args(typing.get_type_hints(question.answer)["return"])[0]

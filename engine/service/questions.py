@@ -11,7 +11,7 @@ from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.host.discovery import discover
 from tuitune.engine.host.sensors.reading import Reading
 from tuitune.engine.libraries.registry import library
-from tuitune.engine.planning.plan import Request
+from tuitune.engine.planning.plan import Request, keys_with_work
 from tuitune.engine.service.client import Watch, logout_warning
 from tuitune.engine.service.hook import Hook
 from tuitune.engine.service.protocol import Command
@@ -76,6 +76,7 @@ class Survey(NamedTuple):
 
 class Begun(NamedTuple):
     how: Beginning
+    done: tuple[str, ...] = ()  # after a dry run: the keys of the cases that need no work
 
 
 class Begin(NamedTuple):
@@ -89,15 +90,18 @@ class Begin(NamedTuple):
     enclosure: bytes = b""  # of the scope
 
     def answer(self, folder: Path) -> Iterator[Begun]:
-        hook = Hook.wanted(self.on_end)
+        listing, request, hook = self.listing, self.request, Hook.wanted(self.on_end)
+        tunable = library(request.library)(listing.device)
         with _watch(self.database) as watch:
             if self.dry_run:
-                how = foresee(watch, self.listing, self.request, self.queue)
+                how = foresee(watch, listing, request, self.queue)
+                to_do = keys_with_work(watch.database, request, tunable)
+                begun = Begun(how, tuple(case.key for case in request.cases if case.key not in to_do))
             else:
                 if self.enclosure:
-                    library(self.request.library)(self.listing.device).receive(self.enclosure)
-                how = begin(watch, self.listing, self.request, self.engines, self.queue, hook)
-        yield Begun(how)
+                    tunable.receive(self.enclosure)
+                begun = Begun(begin(watch, listing, request, self.engines, self.queue, hook))
+        yield begun
 
 
 class Done(NamedTuple):

@@ -3,6 +3,7 @@
 import queue
 import signal
 import threading
+from typing import Self
 
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.orders import Order
@@ -106,9 +107,15 @@ class Stopper:
         self._senders: list[threading.Thread] = []
         self._sending = threading.Lock()
         self._wishes = queue.SimpleQueue[None]()  # unlike a lock, it is safe in a signal's handler
+
+    def __enter__(self) -> Self:
         threading.Thread(target=self._serve, daemon=True).start()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._on_signal)
+        self._handlers = {one: signal.signal(one, self._on_signal) for one in (signal.SIGINT, signal.SIGTERM)}
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
 
     def add(self, run: Followed) -> None:
         self._runs += [run] * (run.how != "complete")

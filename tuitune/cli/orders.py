@@ -14,8 +14,7 @@ from tuitune.engine.errors import printable
 from tuitune.engine.libraries.registry import describe
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.service.host import Host
-from tuitune.engine.service.questions import Begin, Place, Survey
-from tuitune.engine.service.starting import Beginning
+from tuitune.engine.service.questions import Begin, Begun, Place, Survey
 
 _WOULD = {
     "started": "would tune",
@@ -60,40 +59,42 @@ def orders_for(host: Host, selection: Selection, arguments: Namespace) -> list[O
 def dry_run(arguments: Namespace, as_json: bool = False) -> int:
     selection = selection_of(arguments)
 
-    def foresee(host: Host) -> list[tuple[Order, Beginning]]:
-        return [(order, host.ask_once(order.begin).how) for order in orders_for(host, selection, arguments)]
+    def foresee(host: Host) -> list[tuple[Order, Begun]]:
+        return [(order, host.ask_once(order.begin)) for order in orders_for(host, selection, arguments)]
 
     with hosts_of(arguments) as hosts:
         errands = Errands(hosts, foresee)
         for host, outlooks in errands.finished():
-            for order, how in outlooks:
-                print(_as_json(host, order, how) if as_json else _as_text(host, order, how))
+            for order, outlook in outlooks:
+                print((_as_json if as_json else _as_text)(host, order, outlook))
     return Exit.ERROR if errands.has_failed else Exit.DONE
 
 
-def _as_text(host: Host, order: Order, how: Beginning) -> str:
-    request = order.begin.request
-    cases, variants = (
-        formatting.count(len(request.cases), "case"),
-        formatting.count(request.variants, "variant"),
-    )
-    budget = f", for at most {formatting.duration(request.budget)}" if request.budget else ""
-    heading = f"{order.place.listing.device.name}: {_WOULD[how]} {cases}, up to {variants} each{budget}."
-    lines = [f"  {describe(case).title}" for case in request.cases]
+def _as_text(host: Host, order: Order, outlook: Begun) -> str:
+    request, done = order.begin.request, set(outlook.done)
+    cases = formatting.count(len(request.cases), "case")
+    heading = f"{order.place.listing.device.name}: {_WOULD[outlook.how]} {cases}"
+    heading += f" ({len(done):,} of them done)" * (0 < len(done) < len(request.cases))
+    heading += f", up to {formatting.count(request.variants, 'variant')} each"
+    heading += f", for at most {formatting.duration(request.budget)}." if request.budget else "."
+    lines = [f"  {describe(case).title}" + "  done" * (case.key in done) for case in request.cases]
     return printable("\n".join([host.naming(heading), *lines, f"Database: {order.place.path}"]))
 
 
-def _as_json(host: Host, order: Order, how: Beginning) -> str:
-    request = order.begin.request
+def _as_json(host: Host, order: Order, outlook: Begun) -> str:
+    request, done = order.begin.request, set(outlook.done)
     return json.dumps(
         {
             "event": "plan",
             "host": None if host.is_local else host.name,
             "device": order.place.listing.device.name,
-            "how": how,
+            "how": outlook.how,
             "path": str(order.place.path),
             "cases": len(request.cases),
             "variants": request.variants,
-            "plan": [{"case": case.key, **describe(case).facts} for case in request.cases],
+            "budget": request.budget,
+            "plan": [
+                {"case": one.key, **describe(one).facts, "done": one.key in done} for one in request.cases
+            ],
         }
     )

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
                 statuses.append(Exit.ERROR)
         return runs
 
-    with hosts_of(arguments) as hosts:
+    with stopper, hosts_of(arguments) as hosts:
         detach = arguments.detach
         if detach and "SLURM_JOB_ID" in os.environ and any(host.is_local for host in hosts):
             warn("Slurm ends a job's processes when its script ends, so this stays in the foreground")

@@ -233,6 +233,7 @@ def test_a_full_disk_pauses_the_run_until_there_is_room(runs, db, tuitune):
         assert runs.finish().outcomes == {"ok": 40}
 
 
+@pytest.mark.slow
 def test_a_full_scratch_disk_pauses_the_run_and_blames_no_variant(runs, scratches, tmp_path, monkeypatch):
     monkeypatch.delenv("SHARED_POCL_CACHE")
     runs.plant("waits")
@@ -284,6 +285,7 @@ def test_a_run_reports_a_torn_end_and_damage_and_repeats_only_what_they_lost(run
     assert any("1 damaged place" in note for note in runs.notes)
 
 
+@pytest.mark.slow
 def test_a_short_soak_of_kills_and_pauses_loses_and_doubles_no_trial(runs):
     tally = soak(runs, blows=8, seed=0)
     assert min(tally[blow] for blow in ("worker", "engine", "viewer", "pause")) == 2

@@ -1,22 +1,19 @@
 """`tuitune tune` as a person or a script meets it: signals, hangups, closed pipes and SSH."""
 
 import contextlib
-import getpass
 import json
 import os
 import pty
 import shlex
-import shutil
 import signal
-import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.engine.planted import is_gone, wait_for
 from tests.engine.planted_fixtures import pocl, runs  # noqa: F401
+from tests.engine.remote.fixtures import sshd, tuitune_there  # noqa: F401
 from tuitune.engine.host import children
 from tuitune.engine.service.client import logout_warning
 from tuitune.engine.store.database import Database
@@ -32,9 +29,9 @@ def tune(runs, *more):
 
 
 @contextlib.contextmanager
-def running(command, **options):
+def running(command, variables=None, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    with subprocess.Popen(command, env=children.environment(), **options) as process:
+    with subprocess.Popen(command, env=children.environment() | (variables or {}), **options) as process:
         try:
             yield process
         finally:
@@ -169,42 +166,10 @@ def test_all_devices_are_tuned_at_once(runs, db, tuitune, monkeypatch):
     assert stopped.stdout.count("stopped") == len(databases_in(db)) == 2
 
 
-@pytest.fixture
-def ssh(tmp_path):
-    """The client's command for a server of the test's own, on loopback, with throwaway keys."""
-    sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
-    if not sshd:
-        pytest.skip("openssh-server is not installed")
-    if os.getuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)  # a server run by root insists on it
-    for key in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as placeholder:
-        port = placeholder.getsockname()[1]
-    (tmp_path / "known").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
-    settings = {
-        "ListenAddress": f"127.0.0.1:{port}",
-        "HostKey": tmp_path / "host",
-        "AuthorizedKeysFile": tmp_path / "user.pub",
-        "AuthenticationMethods": "publickey",
-        "PidFile": "none",
-        "StrictModes": "no",
-    }
-    (tmp_path / "config").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
-    with running([sshd, "-D", "-e", "-f", tmp_path / "config"]) as server:
-        assert "listening" in server.stderr.readline()
-        options = ["-F", "none", "-o", f"UserKnownHostsFile={tmp_path / 'known'}", "-o", "BatchMode=yes"]
-        options += ["-o", "IdentityAgent=none", "-i", tmp_path / "user", "-p", str(port)]
-        yield ["ssh", "-tt", *options, f"{getpass.getuser()}@127.0.0.1"]
-
-
-def test_a_run_started_over_ssh_survives_the_client_being_killed_and_is_attached_to_again(runs, db, ssh):
-    kept = [
-        f"{name}={value}"
-        for name, value in children.environment().items()
-        if name.endswith(("PATH", "VENDORS"))
-    ]
-    command = [*ssh, shlex.join(["env", *kept, *tune(runs, "--db", str(db), "--json")])]
+@pytest.mark.slow
+def test_a_run_started_over_ssh_survives_the_client_being_killed_and_is_attached_to_again(runs, db, sshd):
+    words = shlex.join(tune(runs, "--db", str(db), "--json")[3:])
+    command = [*sshd.client(), "-tt", "box", f"{tuitune_there()} {words}"]
     with running(command, stdin=subprocess.PIPE) as client:
         assert json.loads(client.stdout.readline())["how"] == "started"
         engine = runs.engine
