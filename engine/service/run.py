@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Literal
 
 from tuitune.engine import version
+from tuitune.engine.benchmark.host_rates import host_rates
 from tuitune.engine.errors import StorageError, TuituneError
 from tuitune.engine.host.node import boot_id
 from tuitune.engine.libraries.registry import load_tunable
 from tuitune.engine.planning.plan import joined, plan_records
 from tuitune.engine.service import last_words
 from tuitune.engine.service.protocol import PAUSED, RESUMED, Command, Job, Live
-from tuitune.engine.store.records import Ended, Started
+from tuitune.engine.store.records import Ended, HostRates, Started
 from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.engine.tuning.agenda import Agenda
 from tuitune.engine.tuning.blame import DeviceFault
@@ -122,7 +123,14 @@ class Run:
                 if version.installed() != version.RUNNING:  # a late import got the new code
                     message = str(version.Upgraded())
                 self._note(message, traceback.format_exc())
-        return self._end(Ended(at=time.time(), reason=reason, seconds=self._seconds, message=message))
+        host = await self._host_rates() if reason in ("complete", "budget") else None
+        return self._end(Ended(time.time(), reason, self._seconds, message, host))
+
+    async def _host_rates(self) -> HostRates | None:
+        states = self._writer.database.select(case.key for case in self._job.request.cases)
+        work = asyncio.create_task(host_rates(states, self._job.limits.host_blas))
+        await self._unless_interrupted(work, None)
+        return None if work.cancelled() else work.result()
 
     def _end(self, ended: Ended) -> Ended:
         path = self._writer.database.path
@@ -179,7 +187,7 @@ class Run:
             await tuning.release()
             self._earlier_seconds, self._tuning = self._seconds, None
 
-    async def _unless_interrupted(self, work: asyncio.Task[None], limit: float | None) -> bool:
+    async def _unless_interrupted(self, work: asyncio.Task[object], limit: float | None) -> bool:
         interruption = asyncio.create_task(self._wanted_changed.wait())
         await asyncio.wait([work, interruption], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
         interruption.cancel()

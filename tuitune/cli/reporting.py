@@ -16,6 +16,7 @@ from tuitune.cli.exits import Exit, warn
 from tuitune.cli.watching import device_name, host_flag
 from tuitune.display import alerts, formatting, results
 from tuitune.display.drawing import for_terminal, labelled, show
+from tuitune.display.standing import host_facts
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.registry import describe
@@ -241,6 +242,7 @@ class JsonLines(Reporter):
             percent=progress.percent,
             status=int(status),
             **_workload(watch, request),
+            **host_facts(ended, watch.database.select(case.key for case in request.cases)),
         )
 
     def never_ran(self, watch: Watch, why: str, status: Exit) -> None:
