@@ -15,7 +15,7 @@ import random
 from pathlib import Path
 from statistics import geometric_mean
 
-from contestants import CuBlas, OpenBlas, Tuitune, WithoutDatabase
+from contestants import Tuitune, WithoutDatabase, usual_peer
 from speed import measure
 
 from tuitune.engine.opencl.describe import describe
@@ -108,7 +108,7 @@ def main():
         return
     queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
     device = describe(queue.device)
-    contestants = Tuitune(queue), WithoutDatabase(queue), OpenBlas() if device.is_cpu else CuBlas()
+    contestants = Tuitune(queue), WithoutDatabase(queue), usual_peer(device)
     print(f"{device.name}, driver {device.driver}")
     for path in arguments.files:
         time_file(path, contestants, arguments.turns)

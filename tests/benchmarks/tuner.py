@@ -78,7 +78,7 @@ def as_it_was(path, length):
 
 
 def race(problem):
-    from contestants import CuBlas, OpenBlas, Tuitune
+    from contestants import Tuitune, usual_peer
     from speed import measure
 
     from tuitune import blas
@@ -94,13 +94,15 @@ def race(problem):
                 moments[f"run {run}, {effort}, {age:5.1f} s, {winner.trials:3} trials"] = folder, winner, []
 
         queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
-        is_cpu = describe(queue.device).is_cpu
-        contestants = Tuitune(queue), OpenBlas() if is_cpu else CuBlas()
+        device = describe(queue.device)
+        contestants = Tuitune(queue), usual_peer(device)
         for _ in range(3):
             for folder, _, ratios in moments.values():
                 os.environ["TUITUNE_DB"] = str(folder)
                 blas.reload()
-                ours, theirs = measure(problem, contestants, turns=1, repeats=7, rest=0.15 * is_cpu).values()
+                ours, theirs = measure(
+                    problem, contestants, turns=1, repeats=7, rest=0.15 * device.is_cpu
+                ).values()
                 ratios.append(theirs / ours)
         for label, (_, winner, ratios) in moments.items():
             print(f"{label}: {median(ratios):.3f} of {contestants[1].name}  {winner.variant}")
