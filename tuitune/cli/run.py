@@ -1,5 +1,6 @@
 """`tuitune run`."""
 
+import errno
 import json
 import re
 import shlex
@@ -19,7 +20,7 @@ from tuitune.engine.planning.shapes.columns import row_start
 from tuitune.engine.store.folder import database_folder
 from tuitune.library.recording import EMPTY, HEADER, Recording
 from tuitune.native import compiling, environment
-from tuitune.native.supervising import end_as, supervise
+from tuitune.native.supervising import CannotRun, end_as, supervise
 from tuitune.native.tally import Tally, read_tally, start_tally
 from tuitune.native.wire import Reason
 
@@ -32,6 +33,7 @@ _REASONS = {
     Reason.OVERLAP: "with an output that overlaps an input",
     Reason.FORKED: "in a forked child",
     Reason.BUSY: "while another thread had the device",
+    Reason.UNSUITED: "on a thread with a small stack or directed rounding",
     Reason.NO_MEMORY: "for want of memory",
     Reason.UNAVAILABLE: "with no device or kernel",
 }
@@ -75,7 +77,13 @@ def run(arguments: Namespace) -> int:
 
     saver = Saver(folder, arguments.force)
     _reserve_files(arguments.record, arguments.json, saver)
-    status, tally = _run_counted(command, present | settings, bool(arguments.record))
+    try:
+        status, tally = _run_counted(command, present | settings, bool(arguments.record))
+    except CannotRun as error:
+        warn(f"cannot run {command[0]}: {error.strerror}")
+        return 127 if error.errno == errno.ENOENT else 126  # as a shell does
+    except OSError as error:
+        raise TuituneError(f"cannot start the program: {error.strerror}") from None
     tally = tally._replace(trouble=obstacle or tally.trouble)
     notes = [_summary(tally)]
     if arguments.record:
@@ -102,12 +110,9 @@ def _reserve_files(record: Path | None, summary: Path | None, saver: Saver) -> N
 
 
 def _run_counted(command: list[str], variables: dict[str, str], records: bool) -> tuple[int, Tally]:
-    try:
-        with tempfile.NamedTemporaryFile(dir=socket_folder(), suffix=".tally") as file:
-            start_tally(file, records)
-            return supervise(command, variables | {"TUITUNE_TALLY": file.name}), read_tally(file)
-    except OSError as error:
-        raise TuituneError(f"cannot start the program: {error.strerror}") from None
+    with tempfile.NamedTemporaryFile(dir=socket_folder(), suffix=".tally") as file:
+        start_tally(file, records)
+        return supervise(command, variables | {"TUITUNE_TALLY": file.name}), read_tally(file)
 
 
 def _summary(tally: Tally) -> str:

@@ -17,7 +17,7 @@ from tuitune.library import tracing
 from tuitune.native import host_device, rates
 from tuitune.native.line import HungUp, Line
 from tuitune.native.recipes import Site
-from tuitune.native.remote import WORD
+from tuitune.native.remote import WORD, describe_remote
 from tuitune.native.wire import HostLibrary, Key, Kind, Timing
 
 
@@ -30,8 +30,7 @@ class Helper:
         try:
             return self._answer(kind, data)
         except Exception as error:
-            if tracing.is_logging():
-                tracing.log(f"passed on: {error}")
+            tracing.log(f"passed on: {error}")
             raise
 
     def _answer(self, kind: Kind, data: bytes) -> bytes:
@@ -39,7 +38,9 @@ class Helper:
             case Kind.PLAN:
                 key = Key.from_buffer_copy(data)
                 if key.site not in self._sites or self._sites[key.site].serial != key.serial:
-                    self._sites[key.site] = Site(self.line, key)
+                    self._sites[key.site] = Site(
+                        self.line, describe_remote(self.line, key.device), key.serial
+                    )
                 return self._sites[key.site].recipe(key)
             case Kind.CHOOSE:
                 return bytes(host_device.find(self.line, self._listing()))
@@ -48,8 +49,8 @@ class Helper:
                 return bytes(rates.rates_for(library, self._time, lambda: self._listing().device.name))
         raise ValueError(f"{kind.name} is no request")
 
-    def _time(self, size: int) -> Timing:
-        return Timing.from_buffer_copy(self.line.ask(Kind.TIME, WORD.pack(size)))
+    def _time(self, kind: Kind, size: int) -> Timing:
+        return Timing.from_buffer_copy(self.line.ask(kind, WORD.pack(size)))
 
     def _listing(self) -> Listing:
         if isinstance(self._choice, TuituneError):
@@ -66,7 +67,8 @@ class Helper:
 
 if __name__ == "__main__":
     helper = Helper(cast(BinaryIO, socket.socket(fileno=0).makefile("rwb")))
-    sys.stderr = helper.line
+    if tracing.is_logging():  # or else stderr is /dev/null, and the program's stays its own
+        sys.stderr = helper.line
     with contextlib.suppress(HungUp):
         helper.line.listen()
     os._exit(0)

@@ -16,7 +16,7 @@ from tuitune.library import tracing
 from tuitune.native.compiling import kept_folders
 from tuitune.native.interfaces import ROUTINES
 from tuitune.native.line import Refused
-from tuitune.native.wire import HostLibrary, Rates, Timing
+from tuitune.native.wire import HostLibrary, Kind, Rates, Timing
 
 _SIZES = {2: (1024, 2048, 4096), 3: (256, 512, 1024, 2048, 4096)}  # by level
 _LONG_ENOUGH = 0.05  # seconds on either side, after which no larger size is timed
@@ -28,30 +28,27 @@ _VARIABLES = (
     "CUDA_VISIBLE_DEVICES",
     "ROCR_VISIBLE_DEVICES",
 )
+_Timer = Callable[[Kind, int], Timing]
 
 
-def rates_for(
-    library: HostLibrary, time_size: Callable[[int], Timing], device_name: Callable[[], str]
-) -> Rates:
+def rates_for(library: HostLibrary, time_size: _Timer, device_name: Callable[[], str]) -> Rates:
     """The device is looked for only if the rates are unknown: they may well say that it is not needed."""
     routine = ROUTINES[library.shape.routine]
     name = library.shape.precision.decode() + routine.name
     path = _path_for(name, library)
     timings = _read(path)
-    if not timings:
+    if not timings or _was_disturbed(timings[0], time_size(Kind.TIME_HOST, _SIZES[routine.level][0])):
         device = device_name()
-        if tracing.is_logging():
-            tracing.log(f"timing {name} in {os.fsdecode(library.path)} and on {device}")
+        tracing.log(f"timing {name} in {os.fsdecode(library.path)} and on {device}")
         timings = _measure(_SIZES[routine.level], time_size)
         if not timings:
             raise TuituneError(f"{name} could not be timed on {device}")
         _write(path, timings, {"routine": name, "library": os.fsdecode(library.path), "device": device})
-    if tracing.is_logging():
-        times = ", ".join(
-            f"{size}: {one.host * 1e3:.3g} and {one.device * 1e3:.3g}"
-            for size, one in zip(_SIZES[routine.level], timings, strict=False)
-        )
-        tracing.log(f"{name}: milliseconds on the host and on the device at size {times}; file {path}")
+    times = ", ".join(
+        f"{size}: {one.host * 1e3:.3g} and {one.device * 1e3:.3g}"
+        for size, one in zip(_SIZES[routine.level], timings, strict=False)
+    )
+    tracing.log(f"{name}: milliseconds on the host and on the device at size {times}; file {path}")
     return fitted(timings)
 
 
@@ -67,11 +64,16 @@ def fitted(timings: Sequence[Timing]) -> Rates:
     )
 
 
-def _measure(sizes: Sequence[int], time_size: Callable[[int], Timing]) -> list[Timing]:
+def _was_disturbed(kept: Timing, present: Timing) -> bool:
+    """Rates from a moment when the cores were busy would send the device calls that it makes slower."""
+    return bool(kept.host > 2 * present.host)
+
+
+def _measure(sizes: Sequence[int], time_size: _Timer) -> list[Timing]:
     timings: list[Timing] = []
     with contextlib.suppress(Refused):  # too large for the memory, say
         for size in sizes:
-            timings.append(last := time_size(size))
+            timings.append(last := time_size(Kind.TIME, size))
             if max(last.host, last.device) > _LONG_ENOUGH:
                 break
     return timings

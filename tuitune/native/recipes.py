@@ -9,12 +9,13 @@ from tuitune.engine.libraries.lookup import Choice, Lookup
 from tuitune.engine.libraries.planner import Planner
 from tuitune.engine.store.folder import database_folder
 from tuitune.kernels.model.call import Call
+from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.launch import Launch, workspace_bytes
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.library import tracing
 from tuitune.native.calls import call_of
 from tuitune.native.line import Line, Refused
-from tuitune.native.remote import WORD, RemotePrograms, describe_remote
+from tuitune.native.remote import WORD, RemotePrograms
 from tuitune.native.wire import CALLERS, KEPT_SHARE, MOST_INTEGERS, Key, Kind, Recipe, Step
 
 # A second plan with the operands this much further on shows which integers follow which offset.
@@ -25,11 +26,11 @@ _Built = list[tuple[Launch, int]]
 class Site:
     """One device in one of the program's contexts."""
 
-    def __init__(self, line: Line, key: Key) -> None:
-        self.serial, self._line, self._device = key.serial, line, describe_remote(line, key.device)
+    def __init__(self, line: Line, device: Device, serial: int) -> None:
+        self.serial, self._line, self._device = serial, line, device
         self._lookup = Lookup(database_folder(), self._device)
         self._programs = RemotePrograms(line, self._device, self._lookup.binary)
-        self._planner = Planner(self._lookup, tracing.log)
+        self._planner = Planner(self._lookup, self._warn)
 
     def recipe(self, key: Key) -> bytes:
         call = call_of(key, key.alignment)
@@ -52,6 +53,10 @@ class Site:
         steps = [_step(*one, other) for one, (other, _) in zip(built, shifted, strict=True)]
         recipe = Recipe(len(steps), _workspace_of(built), self._device.global_memory // KEPT_SHARE)
         return b"".join(map(bytes, [recipe, *steps]))
+
+    def _warn(self, text: str) -> None:
+        tracing.log(text)
+        self._line.ask(Kind.NOTE, text.encode(errors="replace"))
 
     def _make_room(self, needed: int) -> bool:
         try:

@@ -9,8 +9,6 @@ import socket
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from tuitune.engine.errors import printable
-
 _SET_PARENT_DEATH_SIGNAL = 1
 _FORWARDED = signal.valid_signals() - {
     *(signal.SIGKILL, signal.SIGSTOP, signal.SIGCHLD),
@@ -19,11 +17,15 @@ _FORWARDED = signal.valid_signals() - {
 _GROUPS_LAG = 0.02  # seconds in which a sender that goes through a job's processes reaches the next
 
 
+class CannotRun(OSError):
+    """The program itself is missing, or is not one that can be run."""
+
+
 def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """The program's status, negative for a signal. The forwarded signals stay blocked."""
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, no status is kept
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_FORWARDED, signal.SIGCHLD})
-    parent = os.getpid()
+    parent, (failure, failure_inlet) = os.getpid(), os.pipe()
     if not (child := os.fork()):
         _die_with(parent)
         signal.signal(signal.SIGCHLD, on_child)
@@ -32,7 +34,12 @@ def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
         if callable(signal.getsignal(signal.SIGINT)):
             signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        _become(command, environment)
+        _become(command, environment, failure_inlet)
+    os.close(failure_inlet)
+    with os.fdopen(failure, "rb") as pipe:
+        if code := pipe.read():
+            os.waitpid(child, 0)
+            raise CannotRun(code[0], os.strerror(code[0]))
     _let_go_of_streams()
     with contextlib.closing(_Witness()) as witness:
         while not (ended := os.waitpid(child, os.WNOHANG))[0]:
@@ -56,16 +63,14 @@ def end_as(status: int) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
+def _become(command: Sequence[str], environment: Mapping[str, str], failure_inlet: int) -> NoReturn:
     """Through the C library, which finds a program and runs a script without a first line as a shell does."""
     words = [*map(os.fsencode, command), None]
     variables = [*(os.fsencode(f"{name}={value}") for name, value in environment.items()), None]
     library = ctypes.CDLL(None, use_errno=True)
     library.execvpe(words[0], *((ctypes.c_char_p * len(one))(*one) for one in (words, variables)))
-    error = OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    with contextlib.suppress(OSError):
-        os.write(2, os.fsencode(f"tuitune: cannot run {printable(command[0])}: {error.strerror}\n"))
-    os._exit(127 if isinstance(error, FileNotFoundError) else 126)
+    os.write(failure_inlet, bytes([ctypes.get_errno()]))
+    os._exit(1)
 
 
 def _die_with(parent: int) -> None:

@@ -23,6 +23,7 @@ class Reason(IntEnum):
     OVERLAP = auto()
     FORKED = auto()
     BUSY = auto()
+    UNSUITED = auto()
     NO_MEMORY = auto()
     UNAVAILABLE = auto()
 
@@ -38,6 +39,7 @@ class Kind(IntEnum):
     RATE = auto()  # HostLibrary -> Rates
     # The helper asks
     SAY = auto()  # text for the program's stderr
+    NOTE = auto()  # a trouble, for the line at the end
     DEVICE_INFO = auto()  # Query -> its value
     PLATFORM_INFO = auto()
     LIST_DRIVER = auto()  # the file of an installable driver -> its devices
@@ -48,6 +50,7 @@ class Kind(IntEnum):
     GROUP_LIMIT = auto()  # kernel -> items
     MAKE_ROOM = auto()  # bytes of workspace
     TIME = auto()  # a size -> Timing
+    TIME_HOST = auto()  # the same without the device
 
 
 def _of(kind: Any, names: str) -> list[tuple[str, Any]]:

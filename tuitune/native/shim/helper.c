@@ -72,9 +72,10 @@ static bool receive(Message *message) {
   return false;
 }
 
-static Message say(const Message *text) {
-  ssize_t written = write(STDERR_FILENO, text->data, text->size);
-  return message_of(written < 0 ? REFUSAL : ANSWER, NULL, 0);
+static Message report(const Message *text) {
+  if (text->kind == NOTE) note_trouble(text->data);
+  bool is_done = text->kind == NOTE || write(STDERR_FILENO, text->data, text->size) >= 0;
+  return message_of(is_done ? ANSWER : REFUSAL, NULL, 0);
 }
 
 Message ask_helper(Kind kind, const void *data, size_t size, size_t least, Responder *respond, void *context) {
@@ -88,7 +89,7 @@ Message ask_helper(Kind kind, const void *data, size_t size, size_t least, Respo
       free(heard.data);
       return (Message){REFUSAL, 0, NULL};
     }
-    Message reply = heard.kind == SAY ? say(&heard) : respond(&heard, context);
+    Message reply = heard.kind == SAY || heard.kind == NOTE ? report(&heard) : respond(&heard, context);
     is_sent = reply.data ? send_message(reply.kind, reply.data, reply.size) : send_message(REFUSAL, NULL, 0);
     free(heard.data);
     free(reply.data);

@@ -31,6 +31,9 @@ int spawn_helper(void);
 /* signals.c */
 sigset_t block_signals(void);
 void restore_signals(const sigset_t *mask);
-typedef struct { struct sigaction of[NSIG]; } Handlers;
+typedef struct {
+  struct sigaction of[NSIG];
+  stack_t stack; /* this thread's, for its handlers */
+} Handlers;
 void save_handlers(Handlers *saved);
 void undo_drivers_handlers(const Handlers *saved, void *driver);

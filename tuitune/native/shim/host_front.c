@@ -1,4 +1,5 @@
 /* Calls of a host BLAS: decides which of them are worth their copies. */
+#include <fenv.h>
 #include <pthread.h>
 #include <time.h>
 
@@ -6,6 +7,7 @@
 
 #define MARGIN 0.85 /* of the host's time, that the device must be expected to stay under */
 #define MOST_SLOW_CALLS 3
+#define LEAST_STACK_BYTES (1 << 20)
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
@@ -49,7 +51,21 @@ void wait_for_host_call(void) {
   if (pthread_mutex_timedlock(&turn, &deadline) == 0) pthread_mutex_unlock(&turn);
 }
 
+/* A driver's compiler needs far more than a BLAS. The size of a coroutine's stack is unknown. */
+static bool has_stack_for_a_driver(void) {
+  static THREAD_LOCAL void *lowest;
+  static THREAD_LOCAL size_t size;
+  pthread_attr_t attributes;
+  if (!size && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+  }
+  size_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+  return left >= LEAST_STACK_BYTES && left < size;
+}
+
 Reason serve_host_call(Call *call) {
+  if (fegetround() != FE_TONEAREST || !has_stack_for_a_driver()) return UNSUITED;
   Span span;
   const void *roots[3] = {0};
   int64_t origins[3];

@@ -55,29 +55,36 @@ static bool make_trial(Trial *trial, const Call *model, int64_t size, void *memo
   return read_arguments(&trial->call) == SERVED;
 }
 
-/* The device comes first, since a library's threads go on spinning after a call. */
-static bool time_both(const Call *call, Timing *best) {
-  *best = (Timing){call->flops, bytes_copied(call), INFINITY, INFINITY, INFINITY};
+static bool time_device(const Call *call, Timing *best) {
   for (int repeat = 0; repeat <= REPEATS; repeat++) { /* the first one allocates, and may compile */
     Timing timing = {0};
     if (run_on_device(call, &timing) != SERVED) return false;
     if (timing.device < best->device) best->device = timing.device, best->kernels = timing.kernels;
     if (repeat && timing.device > ENOUGH_SECONDS) break;
   }
+  return true;
+}
+
+static void time_host(const Call *call, Timing *best) {
   for (int repeat = 0; repeat < REPEATS && (!repeat || best->host < ENOUGH_SECONDS); repeat++) {
     double start = now();
     call->signature->forward(call->real->function, call->arguments);
     best->host = fmin(best->host, now() - start);
   }
-  return true;
 }
 
 static Message time_size(const Message *question, void *model) {
-  if (question->kind != TIME) return find_devices(question, NULL);
+  if (question->kind != TIME && question->kind != TIME_HOST) return find_devices(question, NULL);
   Trial trial;
-  Timing timing;
+  Timing timing = {.host = INFINITY, .device = INFINITY};
   void *memory[3] = {0};
-  bool is_timed = make_trial(&trial, model, *(int64_t *)question->data, memory) && time_both(&trial.call, &timing);
+  bool is_timed = make_trial(&trial, model, *(int64_t *)question->data, memory);
+  /* The device comes first, since a library's threads go on spinning after a call. */
+  if (is_timed && question->kind == TIME) is_timed = time_device(&trial.call, &timing);
+  if (is_timed) {
+    time_host(&trial.call, &timing);
+    timing.flops = trial.call.flops, timing.bytes = bytes_copied(&trial.call);
+  }
   for (int which = A; which <= C; which++) free(memory[which]);
   return is_timed ? message_of(ANSWER, &timing, sizeof timing) : refusal("");
 }

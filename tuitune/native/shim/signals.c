@@ -18,6 +18,7 @@ sigset_t block_signals(void) {
 void restore_signals(const sigset_t *mask) { pthread_sigmask(SIG_SETMASK, mask, NULL); }
 
 void save_handlers(Handlers *saved) {
+  sigaltstack(NULL, &saved->stack);
   for (int number = 1; number < NSIG; number++)
     if (sigaction(number, NULL, &saved->of[number]) != 0) saved->of[number].sa_handler = SIG_DFL;
 }
@@ -31,8 +32,9 @@ static bool came_with(void *driver, void *function) {
   return owner;
 }
 
-/* PoCL swallows SIGFPE, and LLVM takes a dozen signals. What another thread has set meanwhile stays. */
+/* PoCL swallows SIGFPE, and LLVM takes a dozen signals and their stack. What another thread has set meanwhile stays. */
 void undo_drivers_handlers(const Handlers *saved, void *driver) {
+  sigaltstack(&saved->stack, NULL);
   struct sigaction found;
   for (int number = 1; driver && number < NSIG; number++)
     if (sigaction(number, NULL, &found) == 0 && found.sa_handler != saved->of[number].sa_handler &&

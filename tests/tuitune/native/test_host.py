@@ -1,0 +1,106 @@
+"""A C program on a host BLAS, and all that may go wrong under it."""
+
+import json
+import os
+
+import psutil
+import pytest
+
+ALWAYS = ["--always"]
+
+
+def build_client(run, integer="int32_t"):
+    run.compile("stand_in_blas.c", "-shared", "-fPIC", f"-DINTEGER={integer}", name="libstandin.so")
+    return run.compile("host_client.c", "-lstandin", "-ldl", f"-DINTEGER={integer}")
+
+
+def outcome(ran):
+    """The calls served, those passed on by reason, and those that the first process's library got."""
+    return ran.facts["served"], ran.facts["reasons"], int(ran.stdout.split()[-1])
+
+
+def helpers_on(db):
+    return [
+        process
+        for process in psutil.process_iter(["cmdline", "environ"])
+        if "tuitune.native.helper" in (process.info["cmdline"] or ())
+        and (process.info["environ"] or {}).get("TUITUNE_DB") == str(db)
+    ]
+
+
+def test_threads_children_signals_and_descriptors_stay_the_programs_own(run_c):
+    steps = "small-stack upward threads signals fork 8 invalid wide overlap 0 descriptors 8"
+    ran = run_c(build_client(run_c), *steps.split(), flags=ALWAYS)
+    passed_on = {"unsuited": 11, "forked": 1, "invalid": 2, "overlap": 1, "unavailable": 1}
+    assert outcome(ran) == (44, passed_on, 15)
+    assert ran.stderr.startswith("tuitune: served 44 calls on ") and ran.stderr.count("\n") == 1
+
+
+def test_a_library_with_long_integers_under_the_plain_names_is_served(run):
+    ran = run(build_client(run, "int64_t"), 9, 17, flags=ALWAYS)
+    assert outcome(ran) == (2, {}, 0)
+
+
+def test_when_the_helper_dies_known_calls_are_served_and_new_ones_passed_on(run_c, db):
+    process = run_c.start(build_client(run_c), 8, "wait", 8, 9, flags=ALWAYS)
+    assert process.stdout.readline() == "waiting\n"
+    (helper,) = helpers_on(db)
+    helper.kill()
+    ran = run_c.finish(process, "\n")
+    assert ran.status == 0 and outcome(ran) == (2, {"unavailable": 1}, 1)
+    assert "the helper process has ended" in ran.stderr
+
+
+def test_the_helper_ends_with_a_killed_program(run, db):
+    process = run.start(build_client(run), 8, "wait", flags=ALWAYS)
+    assert process.stdout.readline() == "waiting\n"
+    (helper,) = helpers_on(db)
+    psutil.Process(process.pid).children()[0].kill()
+    ran = run.finish(process)
+    assert ran.status == -9 and ran.facts["served"] == 1
+    assert not psutil.wait_procs([helper], 20)[1] or helper.status() == psutil.STATUS_ZOMBIE
+
+
+def test_without_a_driver_calls_are_passed_on(run, tmp_path):
+    ran = run(build_client(run), 8, 9, flags=ALWAYS, OCL_ICD_VENDORS=tmp_path / "missing.so")
+    assert outcome(ran) == (0, {"unavailable": 2}, 2)
+    assert "nothing was served" in ran.stderr and "OpenCL" in ran.facts["trouble"]
+
+
+def test_a_call_without_memory_is_passed_on_and_the_next_is_served(run):
+    ran = run(build_client(run), "wide", "starve", "wide", flags=ALWAYS)
+    assert outcome(ran) == (2, {"no_memory": 1}, 1)
+
+
+def test_the_output_is_untouched_when_the_device_fails_while_it_comes_back(run_c, listing):
+    driver = listing.details["driver_library"]
+    ran = run_c(build_client(run_c), "damage", "wide", 8, flags=ALWAYS, DRIVER=driver)
+    assert outcome(ran) == (1, {"unavailable": 1}, 1)
+
+
+def test_a_cpu_gets_no_host_call_by_default(run, listing):
+    if not listing.device.is_cpu:
+        pytest.skip("there is a better device")
+    ran = run(build_client(run), 8, 330)
+    assert outcome(ran) == (0, {"slower": 1, "unavailable": 1}, 2)
+    assert "the only device is a CPU" in ran.stderr
+
+
+@pytest.mark.slow
+def test_rates_are_measured_once_and_decide_where_a_call_goes(run, listing, tmp_path):
+    client, cache = build_client(run), tmp_path / "cache"
+    variables = {"XDG_CACHE_HOME": cache, "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"], "TUITUNE_LOG": 1}
+
+    def run_with(host, device):
+        """In seconds at the first size. The stand-in takes some hundredths."""
+        for path in cache.glob("tuitune/rates/*"):
+            first = json.loads(path.read_text())["timings"][0]
+            first |= {"host": host, "device": device, "kernels": device / 2}
+            path.write_text(json.dumps({"timings": [first]}))
+        ran = run(client, 8, 330, TUITUNE_DEVICE=listing.id, **variables)
+        return ran.facts["served"], "timing dgemm in" in ran.stderr
+
+    assert run_with(None, None)[1]
+    assert run_with(host=1e-3, device=1e-4) == (1, False)
+    assert run_with(host=1e-3, device=1e-3) == (0, False)
+    assert run_with(host=100, device=1e-4)[1], "rates from a busy moment are measured again"
