@@ -25,6 +25,7 @@ Facts = dict[str, Any]
 _PACKAGES = ("pyopencl", "numpy", "msgpack", "psutil", "textual", "rich")
 _MOST_KINDS = 20  # for each outcome, the commonest
 _MOST_NOTES = 30  # the latest
+_WITHHELD = "left out, since the kernel is the user's own"
 
 
 def gather(folder: Path, found: Inventory) -> Facts:
@@ -97,10 +98,14 @@ def _database(database: Database, sources: dict[str, str]) -> Facts:
     }
 
 
+def _is_private(state: CaseState) -> bool:
+    return bool((kind := library_of(state.case)) and kind.is_private)
+
+
 def _case_line(state: CaseState) -> str:
     line = f"{state.case.key}: {state.standing}, {len(state.trials)} of {state.variants} variants"
     if state.closed:
-        return f"{line}: {state.closed.reason}"
+        return f"{line}: {_WITHHELD if _is_private(state) else state.closed.reason}"
     return f"{line}, winner {state.winner.variant}" if state.winner else line
 
 
@@ -118,8 +123,8 @@ def _failures(database: Database, sources: dict[str, str]) -> Iterator[Facts]:
         facts |= {"case": latest.case, "variant": latest.variant}
         shown[latest.outcome] += 1
         state = database.cases[latest.case]
-        if (kind := library_of(state.case)) and kind.is_private:  # a compiler's log quotes the source
-            facts |= {"programs": "left out, with the log, since they are the user's"}
+        if _is_private(state):  # a cause or a log may quote the source, or the data
+            facts |= {"cause": _WITHHELD, "programs": _WITHHELD}
         elif shown[latest.outcome] <= _MOST_KINDS:
             facts |= {
                 "log": database.log_at(offset),

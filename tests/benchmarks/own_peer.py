@@ -1,11 +1,10 @@
 """Tunes the convolution of docs/examples with Kernel Tuner and with tuitune, each from cold caches.
 
-    python tests/benchmarks/own_peer.py FOLDER [--size N] [--runs 3]
-    python tests/benchmarks/own_peer.py FOLDER --replay
+    python tests/benchmarks/own_peer.py FOLDER [--size N] [--runs 3] [--replay]
 
 Times are from the start of each process. Kernel Tuner tries every variant, as it does by default, and
-checks none. Its times alone decide how near the best a variant is. `--replay` needs no device: it runs
-Kernel Tuner's other strategies on those results, and adds up what each variant had cost it.
+checks none. Its times alone decide how near the best a variant is. `--replay` runs its other strategies
+on those results, and adds up what each variant had cost it. A FOLDER with results needs no device.
 It needs `pip install kernel_tuner`.
 """
 
@@ -61,16 +60,16 @@ def be_the_peer(folder, size):
     tune_with_peer(folder, size, local_memory)
 
 
-def cold(*words):
+def cold(database, *words):
     """Each line of the output with its time, and the time of the whole."""
     with tempfile.TemporaryDirectory() as caches:
-        names = "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME", "XDG_STATE_HOME", "TUITUNE_DB"
-        began = time.time()
-        env = os.environ | {name: f"{caches}/{name}" for name in names} | {"BEGAN": str(began)}
+        names, began = ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME", "XDG_STATE_HOME"), time.time()
+        env = os.environ | {name: f"{caches}/{name}" for name in names}
+        env |= {"TUITUNE_DB": str(database), "BEGAN": str(began)}
         with subprocess.Popen([sys.executable, "-u", *words], env=env, stdout=subprocess.PIPE) as child:
             lines = [(time.time() - began, line) for line in child.stdout]
-        assert child.returncode == 0
-        return lines, time.time() - began
+        assert child.returncode == 0, lines[-3:]
+        return [(at, json.loads(line)) for at, line in lines if line.startswith(b"{")], time.time() - began
 
 
 def key_of(parameters):
@@ -88,27 +87,29 @@ def peers_results(folder):
     return {key_of(entry): (taken / min(times), end, cost) for entry, taken, end, cost in rows}
 
 
-def compare(folder, size, runs):
-    ours = [
-        cold("-m", "tuitune", "tune", "--kernel", SPEC, "--size", str(size), "--json") for _ in range(runs)
-    ]
-    (folder / "ours.json").write_text(
-        json.dumps([[[t, json.loads(x)] for t, x in lines] for lines, _ in ours])
-    )
-    print("tuitune's runs took", ", ".join(f"{seconds:.1f}" for _, seconds in ours), "s", flush=True)
-    (folder / "peer.json").unlink(missing_ok=True)
-    _, whole = cold(__file__, folder, "--size", str(size), "--peer")
+def measure(folder, size, runs):
+    command = "-m", "tuitune", "tune", "--kernel", SPEC, "--size", str(size), "--json"
+    ours = [cold(folder / f"db-{run}", *command) for run in range(runs)]
+    (folder / "ours.json").write_text(json.dumps(ours))
+    cold(folder, __file__, folder, "--size", str(size), "--peer")
+
+
+def report(folder):
     table = peers_results(folder)
+    whole = max(end for _, end, _ in table.values())
     near = [end for lag, end, _ in table.values() if lag <= NEAR]
     print(f"Kernel Tuner: {len(table)} variants in {whole:.1f} s; {len(near)} are within 3% of the best,")
     print(f"  and it has the first of those after {min(near):.1f} s")
-    for lines, seconds in ours:
-        events = [(at, json.loads(line)) for at, line in lines]
-        trials = sum(event["event"] == "trial" for _, event in events)
-        winners = [(at, table[key_of(e["parameters"])][0]) for at, e in events if e["event"] == "winner"]
-        first = next((f"after {at:.1f} s" for at, lag in winners if lag <= NEAR), "never")
-        print(f"tuitune: {trials} variants in {seconds:.1f} s ({seconds / whole:.2f} of that);", end=" ")
-        print(f"its winner takes {winners[-1][1]:.3f} of the best's time; a winner within 3%: {first}")
+    for events, seconds in json.loads((folder / "ours.json").read_text()):
+        trials, winners = (
+            [(at, table[key_of(one["parameters"])][0]) for at, one in events if one["event"] == kind]
+            for kind in ("trial", "winner")
+        )
+        print(f"tuitune: {len(trials)} variants in {seconds:.1f} s, {seconds / whole:.2f} of that time;")
+        print(f"  its winner takes {winners[-1][1]:.3f} times as long as the best")
+        for name, found in (("trial", trials), ("winner", winners)):
+            first = next((f"after {at:.1f} s" for at, lag in found if lag <= NEAR), "never")
+            print(f"  the first {name} within 3%: {first}")
 
 
 def replay(folder, seeds=10):
@@ -144,11 +145,11 @@ def main():
     arguments = parser.parse_args()
     arguments.folder.mkdir(exist_ok=True)
     if arguments.peer:
-        be_the_peer(arguments.folder, arguments.size)
-    elif arguments.replay:
-        replay(arguments.folder)
-    else:
-        compare(arguments.folder, arguments.size, arguments.runs)
+        return be_the_peer(arguments.folder, arguments.size)
+    if not (arguments.folder / "peer.json").exists():
+        measure(arguments.folder, arguments.size, arguments.runs)
+    report(arguments.folder)
+    return replay(arguments.folder) if arguments.replay else None
 
 
 if __name__ == "__main__":

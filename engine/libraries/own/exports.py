@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from datetime import UTC, datetime
 
 from tuitune.engine.libraries.own.lookup import KernelChoice
@@ -54,8 +53,8 @@ def header(choice: KernelChoice) -> str:
     sized = choice.ensure_sized()
     macros, (global_size, local_size) = sized.macros(choice.parameters), sized.grid(choice.parameters)
     prefix = sized.spec.kernel.upper()
-    flags = [f"-D{name}={value}" for name, value in macros.items()]
-    options = [*sized.spec.options, *(flag if shlex.quote(flag) == flag else f'"{flag}"' for flag in flags)]
+    quoted = {name: f'"{value}"' if " " in str(value) else value for name, value in macros.items()}
+    options = [*sized.spec.options, *(f"-D{name}={value}" for name, value in quoted.items())]
     about = re.sub(r"[^\w ()=,.;+-]", "_", f"{choice.key} on {sized.device.name}", flags=re.ASCII)
     lines = [
         f"{HEADER_START}, for {about}. */",

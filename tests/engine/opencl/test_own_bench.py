@@ -91,7 +91,7 @@ def test_a_default_that_writes_nothing_is_no_reference(tmp_path, trial):
     assert trial(path) == "wrong: it changes nothing in y, so no variant could be checked by it"
 
 
-@pytest.mark.parametrize(("line", "place"), [("", "scale.cl:5"), ("\nint a = oops;", "parts/a.h:2")])
+@pytest.mark.parametrize(("line", "place"), [("", "scale.cl:5"), ("\nvoid f() { oops; }", "parts/a.h:2")])
 def test_a_build_error_has_the_users_own_file_and_line(tmp_path, trial, line, place):
     (tmp_path / "parts").mkdir()
     (tmp_path / "parts" / "a.h").write_text(line)
