@@ -94,6 +94,10 @@ class _Rows:
                 return reduce(np.minimum if name == "min" else np.maximum, map(numbers, node.args))
             case ast.Call(func=ast.Name(id="abs"), args=[operand]):
                 return abs(numbers(operand))
+            case ast.Call(func=ast.Name(id="float"), args=[operand]):
+                return numbers(operand).astype(float)
+            case ast.Call(func=ast.Name(id="sqrt"), args=[operand]):
+                return _exact(np.sqrt(numbers(operand)))
             case ast.Call(func=ast.Name(id="ceil_div" | "round_up" as name), args=[count, step]):
                 steps = -self._arithmetic(ast.FloorDiv(), -numbers(count), size := numbers(step), live)
                 return steps if name == "ceil_div" else self._arithmetic(ast.Mult(), steps, size, live)

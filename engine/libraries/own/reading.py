@@ -42,11 +42,13 @@ _KEYS = (
 
 
 def read_spec(path: Path) -> Spec:
-    """Raises SpecError."""
+    """A source stands for the TOML file beside it. Raises SpecError."""
+    if path.suffix.lower() == ".cl":
+        source, path = path, path.with_suffix(".toml")
+        if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
+            problem = f"this is a source, not a spec; write {path}, which says how to run it"
+            raise SpecError(str(source), "", f"{problem} (see docs/own-kernels.md)")
     label, path = str(path), Path(os.path.abspath(path))  # noqa: PTH100 (without following links)
-    if path.suffix.lower() in (".cl", ".ocl"):
-        beside = f"a TOML file such as {Path(label).with_suffix('.toml')}, which says how to run it"
-        raise SpecError(label, "", f"this is a source, not a spec; name {beside}")
     try:
         text = sources.read_text(path, _MOST_SPEC_BYTES)
     except ValueError as error:

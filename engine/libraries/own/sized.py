@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuitune.engine.libraries.own.array_files import open_array, path_for
+from tuitune.engine.libraries.own.bulk import Unsuited, evaluate_rows
 from tuitune.engine.libraries.own.cases import format_size
 from tuitune.engine.libraries.own.expressions import ExpressionError, evaluate, holds, names_in
 from tuitune.engine.libraries.own.spec import DEVICE_NAMES, Argument, Fill, Size, Spec
@@ -18,6 +19,7 @@ from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import format_bytes
 
 GUARD_BYTES = 2**16  # on each side of an array
+_MOST_SINGLY = 2**18  # elements whose formula is interpreted one by one
 Parameters = Mapping[str, Value]
 
 
@@ -93,9 +95,7 @@ class Sized:
             for fill in filter(None, (argument.fill, argument.expected)):
                 key = self.key_of(argument, fill)
                 if fill.kind == "formula":
-                    self.stored(
-                        key, [self.number(key, fill.formula, {"i": i}) for i in (0, count - 1)], dtype
-                    )
+                    self._check_formula(key, fill.formula, count, dtype)
                 elif not fill.file:
                     self.bounds(argument)
                 elif problem := self._misfit(argument, fill, count):
@@ -113,6 +113,16 @@ class Sized:
             limit = format_bytes(self.device.global_memory)
             return f"the arrays and their copies take {format_bytes(total)}, and the device has {limit}"
         return None
+
+    def _check_formula(self, key: str, formula: str, count: int, dtype: np.dtype[Any]) -> None:
+        ends = 0, count - 1
+        self.stored(key, [self.number(key, formula, {"i": index}) for index in ends], dtype)
+        if count > _MOST_SINGLY and "i" in names_in(formula):
+            try:
+                evaluate_rows(formula, {**self.constants, "i": np.array(ends)})
+            except Unsuited:
+                problem = f"with lists or numbers beyond 2**53 it may fill only {_MOST_SINGLY:,} elements"
+                raise self.spec.error(key, f"{problem}; simplify it, or use a .npy file") from None
 
     def _misfit(self, argument: Argument, fill: Fill, count: int) -> str | None:
         values, is_expected = self.file(argument, fill), fill is argument.expected

@@ -89,7 +89,16 @@ def random_expression(rng, depth):
         "({} < {} <= {})",
         "(not {})",
     ]
-    forms += ["min({}, {})", "abs({})", "ceil_div({}, {})", "round_up({}, {})", "int({})", "({} in [{}, {}])"]
+    forms += [
+        "min({}, {})",
+        "abs({})",
+        "sqrt({})",
+        "float({})",
+        "ceil_div({}, {})",
+        "round_up({}, {})",
+        "int({})",
+        "({} in [{}, {}])",
+    ]
     return rng.choice(forms).format(*(random_expression(rng, rng.randrange(depth)) for _ in range(3)))
 
 

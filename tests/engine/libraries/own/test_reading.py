@@ -39,6 +39,7 @@ MISTAKES = [
     (X, 'x = { file = "x.npy" }', "arguments.x.file", "check the path"),
     (X, 'x = { file = "short.npy", shape = ["n"] }', "arguments.x.file", "has 3 elements, not 1,000"),
     (X, 'x = { file = "objects.npy" }', "arguments.x.file", "numpy.save"),
+    (X, X.replace('["n"]', '[1e7], fill = "gcd(i, 6)"'), "arguments.x.fill", "use a .npy file"),
     (X, "", "arguments", "the kernel takes 4"),
     ('"float", value', '"int", value', "arguments.factor", "mend its type"),
     ('value = "n"', 'value = "n ** 4"', "arguments.n.value", "does not fit into int32"),
@@ -60,9 +61,12 @@ def test_a_mistake_gets_its_file_its_key_and_the_remedy(tmp_path, old, new, key,
     assert str(caught.value).startswith(f"{path}: {key}: ") and remedy in str(caught.value)
 
 
-def test_a_source_in_place_of_a_spec_is_told_what_is_needed(tmp_path):
-    with pytest.raises(SpecError, match=r"not a spec; name a TOML file such as .*scale\.toml"):
-        read_spec(write(tmp_path).with_suffix(".cl"))
+def test_a_source_stands_for_the_spec_beside_it(tmp_path):
+    path = write(tmp_path)
+    assert read_spec(path.with_suffix(".cl")) == read_spec(path)
+    path.unlink()
+    with pytest.raises(SpecError, match=r"scale\.cl: this is a source, not a spec; write .*scale\.toml"):
+        read_spec(path.with_suffix(".cl"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
