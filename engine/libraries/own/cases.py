@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tuitune.engine import codec
 from tuitune.engine.store.records import Case
@@ -11,9 +11,19 @@ LIBRARY = "own"
 
 
 class Details(NamedTuple):
-    size: dict[str, int]
+    names: tuple[str, ...]  # of its sizes
+    shape: tuple[int, ...]
     default: str  # a variant
     checked: str
+    form: str  # always empty, but to the first release a case without one is damage
+
+    @classmethod
+    def of(cls, size: dict[str, int], default: str, checked: str) -> Self:
+        return cls(tuple(size), tuple(size.values()), default, checked, form="")
+
+    @property
+    def size(self) -> dict[str, int]:
+        return dict(zip(self.names, self.shape, strict=False))
 
 
 def row_of(name: str) -> str:
@@ -49,8 +59,8 @@ def details_of(case: Case) -> Details:
 def _unpacked(details: bytes) -> Details:
     try:
         found = codec.from_plain(Details, codec.unpack(details))
-        if all(number > 0 for number in found.size.values()):
+        if all(number > 0 for number in found.shape):
             return found
     except codec.Malformed:
         pass
-    return Details({}, "", "")
+    return Details.of({}, "", "")

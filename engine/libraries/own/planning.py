@@ -38,7 +38,7 @@ def case_of(spec: Spec, size: Size, device: Device) -> Case:
         row=row_of(spec.name),
         column="",
         flops=sized.work,
-        details=codec.other_keys(codec.to_plain(Details(size, variant_of(FAMILY, default), spec.checked))),
+        details=codec.other_keys(codec.to_plain(Details.of(size, variant_of(FAMILY, default), spec.checked))),
         named=True,
         library=LIBRARY,
         origin=shelf.keep(spec),

@@ -129,8 +129,7 @@ class OwnKernel(Tunable):
 
     @classmethod
     def describe(cls, case: Case) -> Description:
-        details = details_of(case)
-        numbers = tuple(details.size.values())
+        numbers = (details := details_of(case)).shape
         return Description(
             title=case.key,
             series=case.row,
