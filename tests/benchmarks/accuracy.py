@@ -39,7 +39,7 @@ def main():
         for one in contestants:
             arrays = [one.put(x) for x in (a, b, np.zeros_like(a))]
             one.call(problem, *arrays)()
-            errors = abs(one.rows(arrays[2], rows) - exact) / unit
+            errors = abs(one.get(arrays[2])[rows] - exact) / unit
             cells.append(f"{errors.max():.3g}, {errors.mean():.2g}")
         print(f"| {kind} | " + " | ".join(cells) + " |")
 

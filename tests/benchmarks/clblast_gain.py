@@ -16,10 +16,11 @@ from functools import cache
 from pathlib import Path
 from statistics import median
 
-from contestants import CLBlast, CuBlas, OpenBlas
+from contestants import usual_peer
 from speed import measure
 from tuner import as_it_was, flags_for, watched_run
 
+from tuitune.bench.contestants import CLBlast
 from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.store.database import Database
@@ -31,11 +32,10 @@ from tuitune.library.host_calls import default_queue
 @cache
 def contestants(column_major):
     queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
-    if describe(queue.device).is_cpu:
-        return CLBlast(queue, column_major), OpenBlas()
-    # A short call is all the driver's work, so both sides get the same cores.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
-    return CLBlast(queue, column_major), CuBlas()
+    device = describe(queue.device)
+    if not device.is_cpu:  # a short call is all the driver's work, so both sides get the same cores
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
+    return CLBlast(queue, column_major), usual_peer(device)
 
 
 def seconds(problem, column_major, folder):
