@@ -15,7 +15,7 @@ from tuitune.kernels.catalog import FAMILIES, Catalog
 from tuitune.kernels.level3.core import Core
 from tuitune.kernels.model.call import Options, dense_call
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import ALL_ROUTINES, ROUTINES
+from tuitune.kernels.model.routines import ALL_ROUTINES, ROUTINES, Operation
 from tuitune.library import blocks
 from tuitune.library.dispatch import dispatch
 
@@ -39,6 +39,7 @@ def test_a_routine_without_launches_is_refused_by_the_plan_and_by_the_library(ha
 
 def test_a_family_that_only_claims_a_routine_is_refused(half_added, monkeypatch):
     monkeypatch.setattr(Core, "routines", (*Core.routines, "half_added"))
+    monkeypatch.setitem(ALL_ROUTINES, "half_added", replace(HALF_ADDED.definition, operation=Operation.SOLVE))
     with pytest.raises(NotImplementedError, match="has no launches for half_added"):
         Catalog(GPU).launches(dense_call(HALF_ADDED), Catalog(GPU).default(HALF_ADDED))
 
