@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Generator
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from tuitune.engine.host.config import HostSettings
 from tuitune.engine.host.scratch import restore, scratch_folder
 from tuitune.engine.remote import ssh
 from tuitune.engine.remote.link import Link
-from tuitune.engine.remote.looking import Look, Sight
+from tuitune.engine.remote.looking import LEAST_ROOM, Look, Sight, next_room
 from tuitune.engine.remote.mirror import Mirror, RemoteWatch
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.control import Control
@@ -123,9 +124,11 @@ class RemoteHost(Host):
         hello = session.greeting()
         self.folder, self._version = Path(os.fsdecode(hello.folder)), hello.version
         trouble = "" if hello.version == version.RUNNING else ssh.why_different(hello.version)
+        room = LEAST_ROOM
         while not self._is_closed:
-            wishes = self._wishes
-            has_more = self._look(session)
+            wishes, began = self._wishes, time.monotonic()
+            has_more = self._look(session, room)
+            room = next_room(room, time.monotonic() - began) if has_more else LEAST_ROOM
             with self._changed:
                 if not self._is_closed:
                     self.link, self.trouble = "up", trouble
@@ -137,17 +140,16 @@ class RemoteHost(Host):
                         lambda: self._is_closed or self._wishes > self._wishes_met, _LOOK_EVERY
                     )
 
-    def _look(self, session: Link) -> bool:
+    def _look(self, session: Link, room: int) -> bool:
         """Returns whether more is waiting."""
         mirrors = list(self._mirrors.values())
-        room = MOST_COPIED_BYTES - sum(mirror.position.length for mirror in mirrors)
-        look = Look(tuple(mirror.position for mirror in mirrors))
+        look = Look(tuple(mirror.position for mirror in mirrors), room)
         with contextlib.closing(session.ask(look, SILENCE_SECONDS)) as sights:
             sight = next(sights, None)
         if not sight or len(sight.changes) != len(mirrors):
             raise TuituneError(ssh.why_nonsense("it is not about the databases that were asked for"))
         sent = sum(len(change.data) for change in sight.changes)
-        if sent > room:
+        if sent + sum(mirror.position.length for mirror in mirrors) > MOST_COPIED_BYTES:
             raise TuituneError(f"its databases are over {MOST_COPIED_BYTES:,} bytes; move some away")
         try:
             if sent:

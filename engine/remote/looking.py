@@ -11,7 +11,8 @@ from tuitune.engine.service.line import Line, Presence
 from tuitune.engine.store import logfile
 from tuitune.engine.store.folder import databases_in
 
-CHUNK_BYTES = 2**18  # in one reply, so that even a slow link soon has room for a command
+LEAST_ROOM, MOST_ROOM = 2**14, 2**21  # for the databases' bytes in one reply
+_LONGEST_LOOK = 1.0  # seconds; a command may have to wait behind it
 
 
 class Position(NamedTuple):
@@ -38,9 +39,10 @@ class Sight(NamedTuple):
 
 class Look(NamedTuple):
     positions: tuple[Position, ...] = ()
+    room: int = LEAST_ROOM
 
     def answer(self, folder: Path) -> Iterator[Sight]:
-        changes, room = {}, CHUNK_BYTES
+        changes, room = {}, self.room
         # Those with least to catch up first, so that a large file does not keep a live run waiting.
         for position in sorted(self.positions, key=_backlog):
             changes[position] = _change(position, room)
@@ -51,6 +53,11 @@ class Look(NamedTuple):
         except TuituneError as error:
             sight = sight._replace(error=str(error))
         yield sight
+
+
+def next_room(room: int, seconds: float) -> int:
+    """After a full reply that took so long. A fast link gets large ones, and a slow one stays responsive."""
+    return min(2 * room, MOST_ROOM) if seconds < _LONGEST_LOOK else max(room // 2, LEAST_ROOM)
 
 
 _line_to = cache(Line)  # a process serves one viewer

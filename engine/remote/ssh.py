@@ -1,5 +1,7 @@
 """The command that reaches a host, and what its failure means."""
 
+import json
+import re
 import shlex
 
 from tuitune.engine import version
@@ -29,7 +31,7 @@ def command(name: str, settings: HostSettings) -> list[str]:
     try:
         client = shlex.split(settings.ssh) or ["ssh"]
     except ValueError as error:
-        raise TuituneError(f"{config_path()}: `ssh` in [hosts.{name}]: {error}; correct the file") from None
+        raise TuituneError(f"{config_path()}: `ssh` in {_table(name)}: {error}; correct the file") from None
     words = shlex.join(["serve", *[f"--db={settings.db}"] * bool(settings.db)])
     # Through sh, since the login shell may be fish or csh.
     there = shlex.join(["sh", "-c", f"{settings.command or _USUAL_COMMAND} {words}"])
@@ -43,7 +45,7 @@ def why_never_up(name: str, settings: HostSettings, status: int | None, said: by
         return f"ssh failed: {cause}; see that `ssh {settings.address or name}` works without a prompt"
     remedy = (
         f"install this tuitune ({version.RUNNING}) there, "
-        f"or say where it is with `command` under [hosts.{name}] in {config_path()}"
+        f"or say where it is with `command` under {_table(name)} in {config_path()}"
     )
     if status in _NOT_FOUND:
         return f"tuitune is not found ({cause}); {remedy}"
@@ -65,3 +67,8 @@ def why_nonsense(cause: object) -> str:
 
 def last_line(said: bytes) -> str:
     return printable(said.decode(errors="replace")).strip().rpartition("\n")[2][:300].rstrip(".")
+
+
+def _table(name: str) -> str:
+    """As the config file has to spell it."""
+    return f"[hosts.{name if re.fullmatch(r'[A-Za-z0-9_-]+', name) else json.dumps(name)}]"

@@ -70,6 +70,8 @@ def begin(
     job = Job(os.fsencode(path), listing, request, LIBRARIES[request.library], engines)
     for _ in range(_TRIES):
         how = foresee(watch, listing, request, queue)
+        if how == "complete" and record.ticket in watch.database.queue:  # only an engine moves the queue on
+            how = "started"
         if how == "started":
             refuse_unfit_tmpdir(listing.device)
             with contextlib.suppress(Busy):  # another start came first

@@ -20,7 +20,7 @@ from tuitune.engine.host.config import HostSettings
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.remote import host as remote
-from tuitune.engine.remote.looking import CHUNK_BYTES
+from tuitune.engine.remote.looking import LEAST_ROOM, MOST_ROOM, next_room
 from tuitune.engine.service.host import LinkLost
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.questions import Begin, Sampling, Survey, Withdraw
@@ -40,7 +40,7 @@ def notes(records):
 
 def test_a_copy_follows_its_database_as_that_grows_is_replaced_and_goes(boxes, tmp_path):
     box = boxes.add("box")
-    long = [Note(1.0, str(number), os.urandom(CHUNK_BYTES // 8).hex()) for number in range(10)]
+    long = [Note(1.0, str(number), os.urandom(LEAST_ROOM).hex()) for number in range(10)]
     original = write(box.folder, *tuned(case()), *long)
     host = boxes.connect(box)
     host.catch_up()
@@ -65,6 +65,14 @@ def test_a_copy_follows_its_database_as_that_grows_is_replaced_and_goes(boxes, t
         news(host, watch)
     original.path.unlink()
     assert (news(host, watch), watch.database.device, host.databases()) == ([], None, [])
+
+
+def test_replies_grow_on_a_fast_link_and_stay_short_on_a_slow_one():
+    for bytes_a_second, largest in ((1e8, MOST_ROOM), (1e5, 2**17), (4e3, LEAST_ROOM)):
+        rooms = [LEAST_ROOM]
+        for _ in range(20):
+            rooms.append(next_room(rooms[-1], rooms[-1] / bytes_a_second))
+        assert max(rooms) == largest
 
 
 @pytest.mark.parametrize("fault", ["cut", "stall"])

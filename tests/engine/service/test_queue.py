@@ -4,10 +4,12 @@ import os
 
 import pytest
 
+from tests.engine.made_up import tuned, write
 from tests.engine.planted import gemv, wait_for
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service import queueing
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.control import Control
 from tuitune.engine.service.hook import OUTPUT_SUFFIX, Hook
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin, withdraw
@@ -93,6 +95,14 @@ def test_what_cannot_be_run_leaves_the_queue_with_the_reason_and_the_next_runs(r
     [left] = [event for _, event in database.events if isinstance(event, Unqueued)]
     assert "does not know its cases" in left.reason
     assert course(database) == ["16", "complete", "8", "complete"]
+
+
+def test_resume_goes_on_with_a_queue_whose_first_selection_has_nothing_left_to_do(runs, db):
+    device = runs.listing.device
+    waiting = [queueing.queued(Request((gemv(size),), 1)) for size in (8, 16)]
+    write(db, *tuned(gemv(8), device=device), *tuned(gemv(16), device=device), *waiting, device=device)
+    assert "started again" in next(Control("resume").answer(db)).text
+    assert course(runs.finish()) == ["8", "complete", "16", "complete"]
 
 
 def test_the_queue_has_a_limit(runs, monkeypatch):
