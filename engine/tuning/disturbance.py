@@ -41,8 +41,8 @@ class DisturbanceMonitor:
         self._witness.observe()
         were_taken, self._cores_were_taken = self._cores_were_taken, self._cores_taken()
         if self._cores_were_taken and not were_taken:
-            await self._say("cores", "other programs are using the cores")
-            await asyncio.sleep(_WAITS[0])
+            saying = self._say("cores", "other programs are using the cores")
+            await asyncio.gather(saying, asyncio.sleep(_WAITS[0]))
             return True
         if not state.ranking() or time.monotonic() < self._looked_at + _LOOK_EVERY:
             return False
@@ -81,8 +81,9 @@ class DisturbanceMonitor:
             elif wait:
                 disturbed = True
                 what = f"the best {key} is {now / calm:.1f} times slower now"
-                await self._say("best", what, guess="another job, or throttling")
-                await asyncio.sleep(wait)
+                await asyncio.gather(
+                    self._say("best", what, "another job, or throttling"), asyncio.sleep(wait)
+                )
         return disturbed
 
     def _cores_taken(self) -> bool:

@@ -1,4 +1,7 @@
-"""Variants and devices that really fail, under a real engine."""
+"""Variants and devices that really fail, under a real engine.
+
+Each kind of fault has one test that always runs. Its further turns are marked as slow.
+"""
 
 import os
 import signal
@@ -45,10 +48,10 @@ def test_a_plan_with_a_third_of_its_variants_faulty_ends_with_the_right_winner_a
     faults = {
         "misspelt": "build",
         "wild": "crash",
-        "endless": "timeout",
         "wrong": "wrong",
         "stray": "wrong",
         "misshapen": "launch",
+        "endless": "timeout",  # after the fast one, which makes the time limit short
     }
     # The faulty ones would all be faster than the slow ones.
     planted = [trait for fault in faults for trait in ("slow", fault, "slow")]
@@ -92,6 +95,7 @@ def test_a_variant_that_crashes_or_stalls_the_compiler_is_blamed_and_never_runs_
     assert {number for *_, number in runs.trace} == {0, 2}
 
 
+@pytest.mark.slow
 def test_time_limits_follow_the_measured_speed(runs):
     runs.plant("fast", "fast", seconds_per_flop=0.05 / gemv().flops)
     runs.run(variants=1)
@@ -105,7 +109,7 @@ def test_neither_a_poisoned_context_nor_a_single_accident_blames_an_innocent_var
     assert database.progress().complete
 
 
-@pytest.mark.parametrize("flaky", [0, 1], ids=["the default", "a challenger"])
+@pytest.mark.parametrize("flaky", [pytest.param(0, marks=pytest.mark.slow), 1], ids=["default", "challenger"])
 def test_a_variant_that_fails_only_in_rematches_is_disqualified(runs, flaky):
     runs.plant(*[("slow", "fast crashes_in_races"), ("slow crashes_in_races", "fast")][1 - flaky])
     database = runs.run()
@@ -113,6 +117,7 @@ def test_a_variant_that_fails_only_in_rematches_is_disqualified(runs, flaky):
     assert winner(database) == 1 - flaky
 
 
+@pytest.mark.slow
 def test_a_default_that_is_itself_faulty_is_blamed_like_any_variant(runs):
     runs.plant("wild", "fast")
     database = runs.run()
@@ -142,6 +147,7 @@ def test_a_dead_device_stops_the_run_with_the_reason_and_blames_nobody(runs):
     assert "the device works again" in runs.notes
 
 
+@pytest.mark.slow
 def test_a_device_on_which_nothing_builds_is_reported_within_the_first_few_variants(runs):
     runs.plant(*["misspelt"] * 40)
     database = runs.run(*map(gemv, range(16, 26)))
@@ -157,6 +163,7 @@ def test_a_missing_compiler_is_reported_before_any_variant_is_blamed(runs):
     assert not database.outcomes
 
 
+@pytest.mark.slow
 def test_one_family_that_never_builds_does_not_keep_other_routines_from_being_tuned(runs):
     runs.plant("misspelt")
     symv = case_of(Problem("symv", "s", "L", (16,)))
@@ -181,6 +188,7 @@ def test_a_greedy_variant_is_told_from_a_shape_that_is_too_large(runs):
     assert "in one buffer" in refused.closed.reason
 
 
+@pytest.mark.slow
 def test_a_shape_at_which_the_worker_is_always_killed_shrinks(runs):
     runs.plant("fast", killed_above=32)
     database = runs.run(gemv(64, named=False))
@@ -188,12 +196,14 @@ def test_a_shape_at_which_the_worker_is_always_killed_shrinks(runs):
     assert database.outcomes == {"ok": 1}
 
 
+@pytest.mark.slow
 def test_a_shape_beyond_the_free_memory_is_refused_before_it_is_allocated(runs):
     runs.plant("fast")
     case = gemv(4 * int(psutil.virtual_memory().total ** 0.5))
     assert "of the host's memory" in runs.run(case).cases[case.key].closed.reason
 
 
+@pytest.mark.slow
 def test_a_default_shape_that_would_be_too_slow_shrinks_without_being_run(runs):
     case = gemv(7200, named=False)
     runs.plant("fast", seconds_per_flop=0.3 / case.flops)
@@ -228,6 +238,7 @@ def test_a_variant_that_took_the_machine_down_twice_is_skipped(runs):
     assert "machine went down twice" in events(database, Trial)[0].cause
 
 
+@pytest.mark.slow
 def test_a_reboot_during_a_pause_counts_against_no_variant(runs):
     runs.plant("fast", "waits")
     runs.start()
@@ -238,6 +249,7 @@ def test_a_reboot_during_a_pause_counts_against_no_variant(runs):
     assert not runs.run().cases[gemv().key].machine_crashes.total()
 
 
+@pytest.mark.slow
 def test_a_variant_that_takes_the_machine_down_only_in_rematches_is_found(runs):
     runs.plant("slow", "fast waits_in_races")
     for _ in range(3):  # once in the open field, then twice under its own mark
@@ -250,6 +262,7 @@ def test_a_variant_that_takes_the_machine_down_only_in_rematches_is_found(runs):
     assert (disqualified.variant, winner(database)) == (variant(1), 0)
 
 
+@pytest.mark.slow
 def test_rebuilding_keeps_the_old_winner_in_use_until_there_is_a_new_one(runs):
     runs.plant("slow", "fast", "slow")
     assert winner(runs.run()) == 1
@@ -262,6 +275,7 @@ def test_rebuilding_keeps_the_old_winner_in_use_until_there_is_a_new_one(runs):
     assert winner(read_summary(runs.path)[0]) == 2
 
 
+@pytest.mark.slow
 def test_a_winner_that_fails_its_next_trial_is_withdrawn_at_once(runs):
     runs.plant("slow", "fast", "slow")
     runs.run(variants=2)
@@ -272,9 +286,9 @@ def test_a_winner_that_fails_its_next_trial_is_withdrawn_at_once(runs):
 
 
 def test_a_leaking_worker_is_replaced(runs):
-    runs.plant(*["leaks"] * 12)
-    database = runs.run(limits=LIMITS._replace(leak=50 * 2**20))
-    assert database.outcomes == {"ok": 12}
+    runs.plant(*["leaks"] * 7)
+    database = runs.run(limits=LIMITS._replace(leak=24 * 2**20))
+    assert database.outcomes == {"ok": 7}
     trials = Counter(pid for pid, action, _ in runs.trace if action == "check")
     assert len(trials) >= 3
 
