@@ -65,6 +65,7 @@ MEANINGS: dict[str, dict[str, str]] = {
     },
     "split": _TILES
     | {"band": "tiles in the height of the patch that work-groups take together, to share the cache"},
+    "wgmma": _TILES,
     "packed": _TILES
     | {
         "tile_n": "columns of B that a core packs for its cache",

@@ -21,10 +21,15 @@ class Peaks:
         self._queue, self._device = queue, device
         self._group = 1 if device.is_cpu else min(256, device.max_work_group)
         self._items = max(1, device.compute_units) * self._group * 16
-        self._program, self.gflops = cache(self._build), cache(self._gflops)
+        self._program, self._best = cache(self._build), {False: 0.0, True: 0.0}
 
-    def _gflops(self, is_double: bool) -> float:
-        """Without any matrix units."""
+    def gflops(self, is_double: bool, reached: float) -> float:
+        """Without any matrix units. A figure below a rate that was `reached` is measured again."""
+        if self._best[is_double] <= reached:
+            self._best[is_double] = max(self._best[is_double], self._measure_gflops(is_double))
+        return self._best[is_double]
+
+    def _measure_gflops(self, is_double: bool) -> float:
         kernel, rounds = cl.Kernel(self._program(is_double), "multiply_add"), 16
         data = self._zeros((1 + self._items) * _VECTOR_BYTES)
         while self._seconds(kernel, data, rounds, 2) < _SHORTEST and rounds < 2**24:
@@ -38,11 +43,8 @@ class Peaks:
         size = min(2**29 if device.is_cpu else 2**31, device.max_buffer, device.global_memory // 4)
         count = max(1, size // (4 * _VECTOR_BYTES * self._items)) * 4
         size = count * _VECTOR_BYTES * self._items
-        return (
-            size
-            / self._seconds(cl.Kernel(self._program(False), "read_all"), self._zeros(size), count, 5)
-            / 1e9
-        )
+        kernel = cl.Kernel(self._program(False), "read_all")
+        return size / self._seconds(kernel, self._zeros(size), count, 5) / 1e9
 
     def _lanes(self, is_double: bool) -> int:
         return self._device.simd_bytes // (8 if is_double else 4) if self._device.is_cpu else 1
@@ -57,10 +59,8 @@ class Peaks:
 
     def _zeros(self, size: int) -> Any:
         """Written, since memory that is merely allocated may all be one page. OpenCL 1.1 cannot fill."""
-        buffer, zeros = (
-            cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size),
-            np.zeros(2**20, np.uint8),
-        )
+        buffer = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+        zeros = np.zeros(2**20, np.uint8)
         cl.enqueue_copy(self._queue, buffer, zeros[:size])
         done = len(zeros)
         while done < size:

@@ -4,6 +4,8 @@ import ctypes
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tuitune import blas
 from tuitune.engine.benchmark.contestant import VECTOR_ALPHA, Bound, Contestant
 from tuitune.engine.benchmark.messages import CLBLAST
@@ -82,6 +84,10 @@ class CLBlast(Tuitune):
         super().__init__(queue)
         self.path, self._column_major = library_path(), column_major
         self.library = Library(self.path, queue)
+
+    def put(self, array: Array) -> Any:
+        """It wants room for a complex number where it writes a real norm."""
+        return super().put(array) if array.ndim else super().put(np.resize(array, 2))[0]
 
     def call(self, problem: Problem, a: Any, b: Any, c: Any) -> Bound | None:
         if PRECISIONS[problem.precision].is_narrow or not self.library.has(call := dense_call(problem)):

@@ -32,7 +32,7 @@ _MOST_HOST_FLOPS = 4e10  # for each core: a second or two
 _HOST_SPIN = 0.12  # seconds for which its threads keep the cores after a call
 # What a family's matrix instructions do in the time of one plain multiply-add, by the bytes of a real.
 # A product of floats takes six of bfloat16.
-_MATRIX_UNITS = {("mma", 8): 2, ("split", 4): 16 / 6, ("split", 2): 16}
+_MATRIX_UNITS = {("mma", 8): 2, ("split", 4): 16 / 6, ("wgmma", 2): 16}
 
 
 class Timer:
@@ -112,7 +112,7 @@ class Timer:
             choice = self._lookup.choose(problem)
             result = result._replace(source=choice.source)
             speedup = _MATRIX_UNITS.get((choice.variant.family, precision.real_bytes), 1)
-        arithmetic = speedup * self._peaks.gflops(precision.is_double)
+        arithmetic = speedup * self._peaks.gflops(precision.is_double, (result.gflops or 0) / speedup)
         memory = self._peaks.gigabytes_a_second * problem.flops / moved_bytes(problem)
         if memory < arithmetic:
             return result._replace(peak=memory, bound="memory")

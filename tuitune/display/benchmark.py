@@ -15,10 +15,11 @@ from tuitune.engine.benchmark.messages import CLBLAST, HOST, Crossover, News, Re
 _TITLES = {HOST: "host", CLBLAST: "CLBlast"}
 _LEGEND = {
     "x host": "times the peer's rate, on arrays that stay on the device",
-    "of peak": "of what the device's arithmetic or (m) its memory allows, as measured just now",
-    "wins from": "the size from which squares in NumPy's arrays, copies included, beat the host",
+    "of peak": "of what the device's arithmetic or (m) its memory allows",
+    "wins from": "the size from which it beats the host with the copies included",
 }
 _MOST_WARNINGS = 20
+_BEYOND_MEMORY = 1.1  # of its peak, which only a cache can give
 
 
 class Board:
@@ -49,12 +50,11 @@ class Board:
         return ["case", "GFLOP/s", *peers, "of peak", "wins from", "variant"]
 
     def cells(self, result: Result) -> list[Text]:
-        share = result.peak_share
         return [
             Text(result.case),
             Text(formatting.rate(result.gflops)),
             *(ratio_text(result.against(peer)) for peer in self.peers),
-            Text(f"{min(share, 99):.0%}{'m' if result.bound == 'memory' else ' '}" if share else "- "),
+            Text(_share(result)),
             Text(_wins_from(result.crossover)),
             Text("failed", "red") if result.error else Text(result.source, "dim"),
         ]
@@ -101,6 +101,14 @@ def _standing(peer: str, description: str, results: Sequence[Result]) -> list[Ro
 
 def _title(peer: str) -> str:
     return _TITLES.get(peer, peer)
+
+
+def _share(result: Result) -> str:
+    if not (share := result.peak_share):
+        return "- "
+    if result.bound == "memory":
+        return "cached " if share > _BEYOND_MEMORY else f"{share:.0%}m"
+    return f"{min(share, 99):.0%} "
 
 
 def _wins_from(crossover: Crossover | None) -> str:
