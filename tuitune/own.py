@@ -32,6 +32,7 @@ from tuitune.library.own_tuning import tuned
 
 __all__ = ["Error", "Kernel", "LocalMemory", "Results", "Trial", "best_kernel", "best_parameters", "tune"]
 
+_RTOL_BESIDE_ATOL = 1e-5  # as in numpy.allclose, and so in Kernel Tuner
 _Path = str | os.PathLike[str]
 _Divisors = Sequence[str | int] | None
 
@@ -49,6 +50,7 @@ class Results(NamedTuple):
     gain: float | None  # the default's time over that
     trials: list[Trial]  # in their order, the default first
     checked: str  # what right has meant
+    complete: bool  # False if the budget or `tuitune stop` has cut the search short
 
 
 class Kernel(NamedTuple):
@@ -90,7 +92,7 @@ def tune(
     db: _Path | None = None,
     quiet: bool = False,
 ) -> Results:
-    """Tunes as `tuitune tune --kernel` does, and waits. Up to `compiler_options`, as Kernel Tuner's call.
+    """Tunes as `tuitune tune --kernel` does, and waits. The arguments follow Kernel Tuner's.
 
     `kernel_source` is text or a path. `arguments` are NumPy arrays, NumPy scalars and LocalMemory, and
     are not changed. `answer` has the right array for each output, and None for the other arguments;
@@ -100,6 +102,8 @@ def tune(
     for label, limit in (("variants", variants), ("budget", budget)):
         if limit is not None and not 0 < limit <= 1e6:
             raise Error(f"{label} is {limit}; use a number above 0, up to a million")
+    if rtol is None and atol is not None:
+        rtol = _RTOL_BESIDE_ATOL
     call = Call(
         kernel_name=kernel_name,
         kernel_source=kernel_source,
@@ -125,7 +129,14 @@ def tune(
         for one in state.trials.values()
     ]
     winner, checked = state.winner, details_of(state.case).checked
-    return Results(parameters_of(winner.variant), winner.seconds, winner.gain, trials, checked)
+    return Results(
+        parameters_of(winner.variant),
+        winner.seconds,
+        winner.gain,
+        trials,
+        checked,
+        state.is_settled(variants or 0),
+    )
 
 
 def best_parameters(

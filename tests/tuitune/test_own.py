@@ -29,9 +29,13 @@ def queue(listing):
 
 def test_a_program_tunes_its_kernel_and_then_runs_the_winner(queue, capsys, tmp_path):
     def tune():
-        parameters, answer = {"block_size_x": np.array([32, 16, 8])}, [None, None, None, Y + 3 * X]
+        parameters, answer = (
+            {"block_size_x": np.array([32, 16, 8])},
+            [None, None, None, (Y + 3 * X).reshape(40, 25).T],
+        )
+        arguments = [*ARGUMENTS[:3], Y.reshape(40, 25).T]
         rules = ["block_size_x > 8"]
-        return own.tune("scale", WRONG_AT_16, 1000, ARGUMENTS, parameters, restrictions=rules, answer=answer)
+        return own.tune("scale", WRONG_AT_16, 1000, arguments, parameters, restrictions=rules, answer=answer)
 
     before, results = Y.copy(), tune()
     assert results.best == {"block_size_x": 32} and results.seconds > 0 and np.array_equal(Y, before)
@@ -40,7 +44,7 @@ def test_a_program_tunes_its_kernel_and_then_runs_the_winner(queue, capsys, tmp_
         "wrong",
     ] and "given values" in results.checked
     assert "2/2" in capsys.readouterr().err
-    assert tune() == results
+    assert results.complete and tune() == results
 
     kernel = own.best_kernel(queue, "scale", 100)
     x, y = (cl.array.to_device(queue, one[:100]) for one in (X, Y))

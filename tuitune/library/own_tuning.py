@@ -18,6 +18,7 @@ from tuitune.engine.service.client import Watch
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
 from tuitune.engine.store.database import CaseState
+from tuitune.engine.store.logfile import Busy
 
 _LOOK_EVERY = 0.1  # seconds
 
@@ -31,21 +32,23 @@ def tuned(call: Call, selection: Selection, listing: Listing, path: Path, quiet:
         if not (watch.state != "idle" and run and call.key in run.cases):
             call.save_arrays(path)
         request = selection._replace(scope=KernelScope(given=call.spec(path))).request(listing.device)
-        if begin(watch, listing, request) != "complete":
+        try:
+            how = begin(watch, listing, request)
+        except Busy:
+            raise Busy(
+                f"{path} is held by {watch.owner}; wait for it, or end it with `tuitune stop`"
+            ) from None
+        if how != "complete":
             with _stopping_if_interrupted(watch):
                 _follow(watch, call.key, request.variants, quiet)
         state, ended = watch.database.cases.get(call.key), watch.database.ended
     if state and state.closed:
         raise TuituneError(f"{call.key}: {state.closed.reason}{_log_of_last_failure(watch, call.key)}")
-    if not (state and state.winner and (state.is_settled(request.variants) or _ended_well(watch, state))):
+    is_cut_short = ended and ended.reason in ("budget", "stopped")
+    if not (state and state.confirmed and (state.is_settled(request.variants) or is_cut_short)):
         why = formatting.event_line(ended) if ended else "the engine was killed"
         raise TuituneError(f"{call.key}: {why}; nothing is lost, and the same call goes on from here")
     return state
-
-
-def _ended_well(watch: Watch, state: CaseState) -> bool:
-    ended = watch.database.ended
-    return bool(ended and ended.reason in ("budget", "stopped") and state.confirmed)
 
 
 def _log_of_last_failure(watch: Watch, key: str) -> str:
@@ -60,6 +63,8 @@ def _stopping_if_interrupted(watch: Watch) -> Iterator[None]:
     except KeyboardInterrupt:
         with contextlib.suppress(TuituneError):
             watch.insist(Command("stop"))
+        while watch.state != "idle":  # or the next call would join a run that is ending
+            watch.update(wait=_LOOK_EVERY)
         raise
 
 

@@ -92,6 +92,10 @@ class _Rows:
                 return np.where(test, *map(_numbers, branches))
             case ast.Call(func=ast.Name(id="min" | "max" as name), args=[_, _, *_]):
                 return reduce(np.minimum if name == "min" else np.maximum, map(numbers, node.args))
+            case ast.Call(func=ast.Name(id="min" | "max" as name), args=[ast.List([_, *_] as items)]):
+                return reduce(np.minimum if name == "min" else np.maximum, map(numbers, items))
+            case ast.Call(func=ast.Name(id="sum"), args=[ast.List([_, *_] as items)]):
+                return reduce(lambda total, item: _exact(total + item), map(numbers, items))
             case ast.Call(func=ast.Name(id="abs"), args=[operand]):
                 return abs(numbers(operand))
             case ast.Call(func=ast.Name(id="float"), args=[operand]):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import platformdirs
+from numpy.typing import NDArray
 
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.own import sources
@@ -62,13 +63,17 @@ class Call:
     def save_arrays(self, database: Path) -> None:
         """Workers read them from files. They stay, so that the run can be resumed and checked."""
         folder = self._folder(database)
-        arrays = {f"{index}.npy": one for index, one in enumerate(self.arguments) if _is_array(one)}
-        arrays |= {f"{index}-answer.npy": one for index, one in enumerate(self._answers) if one is not None}
+        arrays = {}
+        for index, (value, answer) in enumerate(zip(self.arguments, self._answers, strict=True)):
+            if _is_array(value):
+                arrays[f"{index}.npy"] = _as_in_memory(value, value)
+                if answer is not None:
+                    arrays[f"{index}-answer.npy"] = _as_in_memory(np.atleast_1d(answer), value)
         try:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True, mode=0o700)
             for name, values in arrays.items():
-                np.save(folder / name, np.atleast_1d(values), allow_pickle=False)
+                np.save(folder / name, values, allow_pickle=False)
         except OSError as error:
             raise TuituneError(
                 f"cannot keep the arrays in {folder}: {error.strerror or error}; set another XDG_CACHE_HOME"
@@ -86,10 +91,10 @@ class Call:
             "name": self.name,
             "kernel": self.kernel_name,
             "source": path.name,
-            "options": list(self.compiler_options),
+            "options": _plain(self.compiler_options),
             "parameters": parameters,
             "constraints": self._restrictions(),
-            "defines": kernel_tuner_macros(text, parameters, local, groups),
+            "defines": kernel_tuner_macros(sources.with_includes(path, text), parameters, local, groups),
             "sizes": [self._size],
             "local": local,
             "groups": groups,
@@ -114,8 +119,7 @@ class Call:
 
     @cached_property
     def _extents(self) -> list[Any]:
-        extents = _plain(self.problem_size)
-        extents = extents if isinstance(extents, list) else [extents]
+        extents = _listed(self.problem_size)
         if not 0 < len(extents) <= len(_SIZE_NAMES):
             raise SpecError(_LABEL, "problem_size", f"it has {len(extents)} dimensions; give 1 to 3")
         return extents
@@ -148,7 +152,9 @@ class Call:
         for name, extent, divisors, items in zip(
             _SIZE_NAMES, self._extents, self.grid_div, local, strict=False
         ):
-            product = " * ".join(f"({one})" for one in ([items] if divisors is None else divisors or [1]))
+            product = " * ".join(
+                f"({one})" for one in _listed(items if divisors is None else divisors) or [1]
+            )
             groups.append(f"ceil_div(({extent if isinstance(extent, str) else name}), {product})")
         while len(local) > len(groups) and local[-1] == "1":
             local.pop()
@@ -156,7 +162,9 @@ class Call:
 
     def _arguments(self, folder: Path) -> tuple[dict[str, Any], dict[str, str]]:
         """And what the program calls each. Without answers, all that the kernel may write is an output."""
-        declared = sources.signature(sources.without_comments(self._source[1]), self.kernel_name)
+        declared = sources.signature(
+            sources.without_comments(sources.with_includes(*self._source)), self.kernel_name
+        )
         if not declared or len(declared) != len(self.arguments):
             declared = [f"argument_{index}" for index in range(len(self.arguments))]
         tables: dict[str, dict[str, Any]] = {}
@@ -166,7 +174,7 @@ class Call:
             keys[f"arguments.{name}"] = key = f"arguments[{index}]"
             keys[f"arguments.{name}.expected"] = f"answer[{index}]"
             if _is_array(value):
-                table = tables[name] = {"file": str(folder / f"{index}.npy"), "shape": list(value.shape)}
+                table = tables[name] = {"file": str(folder / f"{index}.npy"), "shape": value.size}
                 pointee = set(declaration.partition("*")[0].split())
                 if self._answers[index] is not None:
                     table["expected"] = str(folder / f"{index}-answer.npy")
@@ -184,6 +192,15 @@ class Call:
 
 def _is_array(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def _as_in_memory(values: NDArray[Any], argument: NDArray[Any]) -> NDArray[Any]:
+    """A kernel gets a Fortran-ordered array as it lies, just as from pyopencl."""
+    return values.T if np.isfortran(argument) else values
+
+
+def _listed(value: Any) -> list[Any]:
+    return plain if isinstance(plain := _plain(value), list) else [plain]
 
 
 def _plain(value: Any) -> Any:

@@ -32,7 +32,8 @@ from tuitune.engine.parameters import Value, value_of
 
 FORMAT = 1
 _MOST_SPEC_BYTES = 2**17
-_MOST_PARAMETERS = _MOST_SIZES = 64
+_MOST_PARAMETERS = 30  # the search takes each for an axis, and NumPy has 32
+_MOST_SIZES = 64
 _MOST_CONSTRAINTS = 200
 _KEYS = (
     *("format", "name", "kernel", "source", "options", "include", "defines", "parameters", "default"),

@@ -71,6 +71,14 @@ class Flattener:
         yield text[done:]
 
 
+def with_includes(path: Path, text: str | None = None) -> str:
+    """For a first look. Whatever is amiss is reported when the spec is read, and then has its key."""
+    try:
+        return Flattener(path.parent, []).flatten(path, text)
+    except ValueError:
+        return ""
+
+
 def without_comments(source: str) -> str:
     return re.sub(rf"{_COMMENT}|{_STRING}", " ", source)
 

@@ -144,9 +144,7 @@ class _Translator:
             named = kernel.each(f"GridDiv{axis}") if kernel.items.get(f"GridDiv{axis}") else []
             divisors = [kernel.text_of(key, item) for key, item in named] or [items]
             groups.append(f"ceil_div(({extent}), {' * '.join(f'({one})' for one in divisors)})")
-        text = ""
-        with contextlib.suppress(ValueError):  # it is read again, and the error then has its key
-            text = sources.Flattener(self._folder, []).flatten(self._folder / source)
+        text = sources.with_includes(self._folder / source)
         defines = kernel_tuner_macros(text, self._parameters, local, groups)
         return {"local": local, "groups": groups, "defines": defines}
 

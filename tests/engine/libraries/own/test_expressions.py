@@ -92,6 +92,8 @@ def random_expression(rng, depth):
     forms += [
         "min({}, {})",
         "abs({})",
+        "sum([{}, {}])",
+        "max([{}, {}, {}])",
         "sqrt({})",
         "float({})",
         "ceil_div({}, {})",

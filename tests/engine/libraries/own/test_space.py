@@ -20,7 +20,7 @@ def planned(folder, parameters, constraints, more=""):
 
 def test_a_small_space_has_exactly_the_valid_variants_and_is_exhausted(tmp_path):
     choices = {"GROUP": [512, 1024, 2048], "A": [0, 1, 2, 3], "B": [4, 6], "T": ["float", "unsigned int"]}
-    constraints = ["B % A == 0", "T == 'float' or A < 2", "sum([A, B]) != 7"]
+    constraints = ["B % A == 0", "T == 'float' or A < 2", "sum(one for one in (A, B)) != 7"]
     request, space = planned(tmp_path, "\n".join(f"{k} = {v}" for k, v in choices.items()), constraints)
     valid = [
         {"GROUP": group, "A": a, "B": b, "T": word}
