@@ -7,6 +7,7 @@ import pyopencl as cl
 import pyopencl.array
 
 from tuitune.engine.opencl.executor import Executable
+from tuitune.kernels.model.call import Slot
 
 DeviceArray: Any = pyopencl.array.Array
 Queue: Any = cl.CommandQueue
@@ -23,12 +24,12 @@ class QueueState:
         self._queue, self.context = Queue.from_int_ptr(queue.int_ptr), queue.context
         self._unordered = bool(queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
         self._workspace: Any = None
-        self._workspace_bytes = 0
+        self.workspace_bytes = 0
         self._last: Any = None
 
     def make_room(self, executable: Executable) -> bool:
         """Whether the device could spare the workspace that it needs."""
-        if executable.workspace_bytes > self._workspace_bytes:
+        if executable.workspace_bytes > self.workspace_bytes:
             try:
                 self._grow_workspace(executable.workspace_bytes)
             except cl.Error:
@@ -36,12 +37,12 @@ class QueueState:
         return True
 
     def _grow_workspace(self, size: int) -> None:
-        self._workspace, self._workspace_bytes = None, 0  # first, since the new one may need its memory
+        self._workspace, self.workspace_bytes = None, 0  # first, since the new one may need its memory
         buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
         # A driver may find the memory only at the first use, and a call must not fail half done.
         after = [self._last] if self._last else None
         self._last = cl.enqueue_copy(self._queue, buffer, buffer, byte_count=1, dst_offset=1, wait_for=after)
-        self._workspace, self._workspace_bytes = buffer, size
+        self._workspace, self.workspace_bytes = buffer, size
 
     def run(
         self, executable: Executable, a: Any, b: Any, c: Any, alpha: bytes, beta: bytes, factor: Any = None
@@ -49,31 +50,28 @@ class QueueState:
         """`factor` is an array that holds alpha, for the kernels that read it on the device."""
         if not executable.steps:
             return
-        if executable.workspace_bytes > self._workspace_bytes:
+        if executable.workspace_bytes > self.workspace_bytes:
             self._grow_workspace(executable.workspace_bytes)
-        lists = (
-            (a.events, b.events, c.events)
-            if factor is None
-            else (a.events, b.events, c.events, factor.events)
-        )
-        awaited = [event for events in lists for event in events if event is not self._last]
-        after = [*awaited, self._last] if self._unordered and self._last else awaited
-        buffers = (
-            a.base_data,
-            b.base_data,
-            c.base_data,
-            self._workspace,
-            None if factor is None else factor.base_data,
-        )
+        last, lists = self._last, [a.events, b.events, c.events]
+        buffers = [a.base_data, b.base_data, c.base_data, self._workspace, None]
+        if factor is not None:
+            lists.append(factor.events)
+            buffers[Slot.ALPHA] = factor.base_data
+        awaited = []
+        for events in lists:  # a comprehension would add a twentieth to a warm call
+            for event in events:
+                if event is not last:
+                    awaited.append(event)
+        after = [*awaited, last] if self._unordered and last else awaited
         done = executable.enqueue(self._queue, buffers, alpha, beta, after or None, self._unordered)
         self._queue.flush()  # or another queue that waits for `done` might wait for ever
         # `done` implies all that it waited for, so it takes their place. Array.add_event would
         # block once the list is long, and so would dropping an unfinished transfer's event.
         for events in lists:
-            if len(events) == 1 and events[0] is self._last:
+            if len(events) == 1 and events[0] is last:
                 events[0] = done
             else:
-                implied = {id(event) for event in (*awaited, self._last, done)}
+                implied = {id(event) for event in (*awaited, last, done)}
                 events[:] = [*(one for one in events if id(one) not in implied or _is_copying(one)), done]
         self._last = done
 

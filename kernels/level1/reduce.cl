@@ -42,7 +42,7 @@ typedef struct {
 INLINE void add_terms(Sums *sums, vec x, vec y) {
   const vec size = fabs(x);
   const vec small = size < SMALL ? x * UP : ZEROS, large = size > LARGE ? x * DOWN : ZEROS;
-  const vec ordinary = (size < SMALL) | (size > LARGE) ? ZEROS : x;
+  const vec ordinary = size < SMALL || size > LARGE ? ZEROS : x;
   sums->small += small * small;
   sums->ordinary += ordinary * ordinary;
   sums->large += large * large;
@@ -112,7 +112,7 @@ __kernel void reduce(const Vectors p, const scalar alpha, const scalar beta, __g
 
   Partial sum = (Partial)((real)0);
   UNROLLED for (int chain = 0; chain < CHAINS; chain++) sum += partial_of(sums[chain]);
-  _Pragma("unroll 8") for (int i = item; i < p.partials; i += get_local_size(0)) sum += partials[i];
+  for (int i = item; i < p.partials; i += get_local_size(0)) sum += partials[i];
 #if GROUP > 1
   // A tree with up to eight branches at each level, to keep the barriers few.
   __local Partial shared[GROUP];

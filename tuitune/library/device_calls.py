@@ -2,9 +2,11 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tuitune.engine.host import caches
 from tuitune.engine.libraries.lookup import Lookup
@@ -27,7 +29,7 @@ from tuitune.library.views import device_calls, is_same_view, overlap
 
 # These keep a context or a queue alive, so only the most recent are kept.
 _MOST_CONTEXTS, _MOST_QUEUES, _MOST_CALLS = 8, 32, 4096
-_PLAIN_NUMBERS = (int, float)  # scalars that need no checking
+PLAIN_NUMBERS = frozenset((int, float, np.float32, np.float64))  # scalars that need no checking
 
 caches.replace_unfit_caches()  # now, since the program may open its device before it makes a call
 
@@ -104,23 +106,21 @@ def kernels_for(queue: Any) -> tuple[Kernels, arrays.QueueState]:
         )
 
 
-def place_of(
-    names: Sequence[str], a: Any, b: Any, c: Any, queue: Any
-) -> tuple[Any, Kernels, arrays.QueueState]:
-    """The queue for a call on these device arrays, and what is kept for it."""
+def place_of(routine: Any, a: Any, b: Any, c: Any, queue: Any) -> tuple[Any, Kernels, arrays.QueueState]:
+    """The queue for a call on these device arrays, and what is kept for it. `routine` has their `names`."""
     queue = queue or (c is not None and c.queue) or a.queue or b.queue
     if not isinstance(queue, arrays.Queue):
         raise ValueError("there is no queue to run on; pass a pyopencl.CommandQueue as queue")
     kernels, queue_state = _queues.get(queue.int_ptr) or kernels_for(queue)
     context = queue_state.context
     if not (a.context == context and b.context == context and (c is None or c.context == context)):
-        name = names[0 if a.context != context else 1 if b.context != context else 2]
+        name = routine.names[0 if a.context != context else 1 if b.context != context else 2]
         raise ValueError(f"{name} is in another context than the queue; copy it there with to_device")
     return queue, kernels, queue_state
 
 
 def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: Any, queue: Any) -> Any:
-    queue, kernels, queue_state = place_of(options.names, a, b, c, queue)
+    queue, kernels, queue_state = place_of(options, a, b, c, queue)
     if c is None:
         c = _new_output(options, a, b, alpha, beta, queue)
 
@@ -135,11 +135,14 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
         raise
     with kernels.lock:
         # It may have been prepared for another queue, or when there was more room.
-        if prepared is None or not queue_state.make_room(prepared.executable):
+        if prepared is None or (
+            prepared.executable.workspace_bytes > queue_state.workspace_bytes
+            and not queue_state.make_room(prepared.executable)
+        ):
             prepared = kernels.keep(
                 key, _prepare(kernels, queue_state, options, a, b, c, known_alpha, distances)
             )
-        if type(alpha) not in _PLAIN_NUMBERS or type(beta) not in _PLAIN_NUMBERS:
+        if type(alpha) not in PLAIN_NUMBERS or type(beta) not in PLAIN_NUMBERS:
             check_scalars(prepared.signature, alpha, beta, has_output=True)
             alpha, beta = (
                 (alpha, beta) if prepared.signature.precision.is_complex else (alpha.real, beta.real)
@@ -151,13 +154,11 @@ def run_on_device(options: Options, a: Any, b: Any, c: Any, alpha: Any, beta: An
 
 
 def _new_output(options: Options, a: Any, b: Any, alpha: Any, beta: Any, queue: Any) -> Any:
-    signature = check_signature(options, a, b, None)
+    signature, routine = check_signature(options, a, b, None), options.definition
     check_scalars(signature, alpha, beta, has_output=False)
-    order = (
-        "F" if options.definition.is_triangular and b.flags.f_contiguous and not b.flags.c_contiguous else "C"
-    )
+    order = "F" if routine.is_triangular and b.flags.f_contiguous and not b.flags.c_contiguous else "C"
     c = arrays.empty(queue, signature.result_shape, a.dtype, order, a.allocator)
-    if options.definition.is_rank_update:
+    if routine.is_rank_update:
         clear_other_triangle(options, a, b, c, queue)
     return c
 

@@ -1,7 +1,7 @@
 """Checks a function's arguments, with an error that names the operand for all that is wrong."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from tuitune.kernels.model.call import Options
 from tuitune.kernels.model.precision import PRECISIONS, Precision
 from tuitune.kernels.model.routines import Operand, Option, Routine, Shape
 
+_NUMBERS = int, float, complex
+
 
 class Signature(NamedTuple):
     options: Options  # with letters in capitals, and with the symmetric routine for a real Hermitian one
@@ -17,8 +19,24 @@ class Signature(NamedTuple):
     result_shape: Shape
 
 
+class _Operand(NamedTuple):
+    shape: Shape
+    dtype: np.dtype[Any]
+
+
 def check_signature(options: Options, a: Any, b: Any, c: Any) -> Signature:
     """Checks all that does not depend on where the operands lie. `c` may be None."""
+    output = None if c is None else _Operand(c.shape, c.dtype)
+    arguments = options, _Operand(a.shape, a.dtype), _Operand(b.shape, b.dtype), output
+    try:
+        return _checked(*arguments)
+    except TypeError:  # perhaps for an option that cannot be hashed
+        pass
+    return _checked.__wrapped__(*arguments)
+
+
+@lru_cache(maxsize=1024)
+def _checked(options: Options, a: _Operand, b: _Operand, c: _Operand | None) -> Signature:
     routine, operands = options.definition, (a, b, c)
     letters = routine.precisions + "sd" * bool(routine.real_name)
     precision = common_precision(zip(options.names, operands, strict=True), letters)
@@ -47,13 +65,16 @@ def check_scalars(signature: Signature, alpha: Any, beta: Any, has_output: bool)
 
 
 def check_number(name: str, value: Any, precision: Precision) -> None:
-    is_of_numpy = isinstance(value, np.generic | np.ndarray) and not value.shape
-    if not isinstance(value, int | float | complex) and not (
-        is_of_numpy and (value.dtype.kind in "iufc" or _precision_of(value.dtype))
-    ):
+    if not isinstance(value, _NUMBERS) and not _is_number_of_numpy(value):
         raise TypeError(f"{name} is of type {type(value).__name__}; pass a number")
     if value.imag and not precision.is_complex:
         raise TypeError(f"{name} is complex and the operands are not; convert them with astype")
+
+
+def _is_number_of_numpy(value: object) -> bool:
+    if not isinstance(value, np.generic | np.ndarray) or value.shape:
+        return False
+    return value.dtype.kind in "iufc" or bool(_precision_of(value.dtype))
 
 
 def check_flag(name: str, value: object) -> bool:

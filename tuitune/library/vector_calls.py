@@ -24,6 +24,10 @@ class VectorRoutine(NamedTuple):
     takes_y: bool
     conjugate: bool = False
 
+    @property
+    def names(self) -> tuple[str, str, str]:
+        return "x", "y", "out"
+
 
 DOT, NRM2 = VectorRoutine(sums=True, takes_y=True), VectorRoutine(sums=True, takes_y=False)
 AXPY, SCAL = VectorRoutine(sums=False, takes_y=True), VectorRoutine(sums=False, takes_y=False)
@@ -50,7 +54,7 @@ def dispatch_vectors(routine: VectorRoutine, x: Any, y: Any, out: Any, alpha: An
         and (out is None or isinstance(out, np.ndarray))
     ):
         return _run_on_host_arrays(routine, x, y, out, alpha, queue)
-    refuse_mixed(("x", "y", "out"), x, y, out)
+    refuse_mixed(routine.names, x, y, out)
 
 
 def _check(routine: VectorRoutine, x: Any, y: Any, out: Any) -> Precision:
@@ -74,7 +78,7 @@ def _result_type(routine: VectorRoutine, x: Any) -> Any:
 
 
 def _run_on_device(routine: VectorRoutine, x: Any, y: Any, out: Any, alpha: Any, queue: Any) -> Any:
-    queue, kernels, state = device_calls.place_of(("x", "y", "out"), x, y, out, queue)
+    queue, kernels, state = device_calls.place_of(routine, x, y, out, queue)
     if out is None:
         if x.dtype.kind not in "fc":
             _check(routine, x, y, None)
@@ -94,7 +98,7 @@ def _run_on_device(routine: VectorRoutine, x: Any, y: Any, out: Any, alpha: Any,
             prepared = kernels.keep(key, _prepare(kernels, routine, x, y, out, factor))
         if factor is not None:
             alpha = 0
-        elif type(alpha) is not float and type(alpha) is not int:
+        elif type(alpha) not in device_calls.PLAIN_NUMBERS:
             check_number("alpha", alpha, prepared.precision)
             alpha = alpha if prepared.precision.is_complex else alpha.real
         packed = prepared.pack(alpha)

@@ -1,8 +1,10 @@
 """NumPy operands, new outputs, events, threads, and matrices of great size."""
 
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
+import ml_dtypes
 import numpy as np
 import pyopencl as cl
 import pyopencl.tools
@@ -12,7 +14,7 @@ from pyopencl.array import Array, to_device
 from tests.tuitune.library.oracle import TRIANGULAR, Example, all_options, random
 from tuitune import blas
 from tuitune.engine.opencl.copier import Copier
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import ALL_ROUTINES
 from tuitune.library.device_calls import kernels_for
 
 
@@ -26,7 +28,7 @@ def close(found, expected):
     return found.shape == expected.shape and np.allclose(found, expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("routine", ROUTINES)
+@pytest.mark.parametrize("routine", ALL_ROUTINES)
 @pytest.mark.parametrize("largest_buffer", [None, 3000], ids=["whole", "in blocks"])
 def test_numpy_operands_of_any_layout_and_size_work(queue, routine, largest_buffer, monkeypatch):
     uploads, upload, rng = [], Copier.upload, np.random.default_rng(0)
@@ -52,6 +54,52 @@ def test_numpy_operands_of_any_layout_and_size_work(queue, routine, largest_buff
         assert example.error_ratio(c) < 16, example
         assert np.isnan(c[~example.written]).all()
     assert (max(uploads) <= 3000) == bool(largest_buffer)
+
+
+@pytest.mark.parametrize("precision", "sh")
+@pytest.mark.parametrize("largest_buffer", [None, 1500], ids=["whole", "in blocks"])
+def test_numpy_stacks_work_and_a_narrow_sum_is_never_cut(queue, precision, largest_buffer, monkeypatch):
+    rng, kernels = np.random.default_rng(0), kernels_for(queue)[0]
+    if largest_buffer:
+        monkeypatch.setattr(kernels, "device", kernels.device._replace(max_buffer=largest_buffer))
+    for stacks in [((3,), (3,)), ((2, 1), (3,)), ((), (1, 2)), ((0, 2), ())]:
+        example = Example(rng, "gemm", precision, (5, 7, 200), {}, 0.7, 1.3, stacks)
+        a, c = np.asfortranarray(example.a), np.asfortranarray(example.c)
+        b = np.broadcast_to(example.b, (*c.shape[:-2], 200, 7))
+        assert example.run(a, b, c) is c and example.error_ratio(c) < 16, example
+
+
+def test_a_stack_takes_one_launch_and_bfloat16_comes_back_as_it_went(queue, fresh_library):
+    (x,) = matrices((2, 16, 3, 8), dtype=ml_dtypes.bfloat16)
+    on_device = to_device(queue, x.view(np.uint16)).view(x.dtype).transpose((0, 2, 1, 3))
+    scores = blas.gemm(on_device, on_device, trans_b=True)
+    (prepared,) = kernels_for(queue)[0].prepared.values()
+    assert len(prepared.executable.steps) == 1
+    heads = x.transpose(0, 2, 1, 3)
+    on_host = blas.gemm(heads, heads, trans_b=True)
+    assert on_host.dtype == scores.dtype == x.dtype
+    assert scores.view(np.uint16).get().tobytes() == on_host.tobytes()
+    assert np.allclose(
+        on_host.astype(float), heads.astype(float) @ heads.astype(float).swapaxes(2, 3), rtol=2**-8
+    )
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_out_and_booleans_for_trans_work_as_in_numpy_and_scipy(queue, on_device):
+    a, b = matrices((4, 4), (4, 4), dtype=np.complex64)
+    d_a, d_b, out = (to_device(queue, one) if on_device else one.copy() for one in (a, b, np.zeros_like(a)))
+    assert blas.gemm(d_a, d_b, trans_a=True, trans_b=np.False_, out=out) is out and close(out, a.T @ b)
+    assert close(blas.gemm(d_a, d_b, trans_b=2, beta=1, out=out), a.T @ b + a @ b.conj().T)
+    assert close(blas.herk(d_a, trans=True), np.tril(a.conj().T @ a))
+    assert close(blas.trmv(d_a, d_b[0], trans=True, out=out[1]), np.tril(a).T @ b[0])
+    for name in set(blas.__all__) - {"DatabaseWarning", "reload"}:
+        assert "out" in inspect.signature(getattr(blas, name)).parameters, name
+
+
+def test_a_hermitian_routine_on_real_operands_is_the_symmetric_one():
+    a, b = matrices((5, 5), (5, 5))
+    assert (blas.hemm(a, b) == blas.symm(a, b)).all() and (blas.hemv(a, b[0]) == blas.symv(a, b[0])).all()
+    assert (blas.herk(a, trans="C") == blas.syrk(a, trans="T")).all()
 
 
 @pytest.mark.parametrize("on_device", [False, True])
@@ -129,7 +177,7 @@ def test_a_split_sum_repeats_bit_for_bit(queue):
     assert np.allclose(results[0], a @ b, atol=1e-2)
 
 
-@pytest.mark.parametrize("routine", ROUTINES)
+@pytest.mark.parametrize("routine", [name for name, one in ALL_ROUTINES.items() if "s" in one.precisions])
 def test_rows_past_two_to_the_31_elements_are_found(queue, routine):
     """Three matrices side by side, with rows so far apart that the last starts past 2^31."""
     rows, ld = 40, 2**31 // 38 // 4 * 4

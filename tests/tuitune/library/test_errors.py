@@ -42,7 +42,53 @@ MISTAKES = [
     (lambda x: blas.trsm(x.square, x.square, overwrite_b=True), ValueError, "the result overlaps a"),
     (lambda x: blas.trmm(x.square, x.other, out=x.other.T), ValueError, "the result overlaps b"),
     (lambda x: blas.trmm(x.square, x.wide, out=x.other, overwrite_b=True), ValueError, "pass only one"),
+    (lambda x: blas.gemm(x.square, x.square, x.other, out=x.square), ValueError, "out and c name two places"),
+    (lambda x: blas.gemm(x.stack, x.stack[:2]), ValueError, "b has shape .* stack broadcasts with that of a"),
+    (lambda x: blas.gemm(x.stack, x.square, x.other), ValueError, r"pass one of shape \(3, 4, 4\)"),
+    (lambda x: blas.gemm(x.stack[:2], x.square, x.stack[1:]), ValueError, "c overlaps a"),
+    (lambda x: blas.symm(x.stack, x.square), ValueError, "a has shape .* must be a matrix$"),
+    (lambda x: blas.gemm(x.half, x.square), TypeError, "b is float32 and a is float16"),
+    (lambda x: blas.syrk(x.half), TypeError, "a is float16; convert it with astype to float32/64"),
+    (lambda x: blas.hemm(x.wide, x.square), ValueError, "a has shape .* square"),
+    (lambda x: blas.herk(x.complex, trans="T"), ValueError, "trans is 'T'; pass one of 'N', 'C'"),
+    (lambda x: blas.herk(x.complex, alpha=1j), TypeError, "alpha is complex, so c would not be Hermitian"),
+    (lambda x: blas.her2k(x.complex, x.complex, x.complex.copy(), beta=1j), TypeError, "pass a real beta"),
+    (lambda x: blas.trsv(x.square, x.wide[0]), ValueError, "x has 6 elements; pass one with 4"),
+    (lambda x: blas.trmv(x.square, x.square[0], overwrite_x=True), ValueError, "the result overlaps a"),
+    (lambda x: blas.dot(x.vector, x.wide[0]), ValueError, "y has 6 elements; pass one with 4"),
+    (lambda x: blas.dot(x.vector, x.double[0]), TypeError, "y is float64 and x is float32"),
+    (lambda x: blas.dot(x.vector, x.vector, conjugate="C"), ValueError, "conjugate is 'C'"),
+    (lambda x: blas.dot(x.vector, [1.0] * 4), TypeError, "y is of type list"),
+    (lambda x: blas.nrm2(x.square), ValueError, "x has shape .* must be a vector"),
+    (lambda x: blas.nrm2(x.integer[0]), TypeError, "x is int32"),
+    (lambda x: blas.nrm2(x.half[0]), TypeError, "x is float16"),
+    (
+        lambda x: blas.nrm2(x.vector, out=x.other[0]),
+        ValueError,
+        r"out has shape \(4,\); pass one of shape \(\)",
+    ),
+    (lambda x: blas.scal(x.vector, alpha=2, out=x.double[0]), TypeError, "out is float64"),
+    (lambda x: blas.scal(x.vector, alpha=1j), TypeError, "alpha is complex"),
+    (lambda x: blas.axpy(x.vector[1:], x.vector[:-1]), ValueError, "the result overlaps x"),
 ]
+DEVICE_MISTAKES = [
+    (lambda x: blas.scal(x.vector, alpha=x.other[0]), ValueError, r"alpha has shape \(4,\)"),
+    (lambda x: blas.scal(x.vector, alpha=x.double[0, 0]), TypeError, "alpha is float64 and x is float32"),
+    (lambda x: blas.scal(x.vector, alpha=x.vector[1]), ValueError, "the result overlaps alpha"),
+    (lambda x: blas.scal(x.vector.get(), alpha=x.other[0, 0]), TypeError, "alpha is on the device"),
+    (
+        lambda x: blas.gemm(x.square, x.square, x.other, alpha=x.vector[1]),
+        TypeError,
+        "alpha is of type Array",
+    ),
+    (lambda x: blas.gemm(x.square, x.square, x.other, beta=x.vector[1]), TypeError, "beta is of type Array"),
+    (lambda x: blas.gemm(x.stack, x.square, repeated(x.other, 3)), ValueError, "its matrices overlap"),
+]
+
+
+def repeated(matrix, count):
+    shape, strides = (count, *matrix.shape), (0, *matrix.strides)
+    return Array(matrix.queue, shape, matrix.dtype, strides=strides, data=matrix.base_data)
 
 
 def operands(place):
@@ -53,6 +99,8 @@ def operands(place):
         square=make((4, 4)),
         other=make((4, 4)),
         wide=make((4, 6)),
+        stack=make((3, 4, 4)),
+        half=make((4, 4), np.float16),
         vector=make((4,)),
         double=make((4, 4), np.float64),
         complex=make((4, 4), np.complex64),
@@ -73,6 +121,14 @@ def test_a_mistake_is_named_and_changes_nothing(x, mistake, kind, message):
             mistake(given)
     for name, values in vars(untouched).items():
         assert (getattr(x, name).get() == values).all() and (getattr(on_host, name) == values).all()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "kind", "message"), DEVICE_MISTAKES, ids=[row[2] for row in DEVICE_MISTAKES]
+)
+def test_a_mistake_that_only_device_arrays_allow_is_named(x, mistake, kind, message):
+    with pytest.raises(kind, match=message):
+        mistake(x)
 
 
 def test_a_call_that_was_right_once_is_checked_again_on_other_buffers(x):

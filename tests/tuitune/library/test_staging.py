@@ -16,7 +16,7 @@ import pytest
 from tests.tuitune.library.oracle import TRIANGULAR, Example, all_options
 from tuitune import blas
 from tuitune.engine.opencl import copier
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import ALL_ROUTINES
 from tuitune.library.device_calls import kernels_for
 
 CHUNK_BYTES = 256
@@ -64,7 +64,7 @@ def factors(n=40, seed=0):
     return np.random.default_rng(seed).integers(-9, 9, (2, n, n)).astype(np.complex64)
 
 
-@pytest.mark.parametrize("routine", ROUTINES)
+@pytest.mark.parametrize("routine", ALL_ROUTINES)
 def test_staged_calls_give_the_bits_of_plain_ones_in_every_layout(use_copier, copies, routine):
     rng = np.random.default_rng(0)
     for options, sizes in product(all_options(routine, "c")[::3], [(45, 13, 31), (1, 50, 70), (9, 5, 0)]):

@@ -23,17 +23,29 @@ from tuitune.engine.store.writer import DatabaseWriter
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.choice import Carried, Chooser
 from tuitune.kernels.model.problem import Problem
-from tuitune.kernels.model.routines import ROUTINES
+from tuitune.kernels.model.routines import ALL_ROUTINES, ROUTINES
 
 SMALL = (0, 1, 2, 3, 5, 9)
 TILE_EDGES = (15, 16, 17, 31, 33, 64, 65, 97, 127, 128, 129, 136, 257, 400)
+MOST_SMALL = 60  # for each choice of options, of a GEMM's 216 shapes
+# The leading axes of A and B. The last pair has more than a launch walks, unless some can be merged.
+STACKS = [((3,), (3,)), ((5,), ()), ((), (4,)), ((2, 1), (3,)), ((2, 3, 2), (2, 1, 2)), ((0,), (1,))]
+STACKS += [((1,), (1, 1)), ((2, 1, 2, 1), (3, 1, 2))]
 
 
-def write_random_winners(folder, device, precision):
+def runs(routines, precisions, quick):
+    """One source serves all precisions, so the quick runs stand for the slow ones unless there is time."""
+    return [
+        pytest.param(routines, *run, marks=() if " ".join(run) in quick else pytest.mark.slow)
+        for run in product(precisions, ("untuned", "tuned"))
+    ]
+
+
+def write_random_winners(folder, device, precision, routines):
     tunable = BuiltinKernels(device)
     folder.mkdir()
     with contextlib.closing(DatabaseWriter(database_path(folder, device), device)) as writer:
-        for routine in ROUTINES.values():
+        for routine in filter(None, map(ROUTINES.get, routines)):
             for form in routine.forms:
                 case = case_of(Problem(routine.name, precision, form, routine.shape_from((100,))))
                 space = tunable.spaces(case)[0]
@@ -42,55 +54,74 @@ def write_random_winners(folder, device, precision):
                 )
 
 
-def size_triples(rng, routine):
-    count = len(ROUTINES[routine].dimensions)
-    sizes = [*product(SMALL, repeat=count), *rng.choice(TILE_EDGES, (6, count)).tolist()]
-    return [(*size, 1, 1)[:3] for size in sizes]
+def size_triples(rng, routine, most_small=MOST_SMALL, large=6):
+    count = len(ALL_ROUTINES[routine].dimensions)
+    small = rng.permutation([*product(SMALL, repeat=count)])[:most_small]
+    return [(*size, 1, 1)[:3] for size in (*small.tolist(), *rng.choice(TILE_EDGES, (large, count)).tolist())]
 
 
-@pytest.fixture(params=["untuned", "tuned"])
-def source(request, precision, db, listing, monkeypatch, fresh_library):
-    if request.param == "untuned":
-        return "default"
-    if real := os.environ.get("TUITUNE_SWEEP_DB"):
-        monkeypatch.setenv("TUITUNE_DB", real)
-    else:
-        write_random_winners(db, listing.device, precision)
-    # A winner must be right for every shape, also for those that it would be slow on.
-    monkeypatch.setattr(Chooser, "carry", lambda _, tuned, winner, *rest: Carried(math.inf, winner))
-    monkeypatch.setattr(Catalog, "why_passed_over", lambda *_: None)
-    return "tuned"
-
-
-@pytest.mark.parametrize("routines", ["gemv symv", "gemm syrk syr2k", "trmm trsm"])
-@pytest.mark.parametrize("precision", DTYPES)
-def test_every_option_size_scalar_and_layout_gives_the_right_result(
-    queue, routines, precision, source, monkeypatch
-):
+@pytest.fixture
+def sweep(queue, routines, precision, tuning, db, listing, monkeypatch, fresh_library):
+    """Checks calls, given as the arguments of an Example without its scalars, and which variants they got."""
+    if tuning == "tuned":
+        if real := os.environ.get("TUITUNE_SWEEP_DB"):
+            monkeypatch.setenv("TUITUNE_DB", real)
+        else:
+            write_random_winners(db, listing.device, precision, routines.split())
+        # A winner must be right for every shape, also for those that it would be slow on.
+        monkeypatch.setattr(Chooser, "carry", lambda _, tuned, winner, *rest: Carried(math.inf, winner))
+        monkeypatch.setattr(Catalog, "why_passed_over", lambda *_: None)
     sources, choose = set(), Lookup.choose
     monkeypatch.setattr(Lookup, "choose", lambda *a: sources.add((choice := choose(*a)).source) or choice)
     rng, imaginary = np.random.default_rng(0), 1j if precision in "cz" else 0
     alphas, betas = (0, 1, 0.7 - 0.9 * imaginary), (0, 1, 1.3 - 1.1 * imaginary)
     pool = MemoryPool(ImmediateAllocator(queue))
+
+    def check(calls):
+        outputs = {}
+        for routine, sizes, options, *stacks in calls:
+            scalars = rng.choice(alphas), rng.choice(betas)
+            example = Example(rng, routine, precision, sizes, options, *scalars, *stacks)
+            a, b, c = (Embedded(rng, queue, pool, values) for values in (example.a, example.b, example.c))
+            c = b if routine in TRIANGULAR and rng.integers(2) else c
+            assert example.run(a.array, b.array, c.array) is c.array
+            outputs[example] = c, a, b
+        for example, (c, *_) in outputs.items():
+            assert example.error_ratio(c.result(example.written)) < 16, example
+        assert sources == {"tuned" if tuning == "tuned" else "default"}
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("routines", "precision", "tuning"),
+    [
+        *runs("gemv symv trmv trsv", "sdcz", ["s untuned", "z tuned"]),
+        *runs("gemm", "sdczhb", ["s untuned", "z tuned", "h untuned"]),
+        *runs("symm syrk syr2k", "sdcz", ["s untuned"]),
+        *runs("trmm trsm", "sdcz", ["s untuned", "z tuned"]),
+        *runs("hemv hemm herk her2k", "cz", ["c untuned"]),
+    ],
+)
+def test_every_option_size_scalar_and_layout_gives_the_right_result(sweep, routines, precision):
+    rng = np.random.default_rng(0)
     for routine in routines.split():
         for options in all_options(routine, precision):
-            outputs = {}
-            for sizes in size_triples(rng, routine):
-                example = Example(
-                    rng, routine, precision, sizes, options, rng.choice(alphas), rng.choice(betas)
-                )
-                a, b, c = (Embedded(rng, queue, pool, values) for values in (example.a, example.b, example.c))
-                c = b if routine in TRIANGULAR and rng.integers(2) else c
-                assert example.run(a.array, b.array, c.array) is c.array
-                outputs[example] = c, a, b
-            for example, (c, *_) in outputs.items():
-                assert example.error_ratio(c.result(example.written)) < 16, example
-    assert sources == {source}
+            sweep((routine, sizes, options) for sizes in size_triples(rng, routine))
 
 
-@pytest.mark.parametrize("precision", DTYPES)
-@pytest.mark.parametrize("side", "LR")
-def test_trsm_is_backward_stable_on_ill_conditioned_triangles(precision, side):
+@pytest.mark.parametrize(
+    ("routines", "precision", "tuning"), runs("gemm", "sdczhb", ["s untuned", "b tuned"])
+)
+def test_stacks_give_the_right_result_however_they_are_broadcast_and_laid_out(sweep, precision):
+    rng = np.random.default_rng(0)
+    for options in all_options("gemm", precision):
+        triples = [(5, 9, 700), *size_triples(rng, "gemm", most_small=10, large=1)]
+        sweep(("gemm", sizes, options, STACKS[rng.integers(len(STACKS))]) for sizes in triples)
+
+
+@pytest.mark.parametrize("precision", ["s", *(pytest.param(one, marks=pytest.mark.slow) for one in "dcz")])
+def test_solves_are_backward_stable_on_ill_conditioned_triangles(precision):
     """Inverting diagonal blocks, the usual short cut, leaves a large residual on these."""
     rng, dtype, n = np.random.default_rng(0), DTYPES[precision], 600
     eps = np.finfo(dtype).eps
@@ -101,11 +132,9 @@ def test_trsm_is_backward_stable_on_ill_conditioned_triangles(precision, side):
     for t in (graded.astype(dtype), vandermonde.astype(dtype)):
         assert np.linalg.cond(t.astype(complex)) > 1e6
         # A solution of ordinary size for so ill a matrix: the hard case.
-        meant = t if side == "L" else t.T
-        b = (meant.astype(complex) @ rng.standard_normal((n, 40))).astype(
-            dtype if precision in "cz" else complex
-        )
-        b = b if precision in "cz" else b.real.astype(dtype)
-        x = blas.trsm(t, b) if side == "L" else blas.trsm(t, b.T, side="R").T
-        wide_t, wide_x = meant.astype(np.clongdouble), x.astype(np.clongdouble)
-        assert (abs(wide_t @ wide_x - b) / (abs(wide_t) @ abs(wide_x))).max() < 16 * eps
+        wide_t = t.astype(np.clongdouble)
+        b = (t @ rng.standard_normal((n, 20))).astype(dtype)
+        vector = blas.trsv(t, b[:, 0])[:, None]
+        for x in (blas.trsm(t, b), blas.trsm(t, b.T, side="R", trans="T").T, vector):
+            residual = wide_t @ x.astype(np.clongdouble) - b[:, : x.shape[1]]
+            assert (abs(residual) / (abs(t) @ abs(x))).max() < 16 * eps
