@@ -13,6 +13,7 @@ from tuitune.engine.libraries.tunable import Description, Tunable
 from tuitune.engine.store.records import Case
 from tuitune.kernels.model.precision import BLAS_PRECISIONS, PRECISIONS
 from tuitune.kernels.model.problem import format_shape
+from tuitune.kernels.model.routines import ROUTINES
 
 
 class BlasTunable(Tunable):
@@ -37,7 +38,10 @@ class BlasTunable(Tunable):
     @classmethod
     def scope_of_cell(cls, scope: Scope, row: str, column: str) -> Scope:
         cell = BlasScope(routines=tuple(cls.rows[row]), precisions=(column,))
-        return replace(cell, sizes=scope.sizes) if isinstance(scope, BlasScope) else cell
+        if not isinstance(scope, BlasScope):
+            return cell
+        takes_stacks = all(ROUTINES[name].takes_stacks for name in cell.routines)
+        return replace(cell, sizes=scope.sizes, batches=scope.batches if takes_stacks else ())
 
     @classmethod
     def describe(cls, case: Case) -> Description:

@@ -44,6 +44,39 @@ def test_one_small_tile_that_is_skipped_or_drops_a_step_fails_at_the_largest_sha
     assert projection.first_bad_row(c @ projection.vector) in range(4000, 4016)
 
 
+@pytest.mark.parametrize("letter", "shb")
+def test_a_stack_passes_once_rounded_and_fails_with_one_small_tile_of_one_member_skipped(letter):
+    precision, problem = PRECISIONS[letter], Problem("gemm", letter, "NT", (512, 512, 512), batch=3)
+    a, b = random_values(np.random.default_rng(0), 6 * 512**2, precision).reshape(2, 3, 512, 512)
+    projection = Projection(equation(problem, *(Storage(one.ravel()) for one in (a, b, a))), precision)
+    c = (a.astype(np.float32) @ b.astype(np.float32).swapaxes(1, 2)).astype(a.dtype).astype(np.float32)
+    assert projection.first_bad_row((c @ projection.vector).ravel()) is None
+    c[2, 16:32, 64:80] = 0
+    assert projection.first_bad_row((c @ projection.vector).ravel()) in range(1024 + 16, 1024 + 32)
+
+
+@pytest.mark.parametrize("letter", "hb")
+def test_an_edge_call_fails_if_a_partial_sum_is_rounded_to_16_bits(letter):
+    one = edge_cases.edge_call(Problem("gemm", letter, "NN", (5, 9, 1100)), odd=False)
+    c, [factors] = one.equation([*one.buffers[:2], after := one.buffers[Slot.C].copy()])
+    a, b = (factor.stored.astype(np.float32) for factor in factors)
+    first, second = a[:, :550] @ b[:550], a[:, 550:] @ b[550:]
+    c.stored[...] = first + second
+    assert one.expectation().error_ratio(after) < TOLERANCE
+    c.stored[...] = first.astype(after.dtype).astype(np.float32) + second
+    assert one.expectation().error_ratio(after) >= TOLERANCE
+
+
+def test_an_edge_call_fails_for_a_hermitian_diagonal_that_is_not_quite_real():
+    one = edge_cases.edge_call(Problem("herk", "z", "LN", (9, 5)), odd=False)
+    c, [(a, _)] = one.equation([*one.buffers[:2], after := one.buffers[Slot.C].copy()])
+    c.stored[c.touched] = (a.stored @ a.stored.conj().T)[c.touched]
+    np.fill_diagonal(c.stored.imag, 0)
+    assert one.expectation().error_ratio(after) < TOLERANCE
+    c.stored[3, 3] += 1e-30j
+    assert one.expectation().error_ratio(after) >= TOLERANCE
+
+
 def whole(factor):
     matrix = meaning(factor)
     if not factor.inverted:

@@ -1,3 +1,4 @@
+import json
 import warnings
 from pathlib import Path
 
@@ -58,6 +59,29 @@ def test_a_real_program_is_recorded_tuned_and_then_gets_the_winners(python, tuit
     after = python(CHOLESKY, 128, 64, TUITUNE_LOG=1)
     assert all(f"{key}: tuned for this shape" in after.stderr for key in recorded(shapes))
     assert float(after.stdout.split()[-1]) < 1e-5
+
+
+def test_stacks_and_further_routines_are_recorded_tuned_shared_and_explained(
+    tuitune, monkeypatch, db, tmp_path
+):
+    shapes, export, other = tmp_path / "shapes.csv", tmp_path / "winners.csv", tmp_path / "other"
+    monkeypatch.setenv("TUITUNE_RECORD", str(shapes))
+    stack, square = np.ones((2, 3, 8, 8), np.float16), np.ones((8, 8), np.complex64)
+    blas.gemm(stack, stack)
+    blas.herk(square, trans="C")
+    blas.dot(square[0], blas.trmv(square, square[0]))
+    assert recorded(shapes) == {"hgemm NN 8x8x8 batch 6": 1, "cherk LT 8x8": 1}
+
+    for words in (
+        ["tune", "--shapes", shapes, "--variants=1"],
+        ["export", export],
+        ["import", export, "--db", other],
+    ):
+        done = tuitune(*words)
+        assert done.returncode == 0, done.stderr
+    for call in ("gemm --half --batch 6", "herk --form LT"):
+        facts = json.loads(tuitune("explain", *call.split(), "--size=8", "--json", "--db", other).stdout)
+        assert facts["reason"].startswith("tuned for this shape") and facts["case"] in recorded(shapes)
 
 
 def test_processes_that_record_at_once_lose_no_call_and_repeat_no_row(python, tmp_path):
