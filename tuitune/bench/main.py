@@ -73,9 +73,11 @@ class Timer:
         if self._clblast and problem.routine not in self._barred:
             yield News(case=key, timing=CLBLAST)
             try:
-                if theirs := self._measure(self._clblast, problem, operands):
+                theirs = self._measure(self._clblast, problem, operands)
+                if theirs and _differ(theirs, ours, problem):
+                    result = result._replace(note="CLBlast's result differs, so it is left out")
+                elif theirs:
                     peers[CLBLAST] = theirs.gflops
-                    result = result._replace(note="CLBlast's result differs" * _differ(theirs, ours, problem))
             except Failure as failure:
                 result = result._replace(note=f"CLBlast failed: {failure.cause}")
 

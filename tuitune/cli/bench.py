@@ -44,13 +44,11 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    selection, has_failed = None, False
-    if arguments.routines or arguments.shapes or not arguments.untuned:
-        selection = selection_of(arguments)
+    selection, has_failed = tunable_part(arguments), False
 
     def questions(host: Host) -> list[Benchmark]:
         listings = host.ask_once(Survey()).inventory.choose(arguments.device)
-        return [_question(listing, selection, arguments) for listing in listings]
+        return [question_for(listing, selection, arguments) for listing in listings]
 
     with hosts_of(arguments) as hosts:
         errands = Errands(hosts, questions)
@@ -65,7 +63,13 @@ def run(arguments: Namespace) -> int:
     return Exit.ERROR if has_failed or errands.has_failed else Exit.DONE
 
 
-def _question(listing: Listing, selection: Selection | None, arguments: Namespace) -> Benchmark:
+def tunable_part(arguments: Namespace) -> Selection | None:
+    """None if the flags name only routines that need no tuning."""
+    is_wanted = arguments.routines or arguments.shapes or arguments.kernel or not arguments.untuned
+    return selection_of(arguments) if is_wanted else None
+
+
+def question_for(listing: Listing, selection: Selection | None, arguments: Namespace) -> Benchmark:
     device, problems = listing.device, list[Problem]()
     is_brief = not (arguments.effort or arguments.size or arguments.form or arguments.shapes)
     if selection:

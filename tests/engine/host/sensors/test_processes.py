@@ -1,0 +1,23 @@
+import os
+
+from tuitune.engine.host.sensors import processes
+from tuitune.engine.host.sensors.reading import Process, Reading
+from tuitune.engine.host.sensors.witness import cause_in
+
+UNSEEN = 2**22 + 1  # beyond Linux's ids
+
+
+def test_in_a_container_as_many_unseen_processes_are_ours_as_we_have_on_devices(monkeypatch):
+    monkeypatch.setattr(
+        processes, "_module_of", lambda pid: "tuitune.engine.workers.main" * (pid == os.getpid())
+    )
+    found = processes.identified([Process(UNSEEN, memory=5), Process(UNSEEN + 1, memory=7)])
+    assert [(one.is_tuitune, one.memory) for one in found] == [(False, 5), (True, 7)]
+
+
+def test_our_own_workers_are_no_cause_but_another_run_is():
+    ours, theirs = (
+        Process(9, "tuitune", session=session, is_tuitune=True) for session in (os.getsid(0), UNSEEN)
+    )
+    assert cause_in([Reading(load=100, processes=(ours,))]) == ""
+    assert cause_in([Reading(processes=(theirs,)), Reading(load=0)]) == "shared with tuitune (process 9)"
