@@ -19,7 +19,7 @@ from tuitune.engine.store.records import Binary, Winner
 from tuitune.engine.store.summary import read_summary
 from tuitune.kernels.choice import Carried
 from tuitune.kernels.model.device import Device
-from tuitune.kernels.model.problem import Problem, format_shape
+from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.variant import Variant, family_of
 
 _MOST_CANDIDATES = 32  # nearest shapes; a workload may have thousands
@@ -63,7 +63,7 @@ class Lookup:
         refusals, weighed = [], 0
         offers: list[tuple[Carried, Problem, Winner]] = []
         for tuned, state in self._nearest_first(problem):
-            winner, shape = state.winner, format_shape(tuned.shape)
+            winner, shape = state.winner, tuned.size
             # Going on to another shape could bring back the very variant that was demoted.
             if not winner or (state.demoted and winner.variant == str(self.catalog.default(tuned))):
                 if offers:
@@ -101,9 +101,7 @@ class Lookup:
     ) -> Choice:
         stale = not self._kernels.is_current(winner.case, winner.variant, winner.stamp)
         why = "the nearest shape" if carried.lead == math.inf else "and expected to lead here too"
-        reason = (
-            "tuned for this shape" if tuned == problem else f"tuned for {format_shape(tuned.shape)}, {why}"
-        )
+        reason = "tuned for this shape" if tuned == problem else f"tuned for {tuned.size}, {why}"
         reason += ", with another driver or kernel source" * stale
         reason += ", imported and checked here" * winner.imported
         reason += "; nothing tried was faster than the default" * (carried.variant == default)
