@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from tuitune.engine.libraries.tunable import Failure
 
+_PREAMBLE = re.compile(r"\A.*\n\nBuild on <.*>:\n\n")  # pyopencl's, before the compiler's own words
 # NVIDIA and clang put the place first; PoCL puts "error" first.
 _ERROR = re.compile(
     r"^(?=.*\berror\b)(?:error: )?(?:(\S.*?:\d+):\d+(?: <Spelling=.*?\d>)?: )?(?:(?:fatal )?error: )?(.+)",
@@ -25,7 +26,7 @@ def compile_kernel(
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             program = cl.Program(context, source).build(list(options), devices=[device], cache_dir=False)
     except cl.Error as error:
-        first = _ERROR.search(log := str(error))
+        first = _ERROR.search(log := _PREAMBLE.sub("", str(error), count=1))
         cause = ": ".join(filter(None, first.groups())) if first else log.strip().partition("\n")[0]
         raise Failure("build", cause[:200], f"kernel {name}, options {' '.join(options)}\n\n{log}") from None
     return program, kernel_in(program, name)

@@ -19,6 +19,7 @@ from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.logfile import Busy
+from tuitune.engine.store.records import Trial
 
 _LOOK_EVERY = 0.1  # seconds
 
@@ -52,8 +53,9 @@ def tuned(call: Call, selection: Selection, listing: Listing, path: Path, quiet:
 
 
 def _log_of_last_failure(watch: Watch, key: str) -> str:
-    offsets = [offset for offset, event in watch.database.events if getattr(event, "case", "") == key]
-    return "".join(f"\n{log}" for log in filter(None, map(watch.database.log_at, offsets[-2:])))
+    database = watch.database
+    offsets = [offset for offset, event in database.events if isinstance(event, Trial) and event.case == key]
+    return f"\n\n{database.log_at(offsets[-1])}".rstrip() if offsets else ""
 
 
 @contextlib.contextmanager
