@@ -30,3 +30,8 @@ def parameters_of(variant: str) -> dict[str, Value]:
     """Of any text. Whether they make sense is for the variant's Tunable to say."""
     settings = (word.partition("=") for word in variant.split(" ")[1:])
     return {name: value_of(printable(unquote(word))) for name, _, word in settings}
+
+
+def readable(variant: str) -> str:
+    """For people: its words as the user wrote them."""
+    return printable(unquote(variant))

@@ -125,7 +125,12 @@ def tune(
     state = tuned(call, selection, listing, database_path(database_folder(db), listing.device), quiet)
     assert state.winner
     trials = [
-        Trial(parameters_of(one.variant), state.banned.get(one.variant, one.outcome), one.seconds, one.cause)
+        Trial(
+            parameters=parameters_of(one.variant),
+            outcome=state.banned.get(one.variant, one.outcome),
+            seconds=one.seconds,
+            cause=one.cause,
+        )
         for one in state.trials.values()
     ]
     winner, checked = state.winner, details_of(state.case).checked

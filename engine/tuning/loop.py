@@ -17,6 +17,7 @@ from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.resources import builder_count
 from tuitune.engine.host.scratch import ScratchFull, ensure_room, folder_bytes
 from tuitune.engine.libraries.tunable import Tunable
+from tuitune.engine.parameters import readable
 from tuitune.engine.planning.plan import Request, lacks_binaries
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import (
@@ -330,7 +331,7 @@ class Tuning:
 
 
 def _without_default(case: Case, default: str, *causes: str) -> Closed:
-    parameters = default.partition(" ")[2]
+    parameters = readable(default).partition(" ")[2]
     reason = f"the default ({parameters}) fails: {': '.join(causes)}; mend it, or name another default"
     return Closed(at=time.time(), case=case.key, verdict="failed", reason=reason)
 

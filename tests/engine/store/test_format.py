@@ -3,24 +3,32 @@
 The log is that of a run, an import and a check on PoCL, with the host's name replaced, the binaries
 cut to 8 bytes, and a case with failures appended. The log of CLBlast's cases has made-up times.
 The kernels changed between the first log and the first release. The released log and its exports are
-that release's own, with one case for each routine and CPU family.
+that release's own, with one case for each routine and CPU family. The extended log has what was added
+since: the runs are real, and the records of the queue and of a case that was left early are appended.
 """
 
+import re
 import shutil
 from pathlib import Path
 
 import msgpack
 import pytest
 
+from tests.engine.own_specs import EXAMPLES, request_for
+from tests.kernels.known_devices import H100
 from tuitune.display.grid import Standings
+from tuitune.engine import codec
 from tuitune.engine.libraries.blas.cases import details_of, problem_of, problems_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
 from tuitune.engine.libraries.clblast import installed
 from tuitune.engine.libraries.clblast.results import results_of
 from tuitune.engine.libraries.lookup import Lookup
-from tuitune.engine.planning.plan import Request, is_satisfied
+from tuitune.engine.libraries.registry import describe, library_of
+from tuitune.engine.parameters import parameters_of
+from tuitune.engine.planning.plan import Request, Selection, is_satisfied
+from tuitune.engine.service import queueing
 from tuitune.engine.sharing.imports import read_import_file
-from tuitune.engine.store import logfile
+from tuitune.engine.store import logfile, records
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.summary import read_summary, summary_path
@@ -29,15 +37,16 @@ from tuitune.kernels.clblast import SERVES
 LOG = Path(__file__).parents[1] / "fixtures" / "format-1.tunedb"
 CLBLAST_LOG = LOG.with_stem("format-1-clblast")
 RELEASED_LOG = LOG.with_stem("format-1-released")
+EXTENDED_LOG = LOG.with_stem("format-1-extended")
 KINDS = """Header Started Planned Resized Mark Trial Disqualified Winner Demoted Offer Seed Closed Binary
 Stored Note Ended"""
 
 
 def test_a_log_of_format_1_opens_whole():
     database = Database(LOG)
-    records = list(database.catch_up())
-    assert {type(record).__name__ for record in records} == set(KINDS.split())
-    assert (len(records), database.damage, database.length) == (45, [], LOG.stat().st_size)
+    found = list(database.catch_up())
+    assert {type(record).__name__ for record in found} == set(KINDS.split())
+    assert (len(found), database.damage, database.length) == (45, [], LOG.stat().st_size)
     assert {key: state.standing for key, state in database.cases.items()} == {
         "sgemv N 64x48": "done",
         "sgemm NN 256x256x256": "done",
@@ -69,11 +78,35 @@ def payloads(data):
 
 
 def test_no_field_of_format_1_has_been_renamed_or_dropped():
-    for path in (LOG, summary_path(LOG), CLBLAST_LOG, RELEASED_LOG):
-        records = Database(path).catch_up()
-        assert payloads(logfile.SIGNATURE + b"".join(map(logfile.frame, records))) == payloads(
+    for path in (LOG, summary_path(LOG), CLBLAST_LOG, RELEASED_LOG, EXTENDED_LOG):
+        found = Database(path).catch_up()
+        assert payloads(logfile.SIGNATURE + b"".join(map(logfile.frame, found))) == payloads(
             path.read_bytes()
         )
+
+
+def test_the_additions_to_format_1_open_whole():
+    database = Database.read(EXTENDED_LOG)
+    assert not database.damage and database.length == EXTENDED_LOG.stat().st_size
+    assert all(state.standing == "done" and library_of(state.case) for state in database.cases.values())
+    own, stack, left_early = database.select(["scale(n=1000)", "hgemm NN 32x32x32 batch 4", "sgemv N 64x64"])
+    assert describe(own.case).facts == {"kernel": "scale", "size": {"n": 1000}, "unit": "GB/s"}
+    assert parameters_of(own.winner.variant) == {"GROUP": 32, "INDEX": "unsigned int"}
+    assert problem_of(stack.case).batch == 4 and (len(left_early.trials), left_early.variants) == (6, 40)
+    assert [request.cases for request in queueing.waiting(database)] == [(own.case,)]
+
+
+def test_every_case_has_the_keys_without_which_the_first_release_takes_it_for_damage():
+    cases = [*request_for(EXAMPLES / "stencil.toml").cases, *Selection().request(H100).cases]
+    assert all({"routine", "precision", "form", "shape"} <= codec.to_plain(case).keys() for case in cases)
+
+
+def test_the_documentation_names_every_kind_and_field():
+    lines = (Path(__file__).parents[3] / "docs" / "database.md").read_text().splitlines()
+    for name, kind in records.KINDS.items():
+        [*_, row] = (line for line in lines if line.startswith(f"| `{name}` |"))
+        fields = [*kind._fields[:-1], *Request._fields] if kind is records.Queued else kind._fields
+        assert re.findall(r"`(\w+)`", row.split("|")[2]) == list(fields)
 
 
 def test_a_winners_file_of_format_1_is_read_in_place_of_its_log():
