@@ -10,6 +10,7 @@ did them harm. Set TUITUNE_SPLIT=0 to time the plain kernels.
 import argparse
 import csv
 import math
+import multiprocessing
 import os
 import random
 from pathlib import Path
@@ -20,6 +21,8 @@ from speed import measure
 
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.planning.shapes.reading import read_shapes
+from tuitune.kernels.model.call import dense_call
+from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.library.device_calls import kernels_for
 from tuitune.library.host_calls import default_queue
 
@@ -65,6 +68,22 @@ def draw(path, each, seed):
         writer.writerows((routine, *row) for routine in ("sgemm", "dgemm") for row in rows)
 
 
+def build(problems):
+    queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
+    for one in Tuitune(queue), WithoutDatabase(queue):
+        kernels, state = kernels_for(one.queue)
+        for problem in problems:
+            kernels.executable([dense_call(problem)], PRECISIONS[problem.precision], state)
+
+
+def fill_the_drivers_cache(paths):
+    """On all cores, since one process would compile for ten times as long as it times."""
+    problems = [calls.problem for path in paths for calls in read_shapes(path).calls]
+    count = len(os.sched_getaffinity(0))
+    with multiprocessing.get_context("spawn").Pool(count) as pool:
+        pool.map(build, [problems[first::count] for first in range(count)])
+
+
 def time_file(path, contestants, turns):
     tuned, untuned, peer = contestants
     lookup, shares, gains = kernels_for(tuned.queue)[0].lookup, {}, []
@@ -106,6 +125,7 @@ def main():
         for seed, path in enumerate(arguments.files, arguments.seed):
             draw(path, arguments.each, seed)
         return
+    fill_the_drivers_cache(arguments.files)
     queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
     device = describe(queue.device)
     contestants = Tuitune(queue), WithoutDatabase(queue), usual_peer(device)
