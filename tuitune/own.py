@@ -81,6 +81,7 @@ def tune(
     answer: Sequence[Any] | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    compare: str = "each",
     compiler_options: Sequence[str] = (),
     default: Mapping[str, Any] | None = None,
     flops: float | None = None,
@@ -115,6 +116,7 @@ def tune(
         block_size_names=block_size_names,
         answer=answer,
         compiler_options=compiler_options or (),
+        compare=compare,
         name=name or kernel_name,
         others={"default": default, "flops": flops, "tolerance": rtol, "absolute_tolerance": atol},
     )

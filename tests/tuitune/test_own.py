@@ -83,6 +83,7 @@ def test_without_an_answer_the_default_decides_and_its_failure_is_raised_with_th
         ({"restrictions": ["block_size_x > 99"]}, "no variant is left at nx=1000 after `block_size_x > 99`"),
         ({"tune_params": {"GROUP": [8]}}, "block_size_names: no parameter is called block_size_x"),
         ({"grid_div_x": ["tile"]}, "tile has no value here"),
+        ({"compare": "max"}, "compare: 'max' is not supported"),
         ({"variants": 0}, "variants is 0"),
     ],
 )

@@ -71,9 +71,8 @@ def _stopping_if_interrupted(watch: Watch) -> Iterator[None]:
 
 
 def _follow(watch: Watch, key: str, variants: int, quiet: bool) -> None:
-    name, figures = (
-        TextColumn(f"{{task.{field}}}", markup=False) for field in ("description", "fields[figures]")
-    )
+    name = TextColumn("{task.description}", markup=False)
+    figures = TextColumn("{task.fields[figures]}", markup=False)
     columns = name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), figures
     with Progress(*columns, console=Console(stderr=True), disable=quiet, refresh_per_second=2) as progress:
         task = progress.add_task(key, total=variants, figures="")
@@ -93,7 +92,6 @@ def _figures(watch: Watch, state: CaseState) -> str:
     if watch.live and watch.live.state == "paused":
         return f"paused: {watch.live.reason or '`tuitune resume` goes on'}"
     failed = sum(trial.outcome != "ok" for trial in state.trials.values())
-    gain = f", {formatting.against_default(state.winner.gain)}" if state.winner else ""
-    return f"{formatting.rate(best_rate(state))} {state.case.unit}{gain}" + f", {failed} failed" * bool(
-        failed
-    )
+    parts = [f"{formatting.rate(rate)} {state.case.unit}"] if (rate := best_rate(state)) else []
+    parts += [formatting.against_default(state.winner.gain)] if state.winner else []
+    return ", ".join(parts + [f"{failed} failed"] * bool(failed))

@@ -53,6 +53,7 @@ class Call:
     block_size_names: Sequence[str] | None
     answer: Sequence[Any] | None
     compiler_options: Sequence[str]
+    compare: str
     name: str
     others: Mapping[str, Any]  # by the keys that a spec has for them
 
@@ -149,22 +150,20 @@ class Call:
             raise SpecError(_LABEL, "block_size_names", problem)
         local = [str(one) if one in parameters or one not in _BLOCK_SIZES else "1" for one in names]
         groups = []
-        for name, extent, divisors, items in zip(
-            _SIZE_NAMES, self._extents, self.grid_div, local, strict=False
-        ):
-            product = " * ".join(
-                f"({one})" for one in _listed(items if divisors is None else divisors) or [1]
+        for axis, extent in enumerate(self._extents):
+            divisors = _listed(local[axis] if self.grid_div[axis] is None else self.grid_div[axis])
+            product = " * ".join(f"({one})" for one in divisors) or "1"
+            groups.append(
+                f"ceil_div(({extent if isinstance(extent, str) else _SIZE_NAMES[axis]}), {product})"
             )
-            groups.append(f"ceil_div(({extent if isinstance(extent, str) else name}), {product})")
         while len(local) > len(groups) and local[-1] == "1":
             local.pop()
         return local, groups
 
     def _arguments(self, folder: Path) -> tuple[dict[str, Any], dict[str, str]]:
-        """And what the program calls each. Without answers, all that the kernel may write is an output."""
-        declared = sources.signature(
-            sources.without_comments(sources.with_includes(*self._source)), self.kernel_name
-        )
+        """And what the program calls each."""
+        code = sources.without_comments(sources.with_includes(*self._source))
+        declared = sources.signature(code, self.kernel_name)
         if not declared or len(declared) != len(self.arguments):
             declared = [f"argument_{index}" for index in range(len(self.arguments))]
         tables: dict[str, dict[str, Any]] = {}
@@ -173,13 +172,10 @@ class Call:
             name = declaration.split()[-1]
             keys[f"arguments.{name}"] = key = f"arguments[{index}]"
             keys[f"arguments.{name}.expected"] = f"answer[{index}]"
+            keys[f"arguments.{name}.compare"] = "compare"
             if _is_array(value):
-                table = tables[name] = {"file": str(folder / f"{index}.npy"), "shape": value.size}
-                pointee = set(declaration.partition("*")[0].split())
-                if self._answers[index] is not None:
-                    table["expected"] = str(folder / f"{index}-answer.npy")
-                elif not pointee & {"const", "constant", "__constant"}:
-                    table["output" if self.answer is None else "scratch"] = True
+                tables[name] = {"file": str(folder / f"{index}.npy"), "shape": value.size}
+                tables[name] |= self._role(declaration, folder / f"{index}-answer.npy", self._answers[index])
             elif isinstance(value, np.generic | np.ndarray) and value.dtype.name in _TYPE_NAMES:
                 tables[name] = {"type": _TYPE_NAMES[value.dtype.name], "value": repr(value.item())}
             elif type(value).__name__ == "LocalMemory":  # ours or pyopencl's
@@ -188,6 +184,14 @@ class Call:
                 wanted = "an array, a NumPy scalar such as np.int32(n), or LocalMemory"
                 raise SpecError(_LABEL, key, f"it cannot be of type {type(value).__name__}; pass {wanted}")
         return tables, keys
+
+    def _role(self, declaration: str, answer_file: Path, answer: Any) -> dict[str, Any]:
+        """Without any answers, all that the kernel may write is an output."""
+        if answer is not None:
+            return {"expected": str(answer_file), "compare": self.compare}
+        if {"const", "constant", "__constant"} & set(declaration.partition("*")[0].split()):
+            return {}
+        return {"output": True, "compare": self.compare} if self.answer is None else {"scratch": True}
 
 
 def _is_array(value: object) -> bool:

@@ -20,13 +20,13 @@ def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
     try:
         if not path.is_file():
             raise ValueError(
-                f"{path} is {'not a plain file' if path.exists() else 'missing'}; check the path"
+                f"{path!s:.300} is {'not a plain file' if path.exists() else 'missing'}; check the path"
             )
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
     except OSError as error:
         raise ValueError(
-            f"cannot read {path}: {error.strerror}; check the path and its permissions"
+            f"cannot read {path!s:.300}: {error.strerror}; check the path and its permissions"
         ) from None
     if len(data) > most_bytes:
         raise ValueError(f"{path} is over the limit of {most_bytes >> 10:,} KiB; name a smaller file")

@@ -60,47 +60,15 @@ def test_a_loops_own_variable_is_not_asked_for():
     assert names_in("max([a * i for i in range(b)])") == {"a", "b"}
 
 
+OPERATORS = "+ - * / // % ** << >> & | ^ < <= == != and or"
+FORMS = "({} if {} else {}); ({} < {} <= {}); (not {}); ({} in [{}, {}]); min({}, {}); max([{}, {}, {}]); "
+FORMS += "sum([{}, {}]); abs({}); sqrt({}); float({}); int({}); ceil_div({}, {}); round_up({}, {})"
+
+
 def random_expression(rng, depth):
     if not depth:
         return rng.choice(["a", "b", "0", "1", "3", "2.5", "4294967296"])
-    operators = [
-        "+",
-        "-",
-        "*",
-        "/",
-        "//",
-        "%",
-        "**",
-        "<<",
-        ">>",
-        "&",
-        "|",
-        "^",
-        "<",
-        "<=",
-        "==",
-        "!=",
-        "and",
-        "or",
-    ]
-    forms = [
-        *(f"({{}} {one} {{}})" for one in operators),
-        "({} if {} else {})",
-        "({} < {} <= {})",
-        "(not {})",
-    ]
-    forms += [
-        "min({}, {})",
-        "abs({})",
-        "sum([{}, {}])",
-        "max([{}, {}, {}])",
-        "sqrt({})",
-        "float({})",
-        "ceil_div({}, {})",
-        "round_up({}, {})",
-        "int({})",
-        "({} in [{}, {}])",
-    ]
+    forms = [f"({{}} {one} {{}})" for one in OPERATORS.split()] + FORMS.split("; ")
     return rng.choice(forms).format(*(random_expression(rng, rng.randrange(depth)) for _ in range(3)))
 
 

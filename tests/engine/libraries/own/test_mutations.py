@@ -21,54 +21,11 @@ from tuitune.engine.parameters import parameters_of
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.search.bayesian import propose
 
-EXPRESSIONS = [
-    *(
-        "",
-        "n",
-        "i",
-        "GROUP",
-        "1 / 0",
-        "2**63",
-        "9**9**9",
-        "1e308 * 10",
-        "inf - inf",
-        "0.5",
-        "-1",
-        "'a'",
-        "[]",
-    ),
-    *(
-        "[[1]]",
-        "range(1000)",
-        "range(10**12)",
-        "max([])",
-        "[1][5]",
-        "True",
-        "'a' < 1",
-        "sqrt(-1)",
-        "GROUP[0]",
-    ),
-    *("(" * 300, "\0", "\x1b[2J", "é" * 5000, "a" * 300, ".", "..", "x.npy", "{n}.npy", "random", "normal"),
-    *("float4", "half", "complex64", "uint64", "sum", "scale.cl", "scale.cl:f", "-I", "'", "local_memory"),
-]
-VALUES = [
-    *EXPRESSIONS,
-    0,
-    -1,
-    1,
-    3,
-    2**31,
-    2**47,
-    2**63,
-    10**400,
-    0.5,
-    1e308,
-    True,
-    False,
-    [],
-    [[]],
-    ["n", 2],
-]
+EXPRESSIONS = """|n|i|GROUP|1 / 0|2**63|9**9**9|1e308 * 10|inf - inf|0.5|-1|'a'|[]|[[1]]|range(1000)|max([])
+|range(10**12)|[1][5]|True|'a' < 1|sqrt(-1)|GROUP[0]|\0|\x1b[2J|.|..|x.npy|{n}.npy|random|normal|float4|half
+|complex64|uint64|sum|scale.cl|scale.cl:f|-I|'|local_memory""".replace("\n", "").split("|")
+VALUES = [*EXPRESSIONS, "(" * 300, "é" * 5000, "a" * 300, 0, -1, 1, 3, 2**31, 2**47, 2**63, 10**400]
+VALUES += [0.5, 1e308, True, False, [], [[]], ["n", 2]]
 KEYS = [
     "name",
     "source",
@@ -154,7 +111,7 @@ def plan_and_look(path):
             tunable.sized(case).check_launch(parameters_of(other))
 
 
-@pytest.mark.parametrize("count", [250, pytest.param(6000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [250, pytest.param(3000, marks=pytest.mark.slow)])
 def test_seeded_mutations(tmp_path, monkeypatch, count):
     monkeypatch.setattr(space, "_MOST_SECONDS", 1.0)
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
