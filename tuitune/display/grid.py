@@ -1,14 +1,14 @@
 """Completeness as a grid of each library's rows and columns, for `tuitune status` and the inspector."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby, product
 from typing import Literal, NamedTuple
 
 from rich.text import Text
 
 from tuitune.display import formatting
-from tuitune.display.drawing import fitted
+from tuitune.display.drawing import fitted, wrapped
 from tuitune.display.results import mean_gain
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, LIBRARIES, library, tunable_for
 from tuitune.engine.libraries.tunable import Tunable
@@ -38,6 +38,22 @@ class Cell(NamedTuple):
     counted: int = 0  # cases that have failed or are stale, if it stands so; else those that are settled
     cases: int = 0
     gain: float | None = None
+
+
+class Coverage(NamedTuple):
+    """Of a library's cells, whether or not a plan has asked for them."""
+
+    done: int
+    cells: int
+
+
+class Block(NamedTuple):
+    """The rows of one library, which share their columns."""
+
+    rows: list[str]
+    columns: dict[str, str]  # with their headings
+    label_width: int
+    column_width: int
 
 
 class Standings:
@@ -73,17 +89,28 @@ class Standings:
             )
         return state.standing if self._is_current[key] else "stale"
 
-    def cells(self, states: Iterable[CaseState]) -> dict[Place, Cell]:
-        groups, names = defaultdict(list), set()
+    def cells(self, states: Iterable[CaseState], everything: bool = False) -> dict[Place, Cell]:
+        """Unless `everything` is wanted, of the rows and columns that are usual or have cases."""
+        groups: dict[str, dict[Place, list[CaseState]]] = defaultdict(lambda: defaultdict(list))
         for state in states:
-            groups[state.case.row, state.case.column].append(state)
-            names.add(state.case.library)
-        shown = [name for name in LIBRARIES if name in names] or [DEFAULT_LIBRARY]
-        return {
-            (row, column): self._cell(groups[row, column], not tunable.why_column_unsupported(column))
-            for tunable in (library(name)(self.device) for name in shown)
-            for row, column in product(tunable.rows, tunable.columns)
-        }
+            groups[state.case.library][state.case.row, state.case.column].append(state)
+        cells = {}
+        for name in [name for name in LIBRARIES if name in groups] or [DEFAULT_LIBRARY]:
+            tunable, its = library(name)(self.device), groups[name]
+            for row, column in _places(library(name), its, everything):
+                cells[row, column] = self._cell(its[row, column], not tunable.why_column_unsupported(column))
+        return cells
+
+    def coverage(self, cells: Mapping[Place, Cell]) -> Coverage:
+        """The user's own kernels are left out: there is no list of all of them."""
+        listed = {place: cell for place, cell in cells.items() if served_by(place[0])} or self.cells([])
+        counted = [
+            cell.standing
+            for (row, column), cell in listed.items()
+            if cell.standing != "unsupported"
+            and (cell.cases or library(library_with(row)).is_usual(row, column))
+        ]
+        return Coverage(counted.count("done"), len(counted))
 
     def _cell(self, states: list[CaseState], supported: bool) -> Cell:
         if not states:
@@ -101,8 +128,16 @@ class Standings:
         return Cell(standing, settled, cases, gain)
 
 
+def _places(kind: type[Tunable], used: Collection[Place], everything: bool = False) -> list[Place]:
+    rows = dict.fromkeys([*kind.rows, *(row for row, _ in used if kind.has_row(row))])
+    places = [place for place in product(rows, kind.columns) if kind.has_cell(*place)]
+    wanted = [place for place in places if everything or place in used or kind.is_usual(*place)]
+    wanted_rows, wanted_columns = {row for row, _ in wanted}, {column for _, column in wanted}
+    return [(row, column) for row, column in places if row in wanted_rows and column in wanted_columns]
+
+
 def kdb_cells(kdb_file: KdbFile) -> dict[Place, Cell]:
-    cells = dict.fromkeys(product(rows_of({}), columns_of({})), Cell("unsupported"))
+    cells = dict.fromkeys(_places(library(DEFAULT_LIBRARY), ()), Cell("unsupported"))
     for place, (done, cases) in kdb_file.cells.items():
         cells[place] = Cell("done" if done == cases else "partial" if done else "waiting", done, cases)
     return cells
@@ -120,49 +155,48 @@ def marked(standing: Standing) -> Text:
     return Text.assemble((f"{mark} {standing}", colour))
 
 
-def rows_of(cells: Mapping[Place, Cell]) -> list[str]:
-    return list(dict.fromkeys(row for row, _ in cells) or library(DEFAULT_LIBRARY).rows)
-
-
-def columns_of(cells: Mapping[Place, Cell]) -> dict[str, str]:
-    """With their headings."""
-    names = filter(None, dict.fromkeys(map(library_with, rows_of(cells))))
-    return {column: heading for name in names for column, heading in library(name).columns.items()}
-
-
 def library_with(row: str) -> str:
-    return next((name for name in LIBRARIES if row in library(name).rows), "")
+    return next((name for name in LIBRARIES if library(name).has_row(row)), "")
 
 
 def served_by(row: str) -> Sequence[str]:
     """The routines that a row's cases are for."""
-    return library(name).rows[row] if (name := library_with(row)) else ()
+    return library(name).rows.get(row, ()) if (name := library_with(row)) else ()
 
 
-def column_widths(cells: Mapping[Place, Cell], width: int) -> tuple[int, int]:
-    """Of the labels, and of each column."""
-    label = max(7, *(len(row) + 1 for row in rows_of(cells)))
-    return label, max(4, min(26, (width - label) // len(columns_of(cells))))
+def blocks_of(cells: Mapping[Place, Cell], width: int) -> list[Block]:
+    label, blocks = min(width // 3, max([7, *(len(row) + 1 for row, _ in cells)])), []
+    for name, group in groupby(cells, lambda place: library_with(place[0]) or DEFAULT_LIBRARY):
+        kind, (rows, shown) = library(name), zip(*group, strict=True)
+        columns = {
+            column: heading or kind.title for column, heading in kind.columns.items() if column in shown
+        }
+        room = max(4, min(26, (width - label) // len(columns)))
+        blocks.append(Block(list(dict.fromkeys(rows)), columns, label, room))
+    return blocks
 
 
 def grid_lines(cells: Mapping[Place, Cell], width: int) -> list[Text]:
-    """A heading, then a line for each row."""
-    label, room = column_widths(cells, width)
-    columns = columns_of(cells)
-    names = (
-        fitted(f" {column}  {name}" if room >= 18 else f" {name}", room) for column, name in columns.items()
-    )
-    lines = [Text.assemble(" " * label, *names, style="dim")]
-    for row in rows_of(cells):
-        texts = (_cell_text(cells.get((row, column), Cell("not asked")), room) for column in columns)
-        lines.append(Text.assemble((f"{row:{label}}", "bold"), *texts))
-    return lines
+    """For each block a heading, then a line for each row. Marks that stand alone are explained last."""
+    lines, bare = [], set()
+    for rows, columns, label, room in blocks_of(cells, width):
+        headings = (_heading(column, name, room) for column, name in columns.items())
+        lines.append(Text.assemble(" " * label, *headings, style="dim"))
+        for row in rows:
+            line = fitted(Text(row, "bold"), label)
+            for cell in (cells.get((row, column)) for column in columns):
+                line.append_text(text := _cell_text(cell, room) if cell else Text(" " * room))
+                if cell and cell.standing not in text.plain:
+                    bare.add(cell.standing)
+            lines.append(line)
+    key = Text("  ").join(marked(standing) for standing in MARKS if standing in bare)
+    return lines + (wrapped(key, width) if bare else [])
 
 
 def legends(cells: Mapping[Place, Cell]) -> list[Text]:
     """For each library whose rows are kernels, the routines that they serve."""
     texts = []
-    for kind in map(library, filter(None, dict.fromkeys(map(library_with, rows_of(cells))))):
+    for kind in map(library, filter(None, dict.fromkeys(library_with(row) for row, _ in cells))):
         alike: dict[str, list[str]] = defaultdict(list)
         for row, routines in kind.rows.items():
             alike[" ".join(routines)] += [row] * (row not in routines)
@@ -171,13 +205,16 @@ def legends(cells: Mapping[Place, Cell]) -> list[Text]:
     return texts
 
 
+def _heading(column: str, name: str, room: int) -> Text:
+    choices = (f" {column}  {name}" if column and room >= 18 else f" {name}"), f" {column}"
+    return fitted(next((words for words in choices if len(words) <= room), choices[0]), room)
+
+
 def _cell_text(cell: Cell, room: int) -> Text:
-    text = marked(cell.standing)
-    if cell.cases:
-        counts = f" {cell.counted}/{cell.cases}"
-        if text.cell_len + len(counts) >= room:
-            text = text[:1]
-        text.append(counts)
+    text, counts = marked(cell.standing), f" {cell.counted}/{cell.cases}" * bool(cell.cases)
+    if text.cell_len + len(counts) >= room:
+        text = text[:1]
+    text.append(counts)
     if cell.gain and room >= _ROOM_FOR_GAIN and text.cell_len <= room - 7:
         text.append(f" {formatting.gain(cell.gain)}", "dim")
     return fitted(Text.assemble(" ", text), room)

@@ -1,7 +1,5 @@
 """The lines at the top and the bottom of the screen."""
 
-import socket
-
 from rich.text import Text
 from textual.binding import Binding
 
@@ -19,12 +17,14 @@ _STATES = {
     "finished": ("✓", "green"),
     "failed": ("✗", "red"),
     "fault": ("✗", "red"),
+    "link lost": ("✗", "red"),
     "unreadable": ("✗", "red"),
     "not tuned": ("·", "dim"),
     "reading": ("·", "dim"),
     "idle": ("·", "dim"),
     "read-only": ("·", "dim"),
 }
+_LEAST_STATUS = 9  # beside the host's name: a mark and a percentage
 _KEY_NAMES = {
     "question_mark": "?",
     "slash": "/",
@@ -63,23 +63,31 @@ class TopBar(Pane):
         self._model, self.active = model, ""
 
     def draw(self, width: int, height: int) -> list[Text]:
-        tracker, pad = self._model.current, " " * (width >= 110)
-        line = Text.assemble((" tuitune ", "bold cyan") if width >= 130 else "")
+        tracker = self._model.current
+        host = Text((tracker.machine if tracker else self._model.machines[0]).name, "bold")
+        tabs = self._tabs(width, named=True)
+        if tabs.cell_len + host.cell_len + _LEAST_STATUS > width:
+            tabs = self._tabs(width, named=False)
+        room = max(width - tabs.cell_len - 2, min(host.cell_len, width - 2))
+        status = fitted(as_key(self._status(host, tracker, room), "d"), room, right=True)
+        return [spread(tabs, status, width - 1)]
+
+    def _tabs(self, width: int, named: bool) -> Text:
+        tracker, pad = self._model.current, " " * (width >= 120)
+        line = Text.assemble((" tuitune ", "bold cyan") if width >= 140 else "")
         for name, tab in TABS.items():
             title = tab.title if pad else tab.short_title or tab.title
             if name == self.active:
                 words = Text.assemble(" " * (not pad), (f"{pad}{tab.key} {title}{pad}", "bold reverse cyan"))
             else:
-                words = Text.assemble((f" {tab.key}", "cyan"), f" {title}{pad}" * (width >= 76))
+                words = Text.assemble((f" {tab.key}", "cyan"), f" {title}{pad}" * named)
             if name == "log" and tracker and (failures := tracker.logbook.failures):
                 words.append(f"✗{failures:,}{pad}", "red")
             line.append_text(clickable(words, f"app.show({name!r})"))
-        room = width - line.cell_len - 2
-        return [Text.assemble(line, " ", fitted(as_key(self._status(tracker, room), "d"), room, right=True))]
+        return line
 
-    def _status(self, tracker: Tracker | None, room: int) -> Text:
+    def _status(self, host: Text, tracker: Tracker | None, room: int) -> Text:
         """The most that fits. The host's name is the last to go."""
-        host = Text(socket.gethostname(), "bold")
         if not tracker:
             return host
         state, databases = state_text(tracker), self._model.databases
@@ -88,7 +96,7 @@ class TopBar(Pane):
         several = len(databases) > 1 and tracker in databases
         place = Text(f" ({databases.index(tracker) + 1}/{len(databases)})" if several else "", "dim")
         tail, name = Text.assemble(" ", state, percent), Text(tracker.name)
-        if (left := room - host.cell_len - place.cell_len - tail.cell_len - 4) >= 6:
+        if (left := room - host.cell_len - place.cell_len - tail.cell_len - 4) >= min(16, name.cell_len):
             return Text.assemble(host, " · ", fitted(name, min(left, name.cell_len)), place, " ", tail)
         fits = host.cell_len + tail.cell_len <= room
         return Text.assemble(host, tail if fits else Text.assemble(" ", state[:1], percent))

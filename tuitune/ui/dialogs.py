@@ -95,7 +95,7 @@ class Dialog(ModalScreen[T]):
 
     def _copy_below(self) -> dict[int, Strip]:
         copy: dict[int, Strip] = {}
-        for pane in sorted(self._below.query(Pane), key=lambda pane: pane.region.x):
+        for pane in sorted(self._below.query("Pane, DataTable"), key=lambda pane: pane.region.x):
             place = pane.region
             for y, line in enumerate(pane.render_lines(place.reset_offset) if place else (), place.y):
                 copy[y] = copy.get(y, Strip([])).adjust_cell_length(place.x) + Strip([Segment(line.text)])

@@ -6,14 +6,11 @@ from typing import Any
 
 from tuitune.display import values
 from tuitune.engine.errors import TuituneError, UsageError
-from tuitune.engine.libraries.registry import (
-    LIBRARIES,
-    library,
-)
-from tuitune.engine.libraries.scope import Field
+from tuitune.engine.libraries.registry import LIBRARIES, library
+from tuitune.engine.libraries.scope import Field, Scope
+from tuitune.engine.planning.fields import fields_of
 from tuitune.engine.planning.plan import EFFORTS, Request, Selection, unfinished
 from tuitune.engine.store.database import Database
-from tuitune.kernels.model.device import Device
 
 
 def _show_budget(seconds: float) -> str:
@@ -45,7 +42,7 @@ _BUDGET = Field(
 _LIBRARY = Field(
     "library",
     "Library",
-    "tuitune's kernels serve Python programs; CLBlast's serve C and C++ too.",
+    "Whose kernels to tune: ours, the installed CLBlast's, or your own.",
     tuple((name, library(name).title) for name in LIBRARIES),
 )
 _OPTIONS = Field(
@@ -65,39 +62,39 @@ class Draft:
         self.selection = selection
         self.continuing = False  # the request is that of a run that was cut short
         self._preset, self._edited = selection, False
+        self._scopes: dict[type[Scope], Scope] = {}  # as they were when another library was chosen
 
-    def offer_to_continue(self, database: Database) -> None:
+    def offer_to_continue(self, database: Database | None) -> None:
         """Unless the user has asked for something else, a run that was cut short goes on."""
         if self._edited or _work(self._preset) != Selection():
             return
-        cut_short = database.started and not database.run_progress().complete
-        request = unfinished(database) if cut_short else None
+        cut_short = database and database.started and not database.run_progress().complete
+        request = unfinished(database) if database and cut_short else None
         self.continuing = bool(request)
         self.selection = _describing(request, self._preset) if request else self._preset
 
     def start_over(self) -> None:
         self.selection, self.continuing, self._edited = self._preset, False, True
 
-    def request(self, device: Device, database: Database) -> Request:
-        """Raises TuituneError if the device cannot do it."""
-        if self.continuing and (request := unfinished(database)):
-            return request._replace(budget=self.selection.budget, store_kernels=self.selection.store_kernels)
-        return self.selection.request(device)
+    def continuation(self, database: Database) -> Request | None:
+        if not self.continuing or not (request := unfinished(database)):
+            return None
+        return request._replace(budget=self.selection.budget, store_kernels=self.selection.store_kernels)
 
     @property
     def fields(self) -> list[Field]:
-        own = self.selection.scope.fields
+        own = fields_of(self.selection.scope)
         ticked, typed = [one for one in own if one.options], [one for one in own if not one.options]
-        return [*ticked, _EFFORT, *typed, _VARIANTS, _BUDGET, _LIBRARY, _OPTIONS]
+        return [_LIBRARY, *ticked, *typed, _EFFORT, _VARIANTS, _BUDGET, _OPTIONS]
 
     def is_of_scope(self, field: Field) -> bool:
-        return field in self.selection.scope.fields
+        return field not in (_LIBRARY, _EFFORT, _VARIANTS, _BUDGET, _OPTIONS)
 
     def is_on(self, field: Field, value: str) -> bool:
         if field is _OPTIONS:
             return bool(getattr(self.selection, value))
         chosen = self._value(field)
-        return bool(value == chosen if takes_one(field) else not chosen or value in chosen)
+        return bool(value == chosen if takes_one(field) else value in (chosen or self._usual(field)))
 
     def toggle(self, field: Field, value: str) -> None:
         if field is _OPTIONS:
@@ -106,7 +103,8 @@ class Draft:
             self._change(effort=value, variants=None)
         elif field is _LIBRARY:
             scope, whole = self.selection.scope, library(value).whole_scope
-            self._change(library=value, scope=scope if type(scope) is type(whole) else whole)
+            self._scopes[type(scope)] = scope
+            self._change(library=value, scope=self._scopes.get(type(whole), whole))
         else:
             kept = tuple(one for one, _ in field.options if self.is_on(field, one) != (one == value))
             if not kept:
@@ -114,26 +112,36 @@ class Draft:
             self.choose(field, kept)
 
     def choose(self, field: Field, chosen: tuple[str, ...]) -> None:
-        some: Any = () if len(chosen) == len(field.options) else chosen
-        self._change(scope=replace(self.selection.scope, **{field.name: some}))
+        self.put(field, () if set(chosen) == set(self._usual(field)) else chosen)
 
     def blank(self, field: Field) -> str:
-        return "all in the file" if self.selection.scope.file and self.is_of_scope(field) else field.blank
+        is_filter = self.is_of_scope(field) and not field.endings and self.selection.scope.file
+        return "all in the file" if is_filter else field.blank
 
     def text(self, field: Field) -> str:
         return field.show(value) if (value := self._value(field)) else ""
 
-    def enter(self, field: Field, text: str) -> None:
-        """Raises TuituneError, and changes nothing, if the text makes no sense."""
+    def parse(self, field: Field, text: str) -> Any:
+        """The value for `put`. It may read files, and changes nothing. Raises UsageError."""
         assert field.parse
         try:
-            change = {field.name: field.parse(text.strip())}
+            value = field.parse(text.strip())
             if self.is_of_scope(field):
-                change = {"scope": replace(self.selection.scope, **change)}
-                change["scope"].check(field.name)
+                replace(self.selection.scope, **{field.name: value}).check(field.name)
         except (ArgumentTypeError, TuituneError, ValueError) as error:
             raise UsageError(str(error).removeprefix("--")) from None
-        self._change(**change)
+        return value
+
+    def put(self, field: Field, value: Any) -> None:
+        change = {field.name: value}
+        self._change(
+            **{"scope": replace(self.selection.scope, **change)} if self.is_of_scope(field) else change
+        )
+
+    def _usual(self, field: Field) -> tuple[str, ...]:
+        """What no choice stands for. With a file, that is all that it holds."""
+        everything = tuple(value for value, _ in field.options)
+        return everything if self.selection.scope.file else field.usual or everything
 
     def _value(self, field: Field) -> Any:
         return getattr(self.selection.scope if self.is_of_scope(field) else self.selection, field.name)

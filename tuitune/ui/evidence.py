@@ -7,19 +7,16 @@ from rich.text import Text
 
 from tuitune.display import formatting
 from tuitune.display.drawing import Row, labelled, wrapped
+from tuitune.display.logbook import Entry
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.tunable import Tunable
-from tuitune.ui.logbook import Entry
+from tuitune.ui.log_lines import kind_text
 from tuitune.ui.tracker import Tracker
 
 _MOST_LOG_CHARACTERS = 30_000  # on screen; a reproducer gets them all
 # Clang and its kin write `file:12:5`; AMD's old compiler `"file", line 12`.
 _POSITION = re.compile(r":(\d{1,6}):\d+|, line (\d{1,6})")
 _ERROR = re.compile(r"\berror\b")
-
-
-def kind_text(kind: str) -> Text:
-    return Text(kind, {"ok": "green", "note": "dim", "skipped": "dim", "timeout": "yellow"}.get(kind, "red"))
 
 
 class Evidence:

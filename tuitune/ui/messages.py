@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from textual.message import Message
 
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.protocol import Command
 from tuitune.ui.tracker import Tracker
+
+
+class Order(NamedTuple):
+    tracker: Tracker
+    request: Request
+    enclosure: bytes = b""  # of its scope
 
 
 class Changed(Message):
@@ -22,7 +29,10 @@ class Say(Message):
 
 @dataclass
 class Start(Message):
-    requests: Sequence[tuple[Tracker, Request]]
+    """Where another run is under way, an order joins the queue."""
+
+    orders: Sequence[Order]
+    is_late: bool = False  # it is for hosts that were slow to answer, so the screen stays where it is
 
 
 @dataclass

@@ -36,7 +36,7 @@ class Pane(Widget):
         self._drawn_as = Size(), Style()
         self.auto_links = False  # or what is under the mouse would have the whole pane sent again
         self._captions = {"border_title": "", "border_subtitle": ""}
-        self._wanted_height = 0
+        self._wanted_height: int | str = "1fr"
         self.caption(title)
 
     def draw(self, width: int, height: int) -> list[Text]:
@@ -49,8 +49,9 @@ class Pane(Widget):
                 self._captions[name] = words
                 setattr(self, name, Text(_one_line(words)) if words else None)
 
-    def want_lines(self, count: int) -> None:
-        if (height := count + self.styles.gutter.height) != self._wanted_height:
+    def want_lines(self, count: int | None) -> None:
+        """None asks for a share of the room that is left."""
+        if (height := "1fr" if count is None else count + self.styles.gutter.height) != self._wanted_height:
             self.styles.height = self._wanted_height = height
 
     def repaint(self) -> None:
@@ -158,8 +159,20 @@ def as_key(text: Text, key: str) -> Text:
 
 
 def changed_pieces(old: Strip, new: Strip, y: int) -> list[Region]:
-    before = set(_placed(old))
-    return [Region(x, y, piece.cell_length, 1) for x, piece in _placed(new) if (x, piece) not in before]
+    before, regions = dict(_placed(old)), []
+    for x, piece in _placed(new):
+        if (was := before.get(x)) != piece:
+            start, end = _differing(was, piece) if was else (0, piece.cell_length)
+            regions += [Region(x + start, y, end - start, 1)] * (start < end)
+    return regions
+
+
+def _differing(old: Segment, new: Segment) -> tuple[int, int]:
+    """From the first cell that differs to the last. A plot's line is one piece, and changes at a point."""
+    if old.style != new.style or any(len(one.text) != one.cell_length for one in (old, new)):
+        return 0, new.cell_length
+    places = [x for x, character in enumerate(new.text) if old.text[x : x + 1] != character]
+    return (places[0], places[-1] + 1) if places else (0, 0)
 
 
 def _placed(strip: Strip) -> Iterator[tuple[int, Segment]]:

@@ -77,9 +77,28 @@ def paired_bars(pairs: Sequence[Pair], width: int, height: int) -> list[Text]:
     return [*_with_axis(canvas, top, top_row, "_│"), Text.assemble(" " * _AXIS_WIDTH, labels)]
 
 
-def sparkline(shares: Sequence[float], width: int) -> Text:
-    marks = "".join(_EIGHTHS[max(1, min(8, round(share * 8)))] for share in list(shares)[-max(1, width) :])
-    return Text(marks.ljust(width), "blue")
+def history(
+    shares: Sequence[float | None], steps: int, width: int, height: int, colour: str
+) -> tuple[list[Text], int]:
+    """An area for the latest of `steps` shares, and how many of them its width stands for.
+
+    It fills up from the left and then scrolls in jumps, so that most steps change one column only.
+    """
+    thick = next(thick for thick in (4, 2, 1) if steps * thick <= width or thick == 1)
+    room, jump = max(1, width // thick), max(1, width // 4)
+    count = steps - max(0, math.ceil((steps - room) / jump) * jump)
+    eighths = [0 if share is None else max(1, round(share * 8 * height)) for share in shares[-count:]]
+    rows = (
+        "".join(_EIGHTHS[max(0, min(8, top - 8 * y))] * thick for top in eighths)
+        for y in reversed(range(height))
+    )
+    lines = [Text.assemble((row, colour)) for row in rows]
+    lines[-1].append("·" * (width - lines[-1].cell_len), "dim")
+    return lines, room
+
+
+def level(share: float) -> str:
+    return _EIGHTHS[max(1, min(8, round(share * 8)))]
 
 
 def _draw_bar(canvas: _Canvas, x: int, thick: int, rows: float, label: str, tuned: bool) -> None:

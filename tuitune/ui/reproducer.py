@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from tuitune.display.logbook import Entry
 from tuitune.engine import codec
 from tuitune.ui.evidence import Evidence
-from tuitune.ui.logbook import Entry
 
 _HEAD = '''"""Reproduces a failure that tuitune logged. It exits with status 1 if the failure is still there.
 

@@ -64,6 +64,7 @@ class Shell(App[TuituneError | str]):
         self.model = model
         self.pace = terminal.Pace()
         self._top = TopBar(model)
+        self.is_touched = False  # by a key or the mouse
         self._views: dict[str, View] = {}
         self.view = self._view_before = self._view(first_view)
 
@@ -80,7 +81,7 @@ class Shell(App[TuituneError | str]):
         yield KeyBar()
 
     def repaint(self) -> None:
-        if not self.screen_stack or not self.view.is_mounted:
+        if not self.is_running or not self.view.is_mounted:
             return
         self.pace.excuse()
         self._top.active = str(self.view.id)
@@ -109,6 +110,7 @@ class Shell(App[TuituneError | str]):
         Textual sends a key to the widget that has the focus, and looks for its binding only once it has
         bubbled back. Keys that arrive together, as they do over a slow link, would overtake each other.
         """
+        self.is_touched |= isinstance(event, events.Key | events.MouseDown)
         if isinstance(event, events.Key) and not event.is_forwarded and self.screen_stack:
             if isinstance(self.screen, ModalScreen):
                 await _caught_up(self.screen)
@@ -140,6 +142,7 @@ class Shell(App[TuituneError | str]):
 
     async def action_show(self, name: str, about: object = ()) -> None:
         if (view := self._view(name)) is not self.view:
+            self.view.leave()
             self._view_before, self.view = self.view, view
         view.about = about or view.about
         with self.batch_update():
@@ -158,8 +161,8 @@ class Shell(App[TuituneError | str]):
     def action_help(self) -> None:
         from tuitune.ui.dialogs import Help
 
-        sections = {VIEWS[str(self.view.id)].title: self.view.BINDINGS, "Everywhere": Shell.BINDINGS}
-        others = {tab.title: tab.kind.BINDINGS for tab in TABS.values()}
+        sections = {VIEWS[str(self.view.id)].title: self.view.all_bindings(), "Everywhere": Shell.BINDINGS}
+        others = {tab.title: tab.kind.all_bindings() for tab in TABS.values()}
         self.push_screen(Help(sections | {"Lists": Scrolling.BINDINGS} | others))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:

@@ -12,6 +12,7 @@ from tuitune.ui.panes import Scrolling, centred, clickable
 
 T = TypeVar("T")
 _GAP = Text("  ")
+_LEAST_LEGIBLE, _ROOMY = 6, 30  # widths of a column that wraps
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,10 @@ class Column(Generic[T]):
     cell: Callable[[T, int], Text | str]  # from an item and the room for it
     right: bool = False
     grows: int = 0  # its share of the spare room
+    shrinks: bool = False  # it gives up the room that the others lack
     needs: int = 0  # it is left out of a narrower table
     order: Callable[[T], Any] | None = None
-    wraps: bool = False  # the last may go on in further lines, if all rows then still fit
+    wraps: bool = False  # the last goes on in further lines: in all rows if they fit, else under the cursor
 
 
 class Table(Scrolling, Generic[T]):
@@ -34,15 +36,16 @@ class Table(Scrolling, Generic[T]):
         *,
         id: str,
         title: str = "",
-        on_move: Callable[[], None] = lambda: None,
     ) -> None:
         super().__init__(id=id, title=title)
-        self.columns, self._key, self._on_move = columns, key, on_move
+        self.columns, self._key = columns, key
+        self.on_cursor: Callable[[], None] = lambda: None  # called when the user has moved it
         self.items: Sequence[T] = ()
         self.cursor = 0
         self.empty = ""  # what it says when it has no rows
         self.leads = True  # other panes follow its cursor, so that is shown even without the focus
         self.sorted_by, self.reversed = "", False
+        self.headings: dict[str, str] = {}  # in place of the columns' titles
         self.lines_needed = 2  # to cut nothing off, as of the last paint
         self._row_at: list[int] = []  # for each line below the titles
 
@@ -61,9 +64,9 @@ class Table(Scrolling, Generic[T]):
         elif self.cursor >= len(items) or self._key(items[self.cursor]) != self._key(selected):
             self.select(self._key(selected))
 
-    def widen_first_column(self, width: int) -> None:
-        first, *others = self.columns
-        self.columns = [replace(first, width=max(len(first.title), width)), *others]
+    def set_width(self, title: str, width: int) -> None:
+        width = max(len(title), width)
+        self.columns = [replace(one, width=width) if one.title == title else one for one in self.columns]
 
     def select(self, key: Hashable) -> None:
         self.cursor = next((index for index, item in enumerate(self.items) if self._key(item) == key), 0)
@@ -81,7 +84,7 @@ class Table(Scrolling, Generic[T]):
 
     def move(self, lines: int) -> None:
         self.cursor = max(0, min(self.cursor + lines, len(self.items) - 1))
-        self._on_move()
+        self.on_cursor()
 
     def action_sort_by(self, title: str) -> None:
         self.sorted_by, self.reversed, self.items = title, title == self.sorted_by and not self.reversed, ()
@@ -101,37 +104,61 @@ class Table(Scrolling, Generic[T]):
         self._row_at, self.lines_needed = [], max(2, len(self.items) + 1)
         if not self.items:
             return centred(self.empty, width, height)
-        self.top = max(0, self.cursor - room + 1, min(self.top, self.cursor, len(self.items) - room))
         layout = self._layout(width)
-        shown = range(self.top, min(len(self.items), self.top + room))
-        rows = [self._row(self.items[index], layout, wrap=len(self.items) <= room) for index in shown]
-        self.lines_needed += sum(len(row) - 1 for row in rows)
-        if self.lines_needed > height:
-            rows = rows if all(len(row) == 1 for row in rows) else [self._row(i, layout) for i in self.items]
+        rows = self._rows(layout, room)
         lines = [Text.assemble("  ", _GAP.join(self._title(*placed) for placed in layout), style="dim")]
-        for index, row in zip(shown, rows, strict=True):
-            is_marked = index == self.cursor and (self.has_focus or self.leads)
+        for index, row in rows.items():
+            is_marked = index == self.cursor and self._shows_cursor
             for number, cells in enumerate(row):
                 line = Text.assemble(("▸ ", "cyan") if is_marked and not number else "  ", cells)
                 lines.append(self.highlighted(fitted(line, width)) if is_marked else line)
                 self._row_at.append(index)
         return lines[height < 2 :]
 
+    @property
+    def _shows_cursor(self) -> bool:
+        return self.has_focus or self.leads
+
+    def _rows(self, layout: list[tuple[Column[T], int]], room: int) -> dict[int, list[Text]]:
+        """Those on show, by their index."""
+        if len(self.items) <= room:
+            rows = {index: self._row(item, layout, wrap=True) for index, item in enumerate(self.items)}
+            self.top, self.lines_needed = 0, 1 + sum(map(len, rows.values()))
+            if self.lines_needed <= room + 1:
+                return rows
+        marked = self._row(self.items[self.cursor], layout, wrap=self._shows_cursor)[: max(1, room // 2)]
+        count = room - len(marked) + 1
+        self.top = max(0, self.cursor - count + 1, min(self.top, self.cursor, len(self.items) - count))
+        shown = range(self.top, min(len(self.items), self.top + count))
+        return {i: marked if i == self.cursor else self._row(self.items[i], layout) for i in shown}
+
     def _row(self, item: T, layout: list[tuple[Column[T], int]], wrap: bool = False) -> list[Text]:
-        cells = [column.cell(item, room) for column, room in layout]
-        (last, room), more = layout[-1], []
-        if wrap and last.wraps:
-            cells[-1], *more = wrapped(cells[-1], room)
-        first = _GAP.join(fitted(cell, room, c.right) for cell, (c, room) in zip(cells, layout, strict=True))
-        return [first, *(Text.assemble(" " * (first.cell_len - room), line) for line in more)]
+        cells = [Text.assemble(column.cell(item, room)) for column, room in layout]
+        (last, room), more = layout[-1], list[Text]()
+        start = sum(its_room + len(_GAP) for _, its_room in layout[:-1])
+        if wrap and last.wraps and cells[-1].cell_len > room:
+            if room >= _ROOMY or cells[-1].cell_len < 2 * room:
+                cells[-1], *more = wrapped(cells[-1], room)
+            else:  # a narrow column would take many lines, so all of it goes below
+                more, cells[-1], start = wrapped(cells[-1], start + room - 2), Text(), 2
+        elif last.wraps and room < _LEAST_LEGIBLE:
+            cells[-1] = Text()
+        first = _GAP.join(fitted(cell, its, c.right) for cell, (c, its) in zip(cells, layout, strict=True))
+        return [first, *(Text.assemble(" " * start, line) for line in more)]
 
     def _title(self, column: Column[T], room: int) -> Text:
+        if column.wraps and room < _LEAST_LEGIBLE:
+            return Text()
         arrow = ("↑" if self.reversed else "↓") * bool(column.title == self.sorted_by != "")
-        title = fitted(column.title + arrow, room, column.right)
+        title = fitted(self.headings.get(column.title, column.title) + arrow, room, column.right)
         return clickable(title, f"sort_by({column.title!r})") if column.order else title
 
     def _layout(self, width: int) -> list[tuple[Column[T], int]]:
         columns = [column for column in self.columns if column.needs <= width]
-        spare = max(0, width - sum(column.width + len(_GAP) for column in columns))
+        spare = width - sum(column.width + len(_GAP) for column in columns)
+        if spare < 0:
+            return [
+                (one, max(len(one.title), one.width + spare) if one.shrinks else one.width) for one in columns
+            ]
         shares = sum(column.grows for column in columns) or 1
         return [(column, column.width + spare * column.grows // shares) for column in columns]

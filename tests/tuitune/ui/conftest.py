@@ -3,6 +3,7 @@ import inspect
 
 import pytest
 
+from tests.tuitune.ui import pretend
 from tuitune.engine.host.devices import Inventory
 
 
@@ -15,17 +16,21 @@ def pytest_pyfunc_call(pyfuncitem):
     return True
 
 
-@pytest.fixture(autouse=True)
-def own_settings(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-
-
 @pytest.fixture
 def devices(monkeypatch):
     """Lets a test of layout say what the drivers report."""
 
     def report(*listings, troubles=()):
-        monkeypatch.setattr("tuitune.ui.app.discover", lambda: Inventory(listings, troubles))
+        monkeypatch.setattr(
+            "tuitune.engine.service.questions.discover", lambda: Inventory(listings, troubles)
+        )
 
+    monkeypatch.setattr("tuitune.engine.host.sensors.watch.Sensors", pretend.Sensors)
     report()
     return report
+
+
+@pytest.fixture
+def box(monkeypatch):
+    """Makes this machine a box with these devices, on which runs take no work."""
+    return lambda *listings: pretend.install(listings, monkeypatch.setattr)

@@ -23,6 +23,15 @@ class User:
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
+    async def click(self, words, times=1):
+        """On the first place where the screen has these words."""
+        await self.sees(re.escape(words))
+        y, line = next((y, line) for y, line in enumerate(self.screen.splitlines()) if words in line)
+        await self.pilot.click(offset=(line.index(words), y), times=times)
+
+    async def has_devices(self):
+        await self.until(lambda: all(machine.inventory for machine in self.app.model.machines))
+
     async def type(self, text):
         """Into a prompt, in place of what it holds."""
         await self.until(lambda: self.app.screen.query("Input:focus"))
@@ -45,7 +54,6 @@ class User:
 
 @contextlib.asynccontextmanager
 async def opened(words="", *more, size=(80, 24), unicode=True):
-    model = model_for(parse([*words.split(), *map(str, more)]))
-    with contextlib.closing(model):
+    with model_for(parse([*words.split(), *map(str, more)])) as model:
         async with TuituneApp(model, unicode).run_test(size=size, notifications=True) as pilot:
             yield User(pilot)

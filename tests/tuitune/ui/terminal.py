@@ -64,7 +64,7 @@ class Terminal:
             return False
         return True
 
-    def sees(self, pattern, patience=180):
+    def sees(self, pattern, patience=120):
         deadline = time.monotonic() + patience
         while not re.search(pattern, self.text):
             assert self.read(0.05) and time.monotonic() < deadline, f"no {pattern!r} in {self.text[-3000:]}"

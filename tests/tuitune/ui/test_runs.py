@@ -20,7 +20,7 @@ def trials_in(db):
 
 
 async def test_a_run_is_paused_left_found_again_stopped_and_continued_to_the_end(db, tuitune, monkeypatch):
-    monkeypatch.setattr("tuitune.ui.app.logout_warning", lambda: "logout kills it")
+    monkeypatch.setattr("tuitune.engine.service.questions.logout_warning", lambda: "logout kills it")
     async with opened("--gemv --symv --form N --form L --float --size 64 --variants 3") as user:
         await user.press("enter", "enter")  # without waiting for the devices
         await user.sees("▶ running", "p pause")
@@ -38,7 +38,7 @@ async def test_a_run_is_paused_left_found_again_stopped_and_continued_to_the_end
     async with opened() as user:
         await user.sees("‖ paused", "Routines")
         await user.press("p")
-        await user.sees("▶ running", r"(Timing|Building) +ssymv L 64", r"CPU \d+%")
+        await user.sees("▶ running", r"(Timing|Building) +ssymv L 64", r"cases in .* \d+%  ")
         await user.until(lambda: len(trials_in(db)) > before)
         await user.press("q", "s")
         await user.until(lambda: user.app.return_value)
@@ -46,7 +46,7 @@ async def test_a_run_is_paused_left_found_again_stopped_and_continued_to_the_end
     assert Database.read(databases_in(db)[0]).ended.reason == "stopped"
 
     async with opened() as user:
-        await user.sees(r"\d+% tuned")
+        await user.sees(r"\d+% done")
         await user.press("enter")
         await user.sees("Continue the last run")
         await user.press("enter")
@@ -85,7 +85,7 @@ async def test_a_real_build_error_is_shown_at_its_line_reproduced_and_mended(
         assert mended.returncode == 0 and "its result is right" in mended.stdout
 
         await user.press("escape", "5")
-        await user.until(lambda: user.app.model.inventory)
+        await user.has_devices()
         await user.press("m")
         await user.sees("✓ finished", "Tuned +1 of 1 case")
         await user.press("5", "r")
@@ -101,7 +101,7 @@ async def test_a_plan_from_a_shapes_file_says_so_and_ends_with_the_workloads_tim
     (tmp_path / "calls.csv").write_text("routine,precision,m,n,k,form,calls\ngemv,s,48,32,,N,1000\n")
     async with opened("--shapes calls.csv --variants 1", size=(200, 50)) as user:
         await user.press("enter")
-        await user.sees("the calls in .*calls.csv", "1 case, 1 trial to go")
+        await user.sees("Plan from calls.csv", "1 case, 1 trial to go")
         await user.press("enter")
         await user.sees("✓ finished", r"Workload +[\d.]+ \w+ with the defaults")
         await user.press("2", "enter")

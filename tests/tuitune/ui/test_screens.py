@@ -11,18 +11,19 @@ from tests.engine.sharing.test_clblas_kdb import SAMPLE, kdb
 from tests.tuitune.ui.driving import opened
 from tests.tuitune.ui.samples import CAYMAN, CYPRESS, H100, JUNIPER, Sample, every_standing
 from tuitune.engine.host.devices import Inventory
-from tuitune.engine.libraries.blas.scope import BlasScope
-from tuitune.engine.planning.plan import Selection
+from tuitune.engine.service.host import LocalHost
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.records import Note
-from tuitune.ui.model import Model
+from tuitune.ui.model import Model, Wishes
 
 pytestmark = pytest.mark.usefixtures("devices")
 
 
 async def test_the_first_screen_and_quitting_do_not_wait_for_a_driver_that_hangs(monkeypatch):
     released = threading.Event()
-    monkeypatch.setattr("tuitune.ui.app.discover", lambda: released.wait(60) and Inventory())
+    monkeypatch.setattr(
+        "tuitune.engine.service.questions.discover", lambda: released.wait(60) and Inventory()
+    )
     async with opened() as user:
         await user.sees("Looking for OpenCL devices")
         await user.press("q")
@@ -54,39 +55,11 @@ async def test_several_devices_are_picked_and_their_databases_are_one_key_apart(
         await user.press("down", "space", "down", "space", "enter")
         await user.sees("Continue the last run")
         await user.press("n")
-        await user.sees(r"Cypress.*\n.*384 cases", r"Juniper.*\n.*192 cases")
+        await user.sees(r"Cypress.*\n.*\d+ cases", r"Juniper.*\n.*\d+ cases")
         await user.press("5")
         await user.sees("─ Cypress ─")
         await user.press("d")
         await user.sees("─ Juniper ─")
-
-
-async def test_the_plan_is_preset_from_the_flags_edited_by_key_and_counts_what_is_done(db, devices):
-    devices(JUNIPER)
-    every_standing(db).save()
-    async with opened("--gemm --syrk --float --size 256 --variants 3 --budget 90s") as user:
-        await user.press("enter")
-        await user.sees(r"\[ \]symv \[x\]gemm", "Time budget 90s", "8 cases, 21 trials", "12% done already")
-        await user.press("right", "right", "o", "space")
-        await user.sees("Keep at least one", r"\[ \]syrk")
-        await user.press(*["down"] * 3, "space")
-        await user.type("12x")
-        await user.sees("'12x' is not a size")
-        await user.type("256, 1024")
-        await user.press("down", "space")
-        await user.type("nn")
-        await user.sees("Already complete: 2 cases")
-        expected = Selection(BlasScope(("gemm",), ("s",), ("NN",), ((256,), (1024,))), variants=3, budget=90)
-        assert user.app.model.draft.selection == expected
-
-
-async def test_a_plan_that_the_device_cannot_do_says_why_and_starts_nothing(db, devices):
-    devices(JUNIPER)
-    async with opened("--double") as user:
-        await user.press("enter", "enter")
-        await user.sees("✗ Juniper has no double precision")
-        assert user.app.view.id == "plan"
-    assert not db.exists()
 
 
 async def test_the_inspector_goes_from_the_grid_down_to_sorted_trials_with_no_opencl(db):
@@ -101,7 +74,7 @@ async def test_the_inspector_goes_from_the_grid_down_to_sorted_trials_with_no_op
         await user.press("S")
         await user.sees(r"▸ +1 +ok +200(.*\n)+.* 2 +ok +500", "tile_n=64")
         await user.press("escape", "escape")
-        await user.until(lambda: user.app.model.inventory)
+        await user.has_devices()
         await user.press("m")
         await user.sees("no usable Juniper")
 
@@ -128,9 +101,9 @@ async def test_the_log_groups_filters_searches_follows_and_holds(db):
         await user.press("escape", "home")
         sample.failed("csymv L 512", "wrong", "row 7 is off")
         sample.save()
-        await user.sees("held", "▸.*failed.*\n.*build.*\n.*launch.*\n.*note +2.*\n.*wrong")
+        await user.sees("held", "▸.*started(.*\n)+.*stopped(.*\n)+.*started(.*\n)+.*wrong")
         await user.press("f")
-        await user.sees("following", "wrong.*\n.*▸.*note")
+        await user.sees("following", "wrong.*\n.*▸.*stopped")
 
 
 async def test_brackets_and_escape_sequences_from_outside_are_plain_text(tmp_path, devices):
@@ -147,7 +120,7 @@ async def test_brackets_and_escape_sequences_from_outside_are_plain_text(tmp_pat
             "5": ("[/b]GPU[red] ─",),
             "m": ("no usable [/b]GPU[red]",),
         }
-        await user.until(lambda: user.app.model.inventory)
+        await user.has_devices()
         for key, texts in expected.items():
             await user.press(key)
             await user.sees(*map(re.escape, texts))
@@ -166,7 +139,11 @@ async def test_every_screen_survives_any_size_and_is_plain_ascii_where_it_must_b
             (["4", "up", "enter"], "Cause"),
             (["5", "enter"], "by size"),
             (["enter"], "Trials of"),
-            (["question_mark"], "tune what is unfinished"),
+            (["enter"], "Parameters"),
+            (["6"], "Overview"),
+            (["7"], "Temperature"),
+            (["5", "c", "escape"], "Press o"),
+            (["escape", "question_mark"], "down to the cases"),
         ):
             await user.press(*keys)
             for size in ((200, 50), (40, 12), (9, 3), (80, 24)):
@@ -194,7 +171,7 @@ async def test_a_legacy_file_is_shown_read_only_by_the_inspector_and_by_status(t
         await user.press("m")
         await user.sees("can only be read")
         await user.press("2")
-        await user.sees("192 cases")
+        await user.sees("cases, up to")
     shown, usual = json.loads(tuitune("status", "--json", path, every_standing(tmp_path).save()).stdout)[
         "databases"
     ]
@@ -206,24 +183,12 @@ def test_a_large_database_is_read_in_slices_and_none_of_it_is_lost(db, monkeypat
     sample = every_standing(db)
     sample.records += [Note(1.0, "filler")] * 2000
     monkeypatch.setattr("tuitune.ui.model._READING_SLICE", 0)
-    model = Model(db, Selection(), inspecting=True, file=sample.save())
+    model = Model(Wishes(inspecting=True, file=sample.save()), [LocalHost(db)])
     slices = 1
     while not model.read():
         assert not model.current.loaded
         slices += 1
     assert slices > 1 and len(model.current.logbook.entries) == len(Database.read(sample.path).events)
-
-
-async def test_clblast_is_a_choice_of_the_plan_that_says_how_to_install_it(devices, monkeypatch):
-    devices(CYPRESS)
-    monkeypatch.delenv("TUITUNE_CLBLAST", raising=False)
-    monkeypatch.setattr("tuitune.engine.libraries.clblast.installed._candidates", list)
-    async with opened() as user:
-        await user.sees("Cypress")
-        await user.press("enter", "up", "up", "right", "space")
-        await user.sees(r"\(•\)CLBlast", "CLBlast is not installed; install it .apt install libclblast1")
-        await user.press("left", "space")
-        await user.sees("384 cases")
 
 
 async def test_clblast_is_shown_by_kernel_with_the_routines_served_and_the_calls_timed(

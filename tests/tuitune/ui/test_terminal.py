@@ -27,7 +27,7 @@ def test_two_presses_of_enter_start_a_run_that_outlives_a_hangup(tuitune):
     with Terminal() as terminal:
         terminal.sees("p resume")
         terminal.resize(200, 50)
-        terminal.sees("Machine")
+        terminal.sees("Health of")
         terminal.press("p")
         terminal.sees("from tuitune import blas")
         terminal.press("q")

@@ -1,47 +1,45 @@
 """The table of cases, which the plan, the run and the inspector all show."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 
 from tuitune.display import formatting
-from tuitune.display.grid import marked
-from tuitune.display.results import best_rate, gain_of, gain_text
+from tuitune.display.grid import Standings, marked
+from tuitune.display.results import best_rate, default_rate, gain_of, gain_text, unit_of
 from tuitune.engine.libraries.registry import describe
 from tuitune.engine.store.database import CaseState
 from tuitune.ui.table import Column, Table
-from tuitune.ui.views.view import View
+
+_NARROWEST_NAME, _WIDEST_NAME = 23, 40
 
 
-def case_table(view: View, id: str, title: str = "", brief: bool = False) -> Table[CaseState]:
-    def standing(state: CaseState, room: int) -> Text:
-        standings = view.tracker and view.tracker.standings
-        return marked(standings.standing(state) if standings else state.standing)
+class CaseTable(Table[CaseState]):
+    def __init__(self, id: str, title: str = "", brief: bool = False) -> None:
+        columns: list[Column[CaseState]] = [
+            Column(
+                "case", 0, lambda state, _: _name(state), shrinks=True, order=lambda state: state.case.flops
+            ),
+            Column("state", 9, self._standing, order=lambda state: state.standing),
+            Column("trials", 6, _trials, right=True, needs=70),
+            Column("default", 7, lambda state, _: formatting.rate(default_rate(state)), right=True, needs=63),
+            Column("rate", 8, _rate, right=True, order=lambda state: -(best_rate(state) or 0)),
+            Column("gain", 5, _gain, right=True, order=lambda state: -(gain_of(state) or 0)),
+            Column("winner", 0, _winner, grows=1, wraps=True),
+        ]
+        super().__init__(columns[:-1] if brief else columns, lambda state: state.case.key, id=id, title=title)
+        self._standings: Standings | None = None
 
-    columns: list[Column[CaseState]] = [
-        Column("case", 23, lambda state, _: describe(state.case).title, order=lambda state: state.case.flops),
-        Column("state", 9, standing, order=lambda state: state.standing),
-        Column("trials", 6, _trials, right=True, needs=70),
-        Column("default", 7, lambda state, _: formatting.rate(default_rate(state)), right=True, needs=63),
-        Column(
-            "GFLOP/s",
-            8,
-            lambda state, _: Text(formatting.rate(best_rate(state)), "bold"),
-            right=True,
-            order=lambda state: -(best_rate(state) or 0),
-        ),
-        Column(
-            "gain",
-            5,
-            lambda state, _: gain_text(gain_of(state)),
-            right=True,
-            order=lambda s: -(gain_of(s) or 0),
-        ),
-        Column("winner", 8, lambda state, _: _winner(state), grows=1, needs=90, wraps=True),
-    ]
-    return Table(columns[:-1] if brief else columns, lambda state: state.case.key, id=id, title=title)
+    def show_cases(self, states: Sequence[CaseState], standings: Standings | None) -> None:
+        self._standings = standings
+        self.show(states)
+        if states:
+            longest = max(len(state.case.key) for state in states)
+            self.set_width("case", max(_NARROWEST_NAME, min(longest, _WIDEST_NAME)))
+            self.headings["rate"] = unit_of(states[0].case)
 
-
-def default_rate(state: CaseState) -> float | None:
-    return state.winner.case.gflops(state.winner.default_seconds) if state.winner else None
+    def _standing(self, state: CaseState, room: int) -> Text:
+        return marked(self._standings.standing(state) if self._standings else state.standing)
 
 
 def variant_text(variant: str) -> Text:
@@ -49,12 +47,24 @@ def variant_text(variant: str) -> Text:
     return Text.assemble((family, "magenta"), " ", parameters)
 
 
+def _name(state: CaseState) -> str:
+    return describe(state.case).title
+
+
 def _trials(state: CaseState, room: int) -> str:
     both = f"{len(state.trials)}/{state.goal()}"
     return both if len(both) <= room else str(len(state.trials))
 
 
-def _winner(state: CaseState) -> Text:
+def _rate(state: CaseState, room: int) -> Text:
+    return Text(formatting.rate(best_rate(state)), "bold")
+
+
+def _gain(state: CaseState, room: int) -> Text:
+    return gain_text(gain_of(state))
+
+
+def _winner(state: CaseState, room: int) -> Text:
     if state.closed:
         return Text(state.closed.reason, "dim")
     if not state.winner:

@@ -24,6 +24,10 @@ VIEWS = {
     "run": Listed("run:RunView", "Run", "3"),
     "log": Listed("log:LogView", "Log", "4"),
     "inspector": Listed("inspector:InspectorView", "Inspect", "5"),
+    "overview": Listed("overview:OverviewView", "Overview", "6", "All"),
+    "health": Listed("health:HealthView", "Health", "7"),
+    "bench": Listed("bench:BenchView", "Bench"),
+    "compare": Listed("compare:CompareView", "Compare"),
     "entry": Listed("entry:EntryView", "A log entry"),
 }
 TABS = {name: listed for name, listed in VIEWS.items() if listed.key}

@@ -8,7 +8,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from tuitune.display.drawing import wrapped
-from tuitune.display.grid import Cell, Place, column_widths, columns_of, grid_lines, rows_of
+from tuitune.display.grid import Cell, Place, blocks_of, grid_lines
 from tuitune.engine.libraries.registry import DEFAULT_LIBRARY, library
 from tuitune.ui.panes import Pane
 
@@ -28,18 +28,29 @@ class GridPane(Pane, can_focus=True):
         self.place: Place = library(DEFAULT_LIBRARY).first_cell
         self._first_line = 0
 
+    def lines(self, width: int) -> list[Text]:
+        return grid_lines(self.cells, width) + [line for note in self.notes for line in wrapped(note, width)]
+
     def action_step(self, down: int, right: int) -> None:
-        if self.cells:
-            row, column = (
-                rows_of(self.cells).index(self.place[0]),
-                list(columns_of(self.cells)).index(self.place[1]),
-            )
-            self.action_go(row + down, column + right)
+        """To the nearest cell in that direction."""
+        spots = self._spots(self.size.width or 80)
+        if self.place in spots:
+            y, x, _ = spots[self.place]
+            ahead = [
+                (abs(its_y - y), abs(its_x - x), place)
+                for place, (its_y, its_x, _) in spots.items()
+                if ((its_y - y) * down > 0 if down else its_y == y and (its_x - x) * right > 0)
+            ]
+            self.place = min(ahead, default=(0, 0, self.place))[2]
+
+    def action_point(self, x: int, y: int) -> None:
+        for place, (line, start, room) in self._spots(self.size.width).items():
+            if line == y and start <= x < start + room:
+                self.place = place
 
     async def on_click(self, event: events.Click) -> None:
-        if self.cells and (offset := event.get_content_offset(self)):
-            label, room = column_widths(self.cells, self.size.width)
-            await self.run_action(f"go({self._first_line + offset.y - 1}, {(offset.x - label) // room})")
+        if offset := event.get_content_offset(self):
+            await self.run_action(f"point({offset.x}, {self._first_line + offset.y})")
             if event.chain == 2:
                 self.app.simulate_key("enter")
 
@@ -50,22 +61,20 @@ class GridPane(Pane, can_focus=True):
         await self.run_action("step(-1, 0)")
 
     def draw(self, width: int, height: int) -> list[Text]:
-        lines = grid_lines(self.cells, width) if self.cells else []
-        y = rows_of(self.cells).index(self.place[0]) + 1 if lines else 0
-        if lines:
-            label, room = column_widths(self.cells, width)
-            start = label + list(columns_of(self.cells)).index(self.place[1]) * room
-            end = start + room
-            cell = self.highlighted(Text.assemble(("▸", "cyan"), lines[y][start + 1 : end]))
-            lines[y] = Text.assemble(lines[y][:start], cell, lines[y][end:])
-        lines += [line for note in self.notes for line in wrapped(note, width)]
-        self.want_lines(len(lines))
-        self._first_line = max(0, y - height + 1) if self.cells else 0
+        lines, y = self.lines(width), 0
+        if spot := self._spots(width).get(self.place):
+            y, start, room = spot
+            cell = self.highlighted(Text.assemble(("▸", "cyan"), lines[y][start + 1 : start + room]))
+            lines[y] = Text.assemble(lines[y][:start], cell, lines[y][start + room :])
+        self._first_line = max(0, y - height + 1)
         return lines[self._first_line :]
 
-    def action_go(self, row: int, column: int) -> None:
-        rows, columns = rows_of(self.cells), list(columns_of(self.cells))
-        self.place = (
-            rows[max(0, min(row, len(rows) - 1))],
-            columns[max(0, min(column, len(columns) - 1))],
-        )
+    def _spots(self, width: int) -> dict[Place, tuple[int, int, int]]:
+        """Each cell's line, where it starts, and its width."""
+        spots: dict[Place, tuple[int, int, int]] = {}
+        y = 0
+        for rows, columns, label, room in blocks_of(self.cells, width):
+            for line, row in enumerate(rows, y + 1):
+                spots |= {(row, column): (line, label + x * room, room) for x, column in enumerate(columns)}
+            y += len(rows) + 1
+        return {place: spot for place, spot in spots.items() if place in self.cells}

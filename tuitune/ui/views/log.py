@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from tuitune.display import formatting
-from tuitune.display.drawing import fitted
+from tuitune.display.logbook import KINDS, Filter, Group
 from tuitune.engine.libraries.registry import all_rows
 from tuitune.ui.dialogs import Prompt
-from tuitune.ui.evidence import Evidence, kind_text
-from tuitune.ui.logbook import KINDS, Filter, Group
+from tuitune.ui.evidence import Evidence
+from tuitune.ui.log_lines import kind_text
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Reader
 from tuitune.ui.table import Column, Table
@@ -44,14 +44,15 @@ class LogView(View):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         columns: list[Column[Group]] = [
-            Column("last", 8, lambda group, _: Text(formatting.moment(group[-1].at), "dim"), needs=70),
+            Column("last", 15, lambda group, _: Text(formatting.moment(group[-1].at), "dim"), needs=70),
             Column("kind", 7, lambda group, _: kind_text(group[-1].kind)),
-            Column("count", 5, lambda group, _: f"{len(group):,}", right=True),
+            Column("count", 5, lambda group, _: f"{len(group):,}" * (group[0].kind != "run"), right=True),
             Column("routine", 7, lambda group, _: _routines(group), needs=60),
-            Column("last case", 24, lambda group, _: group[-1].case, needs=110),
+            Column("last case", 28, lambda group, _: group[-1].case, needs=110),
             Column("cause", 10, lambda group, _: group[-1].cause, grows=1, wraps=True),
         ]
-        self._table = Table(columns, lambda group: group[0].offset, id="log-lines", on_move=self._hold)
+        self._table = Table(columns, lambda group: group[0].offset, id="log-lines")
+        self._table.on_cursor = self._hold
         self._filter, self._following = Filter(), True
         self._shown: object = None
         self._evidence: Evidence | None = None
@@ -126,16 +127,6 @@ class LogView(View):
         if not self._evidence or self._evidence.entry is not group[-1]:
             self._evidence = Evidence(self.tracker, group[-1])
         return self._evidence.report(width)
-
-
-def log_line(group: Group, width: int) -> Text:
-    """A group in one line, for the run's screen."""
-    entry = group[-1]
-    when = f"{formatting.moment(entry.at)} " if width >= 60 else ""
-    repeats = f"x{len(group):,} " if len(group) > 1 else ""
-    case = f"{entry.cell}: " if entry.case else ""
-    line = Text.assemble((when, "dim"), kind_text(entry.kind), " ", (repeats, "bold"), case, entry.cause)
-    return fitted(line, width)
 
 
 def _routines(group: Group) -> str:

@@ -1,9 +1,7 @@
 """The second screen: what to tune, and how much of it is done already."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -13,36 +11,37 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from tuitune.display import formatting
-from tuitune.display.drawing import bar, wrapped
+from tuitune.display.drawing import bar, labelled, wrapped
 from tuitune.display.grid import grid_lines
-from tuitune.engine.errors import TuituneError
-from tuitune.engine.libraries.scope import Field
-from tuitune.engine.planning.plan import Request
+from tuitune.engine.libraries.registry import library
+from tuitune.engine.planning.plan import Selection
 from tuitune.engine.store.database import CaseState, Progress
-from tuitune.ui.dialogs import Prompt
-from tuitune.ui.draft import takes_one
-from tuitune.ui.messages import Start
+from tuitune.kernels.model.device import Device
+from tuitune.ui.background import in_background
+from tuitune.ui.messages import Order, Start
 from tuitune.ui.model import Model
-from tuitune.ui.panes import Pane, Reader, centred
+from tuitune.ui.outlook import Prospect, prospect_of, states_for
+from tuitune.ui.panes import Reader
 from tuitune.ui.tracker import Tracker
-from tuitune.ui.views.cases import case_table
+from tuitune.ui.views.cases import CaseTable
+from tuitune.ui.views.form import Form
 from tuitune.ui.views.view import View
-
-_LABEL_WIDTH = 14
 
 
 class Outlook(NamedTuple):
-    """What the draft comes to on one device."""
+    """What the draft comes to on one database."""
 
     tracker: Tracker
-    request: Request | None
-    states: list[CaseState]  # as the run would find them
-    error: str = ""
-    notes: Sequence[str] = ()
+    prospect: Prospect
+    states: list[CaseState]
 
-
-class Form(Pane, can_focus=True):
-    pass
+    @property
+    def error(self) -> str:
+        machine = self.tracker.machine
+        trouble = machine.trouble and machine.host.naming(machine.trouble)
+        request = self.prospect.request
+        missing = request and machine.host.is_local and library(request.library).why_missing()
+        return trouble or missing or self.prospect.error or self.tracker.error
 
 
 class PlanView(View):
@@ -67,27 +66,33 @@ class PlanView(View):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "start", "start", tooltip="start the run"),
-        Binding("space", "change", "change", tooltip="switch the option, or type a new value"),
+        Binding("enter", "accept", "accept"),
+        Binding("enter", "start(False)", "start", tooltip="start the run"),
+        Binding("enter", "start(True)", "queue", tooltip="put the plan behind the run that is under way"),
+        Binding("space", "switch", "switch", tooltip="switch the option; in other fields, just type"),
         Binding("o", "only", "only this", tooltip="only this routine, or only this precision"),
-        Binding("a", "all", "all", tooltip="all routines, or all precisions"),
+        Binding("a", "all", "all", tooltip="all routines, or all precisions; again for the usual ones"),
         Binding("n", "start_over", "new plan", tooltip="a new plan, instead of continuing the last run"),
+        Binding("tab", "complete", "complete", tooltip="complete the name of a file"),
         Binding("up,k", "field(-1)", "the field above", show=False),
         Binding("down,j", "field(1)", "the field below", show=False),
         Binding("left,h", "option(-1)", "the option before", show=False),
         Binding("right,l", "option(1)", "the next option", show=False),
+        Binding("escape", "leave_line", "leave field"),
         Binding("escape", "app.show('devices')", "back", tooltip="back to the devices"),
     ]
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._form = Form(self._draw_form, id="plan-form")
+        self._form = Form(model.draft, id="plan-form")
         self._work = Reader(self._draw_work, id="plan-size", title="The work")
-        self._cases = case_table(self, id="plan-cases", title="Cases", brief=True)
+        self._cases = CaseTable(id="plan-cases", title="Cases", brief=True)
         self._cases.leads = False
-        self._field, self._options = 0, Counter[int]()  # the cursor's field, and its option in each
-        self._outlooks: list[Outlook] = []
+        self._prospects: dict[Device, asyncio.Task[Prospect]] = {}
+        self._prospects_for: Selection | None = None
+        self._outlooks: list[Outlook] = []  # they stay on show until the next are ready
         self._outlooks_for: object = None
+        self._is_current = False
 
     def compose(self) -> ComposeResult:
         yield self._form
@@ -96,183 +101,203 @@ class PlanView(View):
             yield self._cases
 
     @property
-    def field(self) -> Field:
-        return self.model.draft.fields[self._field]
+    def _trackers(self) -> list[Tracker]:
+        return [card.tracker for card in self.model.picked if card.tracker]
 
     def enter(self) -> None:
-        if self.model.picked:
-            self.model.current = self.model.tracker_of(self.model.picked[0])
-        self.screen.set_focus(self._form)
+        self.model.current = next(iter(self._trackers), self.model.current)
+        self._prospects_for = None  # the user's files may have changed
+        self._form.leave_line()
 
     def prepare(self) -> None:
-        draft, trackers = self.model.draft, [self.model.tracker_of(one) for one in self.model.picked]
-        lengths = [(tracker, tracker.loaded and tracker.database.length) for tracker in trackers]
-        if self._outlooks_for != (draft.selection, draft.continuing, lengths):
-            if trackers and trackers[0].loaded:
-                draft.offer_to_continue(trackers[0].database)
-            self._outlooks = [self._outlook(tracker) for tracker in trackers]
-            self._outlooks_for = draft.selection, draft.continuing, lengths
-            if not self._cases.has_focus:
-                self._cases.show([])  # back to the first
-            self._cases.show(self._outlooks[0].states if self._outlooks else [])
-        title = "Continue the last run" if draft.continuing else "Plan"
-        if file := draft.selection.scope.file:
-            title = f"Plan: the calls in {formatting.path(file)}"
-        self._form.caption(title, self.field.hint)
+        draft, form = self.model.draft, self._form
+        trackers = [tracker for tracker in self._trackers if tracker.loaded]
+        databases = [(tracker, tracker.database.length, tracker.is_busy) for tracker in trackers]
+        if self._outlooks_for != (draft.selection, draft.continuing, databases) or not self._prospects_for:
+            if trackers:
+                draft.offer_to_continue(None if trackers[0].is_busy else trackers[0].database)
+            outlooks = [self._outlook(tracker) for tracker in trackers]
+            self._is_current = all(outlooks)
+            if self._is_current:
+                self._show(list(filter(None, outlooks)))
+                self._outlooks_for = draft.selection, draft.continuing, databases
+        form.follow_draft()
+        form.most_lines = self.screen.size.height - 8
+        file = draft.selection.scope.file
+        title = f"Plan from {formatting.path(file)}" if file else "Plan"
+        form.caption("Continue the last run" if draft.continuing else title, form.field.hint)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("only", "all"):
-            return bool(self.field.options) and self.model.draft.is_of_scope(self.field)
-        return action != "start_over" or self.model.draft.continuing
+        field, draft, is_typing = self._form.field, self.model.draft, self._form.is_typing
+        is_choosing = self.screen.focused is self._form
+        would_queue = bool(self._trackers) and all(tracker.is_busy for tracker in self._trackers)
+        return {
+            "accept": self._form.is_edited,
+            "start": not self._form.is_edited and parameters == (would_queue,),
+            "switch": is_choosing,
+            "option": is_choosing,
+            "only": is_choosing and draft.is_of_scope(field),
+            "all": is_choosing and draft.is_of_scope(field),
+            "start_over": draft.continuing,
+            "complete": is_typing and bool(field.endings),
+            "leave_line": is_typing,
+        }.get(action, True)
 
-    def action_field(self, step: int) -> None:
-        self._field = (self._field + step) % len(self.model.draft.fields)
+    async def action_accept(self) -> None:
+        await self._form.accept()
+
+    async def action_field(self, step: int) -> None:
+        await self._form.step(step)
 
     def action_option(self, step: int) -> None:
-        self._options[self._field] = (self._options[self._field] + step) % (len(self.field.options) or 1)
+        self._form.step_option(step)
 
-    def action_change(self) -> None:
-        field, draft = self.field, self.model.draft
-        if field.options:
-            self._edit(partial(draft.toggle, field, self._option()))
-        else:
-            hint = f"{field.hint}\nLeft empty: {draft.blank(field)}."
-            prompt = Prompt(field.label, hint, draft.text(field), partial(draft.enter, field))
-            self.app.push_screen(prompt, lambda _: self.redraw())
+    def action_switch(self) -> None:
+        self._form.toggle()
 
     def action_only(self) -> None:
-        self._edit(partial(self.model.draft.choose, self.field, (self._option(),)))
+        self.model.draft.choose(self._form.field, (self._form.option,))
 
     def action_all(self) -> None:
-        self._edit(partial(self.model.draft.choose, self.field, ()))
+        draft, field = self.model.draft, self._form.field
+        everything = tuple(value for value, _ in field.options)
+        draft.choose(field, () if all(draft.is_on(field, value) for value in everything) else everything)
+
+    def action_complete(self) -> None:
+        self._form.complete_path()
+
+    def action_leave_line(self) -> None:
+        self._form.leave_line()
 
     def action_start_over(self) -> None:
-        self._edit(self.model.draft.start_over)
+        self.model.draft.start_over()
 
-    def action_start(self) -> None:
+    def action_start(self, queues: bool) -> None:
         self.run_worker(self._start(), exclusive=True)
 
     async def _start(self) -> None:
-        """Enter may come before the devices are known."""
-        if not self.model.inventory:
+        """Enter may come before the devices are known. A host that is slow to answer starts later."""
+        model, told = self.model, set[Tracker]()
+        if not model.picked and model.awaited:
             self.say("The run starts as soon as the devices are known.")
-            while not self.model.inventory:
-                await asyncio.sleep(0.02)
-            self.app.clear_notifications()
-        while not self.model.read():
-            await asyncio.sleep(0.002)
-        self.prepare()
-        if error := next((one.error for one in self._outlooks if one.error), self._why_no_device()):
-            self.say(error, error=True)
-        else:
-            self.post_message(Start([(one.tracker, one.request) for one in self._outlooks if one.request]))
+        selection = None
+        while model.awaited or any(
+            self._is_due(tracker) for tracker in self._trackers if tracker not in told
+        ):
+            self.prepare()
+            if selection not in (None, model.draft.selection):
+                return self.say("The plan has changed, so it was not started on the hosts that were late.")
+            if self._is_current and (ready := [one for one in self._outlooks if one.tracker not in told]):
+                self._order(ready, is_late=bool(told))
+                told |= {outlook.tracker for outlook in ready}
+                selection = model.draft.selection
+            await asyncio.sleep(0.02)
+        return None if told else self.say(self._why_no_device(), error=True)
+
+    def _is_due(self, tracker: Tracker) -> bool:
+        return tracker.loaded or tracker.machine.link != "lost"
+
+    def _order(self, outlooks: Sequence[Outlook], is_late: bool) -> None:
+        """A device that cannot do it holds up no other."""
+        self.app.clear_notifications()
+        orders = [
+            Order(one.tracker, one.prospect.request, one.prospect.enclosure)
+            for one in outlooks
+            if one.prospect.request and not one.error
+        ]
+        if orders:
+            self.post_message(Start(orders, is_late))
+        if errors := dict.fromkeys(outlook.error for outlook in outlooks if outlook.error):
+            self.say("\n".join(errors), error=True)
 
     def _why_no_device(self) -> str:
-        inventory = self.model.inventory
-        return (
-            ""
-            if self.model.picked
-            else inventory.why_none_usable
-            if inventory
-            else "Looking for OpenCL devices…"
+        machine = self.model.machines[0]
+        if self.model.awaited:
+            return "Looking for OpenCL devices…"
+        if machine.inventory and machine.inventory.usable:
+            return "No device is picked. Press 1 to pick one."
+        return machine.host.naming(
+            machine.inventory.why_none_usable if machine.inventory else machine.trouble
         )
 
-    def _option(self) -> str:
-        return self.field.options[self._options[self._field]][0]
+    def _outlook(self, tracker: Tracker) -> Outlook | None:
+        """None while it is being worked out."""
+        draft, device = self.model.draft, tracker.device
+        assert device
+        if self._prospects_for != draft.selection:
+            self._prospects, self._prospects_for = {}, draft.selection
+        if request := draft.continuation(tracker.database):
+            return Outlook(tracker, Prospect(request), states_for(request, tracker))
+        if device not in self._prospects:
+            self._prospects[device] = asyncio.create_task(
+                in_background(partial(prospect_of, draft.selection, device))
+            )
+            self._prospects[device].add_done_callback(lambda _: self.redraw())
+            self._outlooks_for = None
+        if not self._prospects[device].done():
+            return None
+        prospect = self._prospects[device].result()
+        return Outlook(tracker, prospect, states_for(prospect.request, tracker) if prospect.request else [])
 
-    def _edit(self, change: Callable[[], None]) -> None:
-        try:
-            change()
-        except TuituneError as error:
-            self.say(str(error))
-
-    def _outlook(self, tracker: Tracker) -> Outlook:
-        assert tracker.device and tracker.standings
-        try:
-            request = self.model.draft.request(tracker.device, tracker.database)
-        except TuituneError as error:
-            return Outlook(tracker, None, [], str(error))
-        states = []
-        for case in request.cases:
-            state = tracker.database.cases.get(case.key)
-            if not state or request.rebuild or tracker.standings.standing(state) in ("stale", "failed"):
-                state = CaseState(case, state.variants if state else 0)
-            states.append(replace(state, variants=state.goal(request.variants)))
-        notes = self.model.draft.selection.scope.notes(tracker.device)
-        return Outlook(tracker, request, states, tracker.error, notes)
-
-    def _draw_form(self, width: int, height: int) -> list[Text]:
-        lines, cursor = [], 0
-        for index, field in enumerate(self.model.draft.fields):
-            here = index == self._field
-            line = Text.assemble((f"{'▸' if here else ' '} {field.label}".ljust(_LABEL_WIDTH), "cyan"))
-            for number, choice in enumerate(self._choices(field, roomy=width >= 90)):
-                if number and line.cell_len + choice.cell_len > width:
-                    lines.append(line)
-                    line = Text(" " * _LABEL_WIDTH)
-                if here and number == self._options[index]:
-                    choice, cursor = self._form.highlighted(choice), len(lines)
-                line.append_text(choice)
-            lines.append(line)
-        self._form.want_lines(max(1, min(len(lines), self.size.height - 5)))
-        return lines[max(0, cursor - height + 1) :]
-
-    def _choices(self, field: Field, roomy: bool) -> list[Text]:
-        draft, space = self.model.draft, " " * roomy
-        if not field.options:
-            value = draft.text(field)
-            return [Text.assemble(space, (value, "bold") if value else (draft.blank(field), "dim"), " ")]
-        marks = ("( )", "(•)") if takes_one(field) else ("[ ]", "[x]")
-        choices = []
-        for value, label in field.options:
-            on = draft.is_on(field, value)
-            mark = (marks[on] + space, "green" if on else "dim")
-            choices.append(Text.assemble(space, mark, (label, "" if on else "dim"), " "))
-        return choices
+    def _show(self, outlooks: list[Outlook]) -> None:
+        self._outlooks = outlooks
+        if not self._cases.has_focus:
+            self._cases.show([])  # back to the first
+        self._cases.show_cases(
+            *(outlooks[0].states, outlooks[0].tracker.standings) if outlooks else ([], None)
+        )
 
     def _draw_work(self, width: int, height: int) -> list[Text]:
-        if not self._outlooks:
-            return (
-                wrapped(self._why_no_device(), width)
-                if self.model.inventory
-                else centred(self._why_no_device(), width, height)
-            )
-        lines = []
-        for outlook in self._outlooks:
-            if len(self._outlooks) > 1:
-                lines.append(Text(outlook.tracker.name, "bold"))
+        if not (outlooks := self._outlooks):
+            return wrapped("Working it out…" if self.model.picked else self._why_no_device(), width)
+        lines, several = [], len(self._trackers) + len(self.model.awaited) > 1
+        for outlook in outlooks:
+            lines += [Text(outlook.tracker.full_name, "bold")] * several
             lines += (
                 wrapped(Text(f"✗ {outlook.error}", "red"), width)
                 if outlook.error
                 else _amount(outlook, width)
             )
-        for note in dict.fromkeys(note for outlook in self._outlooks for note in outlook.notes):
+        lines += [Text(f"{machine.name} has not answered yet.", "yellow") for machine in self.model.awaited]
+        for note in dict.fromkeys(note for outlook in outlooks for note in outlook.prospect.notes):
             lines += wrapped(Text(f"{note[0].upper()}{note[1:]}.", "yellow"), width)
-        first = self._outlooks[0]
+        first = outlooks[0]
+        if first.prospect.facts:
+            return lines + labelled(first.prospect.facts, width)
         if first.states and first.tracker.standings:
-            gap = [Text()] * (height > len(lines) + 8)
-            gap += [Text(f"On {first.tracker.name}:", "dim")] * (len(self._outlooks) > 1)
-            lines += gap + grid_lines(first.tracker.standings.cells(first.states), width)
+            lines += [Text()] * (height > len(lines) + 8)
+            lines += [Text(f"On {first.tracker.full_name}:", "dim")] * several
+            cells, rows = (
+                first.tracker.standings.cells(first.states),
+                {state.case.row for state in first.states},
+            )
+            lines += grid_lines({place: cell for place, cell in cells.items() if place[0] in rows}, width)
         return lines
 
 
 def _amount(outlook: Outlook, width: int) -> list[Text]:
-    progress = Progress.of(outlook.states)
+    progress, request, tracker = Progress.of(outlook.states), outlook.prospect.request, outlook.tracker
+    if not request or not request.cases:
+        return [Text("This shard has none of the cases.")]
     left = sum(max(0, state.goal() - len(state.trials)) for state in outlook.states if not state.is_settled())
-    words = Text.assemble(
-        (formatting.count(progress.cases, "case"), "bold"), f", {formatting.count(left, 'trial')} to go"
-    )
-    budget = outlook.request and outlook.request.budget
+    cases, at_most = formatting.count(progress.cases, "case"), "up to " * request.may_leave
+    words = Text.assemble((cases, "bold"), f", {at_most}{formatting.count(left, 'trial')} to go")
     if progress.complete:
-        words = Text(f"✓ Already complete: {formatting.count(progress.cases, 'case')}", "green")
-    elif pace := outlook.tracker.seconds_per_trial:
-        words.append(f": about {formatting.rough_duration(left * pace)} at the pace of earlier runs")
-    elif not budget:
+        words = Text(f"✓ Already complete: {cases}", "green")
+    elif pace := tracker.seconds_per_trial(request.cases[0]):
+        words.append(
+            f": {at_most or 'about '}{formatting.rough_duration(left * pace)} at the pace of earlier runs"
+        )
+    elif not request.budget:
         words.append(". Stopping early loses nothing.", "dim")
-    if budget and not progress.complete:
-        words.append(f"; stops after {formatting.duration(budget)}")
+    if request.budget and not progress.complete:
+        words.append(f"; stops after {formatting.duration(request.budget)}")
     done = f" {int(progress.percent)}% done already"
-    return [
+    lines = [
         *wrapped(words, width),
         Text.assemble(bar(progress.percent / 100, width - len(done), "green"), done),
     ]
+    if tracker.is_busy:
+        waiting = f" and {count} in the queue" if (count := len(tracker.database.queue)) else ""
+        lines += wrapped(Text(f"It waits for the run under way{waiting}.", "yellow"), width)
+    return lines

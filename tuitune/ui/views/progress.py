@@ -4,55 +4,41 @@ from rich.text import Text
 
 from tuitune.display import formatting
 from tuitune.display.drawing import bar, fitted, spread, wrapped
-from tuitune.display.results import gain_text, mean_gain
-from tuitune.engine.service.client import Watch
+from tuitune.display.results import gain_text
+from tuitune.engine.service import queueing
 from tuitune.engine.service.protocol import Live
 from tuitune.engine.workers.messages import Activity
-from tuitune.kernels.model.problem import format_bytes
 from tuitune.ui.chrome import state_text
-from tuitune.ui.machine import Machine
-from tuitune.ui.plots import sparkline
 from tuitune.ui.tracker import Tracker
 from tuitune.ui.views.cases import variant_text
+from tuitune.ui.views.health_pane import health_cell, host_load
 
 _LIVE_LINES = 4
 
 
-def progress_lines(tracker: Tracker, machine: Machine | None, width: int) -> list[Text]:
-    """The machine's load goes in too, unless it has a pane of its own."""
-    live, run = tracker.watch.live, tracker.figures.run
-    percent = 0 if tracker.starting else run.percent
+def progress_lines(tracker: Tracker, width: int, with_health: bool) -> list[Text]:
+    percent = 0 if tracker.starting else tracker.figures.run.percent
     head = Text.assemble(state_text(tracker), " ", style="bold")
     tail = Text.assemble((f" {percent:.1f}%".replace("100.0", "100"), "bold"), f"  {_time(tracker)}")
-    colour = "green" if percent == 100 else "cyan" if tracker.state == "running" else "yellow"
-    colour = "red" if run.failed and not tracker.is_busy else colour
-    lines = [Text.assemble(head, bar(percent / 100, width - head.cell_len - tail.cell_len, colour), tail)]
-    if not tracker.is_busy:
-        return lines
-    if not tracker.starting:
-        load = _load(machine) if machine and tracker.state == "running" and width >= 70 else Text()
-        lines.append(spread(_counts(tracker), load, width))
-        if notice := _notice(tracker.watch):
-            lines += wrapped(notice, width)
-        elif live:
-            lines += _doing(live, width)
-    return (lines + [Text()] * _LIVE_LINES)[:_LIVE_LINES]
+    room = width - head.cell_len - tail.cell_len
+    lines = [Text.assemble(head, bar(percent / 100, room, bar_colour(tracker)), tail)]
+    if tracker.is_busy and not tracker.starting:
+        counts = _counts(tracker)
+        health = _health(tracker, width - counts.cell_len - 2) if with_health else Text()
+        lines.append(spread(counts, health, width))
+    if notice := _notice(tracker):
+        lines += wrapped(Text(notice, "yellow"), width)
+    elif tracker.watch.live and not tracker.starting:
+        lines += _doing(tracker.watch.live, width)
+    lines += [Text()] * (_LIVE_LINES - len(lines)) * tracker.is_busy
+    return lines + [fitted(_queue(tracker), width)] * bool(tracker.database.queue)
 
 
-def machine_lines(machine: Machine, width: int) -> list[Text]:
-    if not machine.cpu:
-        return []
-    memory = f"{format_bytes(machine.memory_used)} of {format_bytes(machine.memory_total)}"
-    return [
-        spread(
-            _label("CPU", f"{machine.cpu[-1]:.0%}"),
-            Text(formatting.count(machine.cores, "core"), "dim"),
-            width,
-        ),
-        sparkline(machine.cpu, width),
-        _label("Memory", memory),
-        bar(machine.memory_used / machine.memory_total, width, "magenta"),
-    ]
+def bar_colour(tracker: Tracker) -> str:
+    run = tracker.figures.run
+    if run.failed and not tracker.is_busy:
+        return "red"
+    return "green" if run.percent == 100 else "cyan" if tracker.state == "running" else "yellow"
 
 
 def _time(tracker: Tracker) -> str:
@@ -67,30 +53,33 @@ def _counts(tracker: Tracker) -> Text:
     text = Text(f"{run.done:,} of {formatting.count(run.cases, 'case')}")
     if live:
         text.append(f" in {formatting.duration(live.seconds)}")
-    if gain := mean_gain(tracker.figures.run_states):
+    if gain := tracker.figures.gain:
         text.append(", ").append_text(gain_text(gain)).append(" the default")
     return text
 
 
-def _load(machine: Machine) -> Text:
-    if not machine.cpu:
+def _health(tracker: Tracker, room: int) -> Text:
+    if tracker.state != "running":
         return Text()
-    return Text(f"CPU {machine.cpu[-1]:.0%}  memory {machine.memory_used / machine.memory_total:.0%}", "dim")
+    text = health_cell(tracker.card, room) or host_load(tracker.machine)
+    return text if text.cell_len <= room else Text()
 
 
-def _notice(watch: Watch) -> str:
+def _notice(tracker: Tracker) -> str:
+    watch, machine = tracker.watch, tracker.machine
+    if machine.link == "lost":
+        return machine.host.naming(f"{machine.trouble}. This is how it stood then; the app keeps trying.")
+    if tracker.starting or not tracker.is_busy:
+        return tracker.refusal and f"It did not start: {tracker.refusal}"
     if watch.other_version:
         return "Started by another version of tuitune. Stop it, and start it again with this one."
-    if watch.live:
-        return ""
-    return f"Held by {watch.owner}." if watch.is_answering else f"Run by {watch.owner}, out of reach."
+    if not watch.live:
+        return f"Held by {watch.owner}." if watch.is_answering else f"Run by {watch.owner}, out of reach."
+    is_paused = watch.live.state == "paused"
+    return watch.live.reason or "The device and the cores are free. Press p to resume." * is_paused
 
 
 def _doing(live: Live, width: int) -> list[Text]:
-    if live.reason:
-        return wrapped(Text(live.reason, "yellow"), width)
-    if live.state == "paused":
-        return [Text("The device and the cores are free. Press p to resume.", "yellow")]
     timing = _activity(live.timing) if live.timing else Text("waiting for a build", "dim")
     building = _activity(live.building[0]) if live.building else Text("-", "dim")
     more = f" +{len(live.building) - 1}" if len(live.building) > 1 else ""
@@ -104,6 +93,15 @@ def _activity(activity: Activity) -> Text:
     what = variant_text(activity.variant) if activity.variant else Text("rematch of the best few")
     what.stylize("dim")
     return Text.assemble(activity.case, "  ", what)
+
+
+def _queue(tracker: Tracker) -> Text:
+    if not (records := list(tracker.database.queue.values())):
+        return Text()
+    cases = queueing.request_of(records[0]).cases
+    more = f"{len(records)} selections; first, " * (len(records) > 1)
+    cells = ", ".join(dict.fromkeys(case.cell for case in cases))
+    return _label("Queued", f"{more}{formatting.count(len(cases), 'case')} of {cells}")
 
 
 def _label(label: str, text: Text | str) -> Text:

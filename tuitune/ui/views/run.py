@@ -6,46 +6,30 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical
 
 from tuitune.display import formatting
 from tuitune.display.drawing import bar, labelled
-from tuitune.display.results import Tally, best_rate, gain_text
-from tuitune.engine.planning.plan import unfinished
+from tuitune.display.logbook import Filter
+from tuitune.display.results import Tally, best_rate, gain_text, rate_of, unit_of
 from tuitune.engine.service.protocol import Command
 from tuitune.ui import plots
-from tuitune.ui.logbook import Filter
-from tuitune.ui.messages import Steer
+from tuitune.ui.log_lines import log_line
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Pane, Reader, centred
 from tuitune.ui.table import Column, Table
 from tuitune.ui.views import progress
-from tuitune.ui.views.cases import case_table
-from tuitune.ui.views.log import log_line
-from tuitune.ui.views.view import View
+from tuitune.ui.views.cases import CaseTable
+from tuitune.ui.views.health_pane import HealthPane
+from tuitune.ui.views.steering import SteeringView, obeys
 
 _STAR = " ★"  # on the routine that goes first
 
 
-class RunView(View):
+class RunView(SteeringView):
     SCOPED_CSS = False
     DEFAULT_CSS = """
-    #run-head {
-        height: auto;
-    }
-
-    #run-progress {
-        width: 2fr;
-        height: 6;
-    }
-
-    #run-machine {
-        display: none;
-        width: 1fr;
-        height: 6;
-    }
-
-    #run-cases, #run-summary {
+    #run-cases, #run-summary, #run-health {
         display: none;
     }
 
@@ -96,8 +80,9 @@ class RunView(View):
         }
     }
 
-    .-wide RunView.-live #run-machine {
+    RunView.-health #run-health {
         display: block;
+        height: 10;
     }
 
     RunView.-cramped {
@@ -116,13 +101,9 @@ class RunView(View):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("p,space", "pause", "pause", key_display="p", tooltip="pause, which frees the device"),
-        Binding("p,space,r", "resume", "resume", key_display="p", tooltip="resume a paused run"),
-        Binding("p,space,c,r", "go_on", "continue", key_display="p", tooltip="continue a stopped run"),
-        Binding("s", "stop", "stop", tooltip="stop; nothing is lost"),
         Binding("f", "skip", "do this first", tooltip="skip ahead to this routine; again, back to all"),
         Binding("enter", "winners", "winners", tooltip="this routine's cases and winners"),
-        Binding("p,s,f", "explain", show=False),
+        Binding("f", "explain", show=False),
     ]
 
     def __init__(self, model: Model) -> None:
@@ -131,7 +112,7 @@ class RunView(View):
             Column("routine", 7, lambda tally, _: self._routine_name(tally)),
             Column("", 5, _routine_bar, grows=1),
             Column("cases", 7, lambda t, _: f"{t.progress.done}/{t.progress.cases}", right=True),
-            Column("GFLOP/s", 7, lambda t, _: Text(formatting.rate(t.gflops), "bold"), right=True),
+            Column("rate", 7, lambda t, _: Text(formatting.rate(t.gflops), "bold"), right=True),
             Column("gain", 6, lambda tally, _: gain_text(tally.gain), right=True),
             Column(
                 "failed",
@@ -141,27 +122,30 @@ class RunView(View):
                 needs=52,
             ),
         ]
-        self._routines = Table(
-            columns, lambda t: t.row, id="run-routines", title="Routines", on_move=self._moved
-        )
-        self._cases = case_table(self, id="run-cases")
+        self._routines = Table(columns, lambda t: t.row, id="run-routines", title="Routines")
+        self._routines.on_cursor = self._moved
+        self._health = HealthPane(id="run-health")
+        self._cases = CaseTable(id="run-cases")
         self._progress = Pane(self._draw_progress, id="run-progress", fit=True)
         self._plot = Pane(self._draw_plot, id="run-plot")
         self._summary = Reader(self._draw_summary, id="run-summary", title="Summary")
         self._following = True  # the cursor is on the fastest routine, until the user moves it
 
     def compose(self) -> ComposeResult:
-        with Horizontal(id="run-head"):
-            yield self._progress
-            yield Pane(self._draw_machine, id="run-machine", title="Machine")
+        yield self._progress
         with Vertical(id="run-body"):
             with Vertical(id="run-tables"):
                 yield self._routines
                 yield self._cases
             with Vertical(id="run-lower"):
                 yield self._plot
+                yield self._health
                 yield Pane(self._draw_log, id="run-log", title="Log")
         yield self._summary
+
+    @property
+    def wants_health(self) -> bool:
+        return bool(self.tracker and self.tracker.state == "running")
 
     def enter(self) -> None:
         self.screen.set_focus(self._routines)
@@ -171,20 +155,25 @@ class RunView(View):
         tallies = tracker.figures.tallies if tracker and not tracker.starting else []
         self._routines.empty = self.why_empty
         self._routines.show(tallies)
-        self._routines.widen_first_column(max((len(tally.row) + len(_STAR) for tally in tallies), default=0))
+        self._routines.set_width(
+            "routine", max((len(tally.row) + len(_STAR) for tally in tallies), default=0)
+        )
         self._routines.want_lines(max(2, len(tallies) + 1))
+        self._routines.headings["rate"] = unit = unit_of(tallies[0].states[0].case) if tallies else ""
         if self._following and tallies:
             self._routines.select(max(tallies, key=lambda tally: tally.gflops or 0).row)
         selected = self._routines.selected
-        self._cases.show(selected.states if selected else [])
+        self._cases.show_cases(selected.states if selected else [], tracker.standings if tracker else None)
         if selected and not self._cases.has_focus:
             self._cases.select(max(selected.states, key=lambda state: best_rate(state) or 0).case.key)
         self._cases.caption(f"Cases of {selected.row}" if selected else "Cases")
         state = self._cases.selected
         self._plot.caption(
-            f"{state.case.key}: GFLOP/s" if state else "Best rate", "─ best  • trial  ╌ default"
+            f"{state.case.key}: {unit}" if state else "Best rate", "─ best  • trial  ╌ default"
         )
         self._progress.caption(tracker.name if tracker else "Run")
+        if tracker:
+            self._health.show(tracker.machine, tracker.card, self.wants_health)
         self._share_room(ended=bool(tallies and tracker and not tracker.is_busy))
 
     def _share_room(self, ended: bool) -> None:
@@ -192,11 +181,13 @@ class RunView(View):
         width, height = self.screen.size
         summary = len(self._draw_summary(width - 4, height)) if ended else 0
         self._summary.want_lines(summary)
-        spare = height - 2 - (summary + 5 if ended else 6)
+        spare = (
+            height - 2 - (summary + 5 if ended else 6) - bool(self.tracker and self.tracker.database.queue)
+        )
         if not self.screen.has_class("-wide"):
             spare -= len(self._routines.items) + 3
         self.set_class(ended, "-ended")
-        self.set_class(bool(self.tracker and self.tracker.is_busy), "-live")
+        self.set_class(bool(self.tracker and self.tracker.is_busy) and spare >= 24, "-health")
         self.set_class(spare >= 11, "-roomy")
         self.set_class(spare < 5, "-cramped")
 
@@ -204,66 +195,25 @@ class RunView(View):
         self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        tracker = self.tracker
-        state = tracker.state if tracker else ""
-        in_reach = bool(tracker and tracker.watch.live) and state != "stopping"
-        return {
-            "pause": in_reach and state == "running",
-            "resume": in_reach and state in ("paused", "pausing"),
-            "go_on": bool(
-                tracker
-                and not tracker.is_busy
-                and tracker.database.cases
-                and not tracker.figures.plan.complete
-            ),
-            "stop": in_reach,
-            "skip": in_reach and len(self._routines.items) > 1,
-            "winners": bool(self._routines.items),
-        }.get(action, True)
-
-    def action_pause(self) -> None:
-        self._command(Command("pause"))
-
-    def action_resume(self) -> None:
-        self._command(Command("resume"))
-
-    def action_stop(self) -> None:
-        self._command(Command("stop"))
+        if action == "skip":
+            return bool(self.tracker and obeys(self.tracker, "stop")) and len(self._routines.items) > 1
+        return bool(self._routines.items) if action == "winners" else super().check_action(action, parameters)
 
     def action_skip(self) -> None:
         self._following = False
         if not (tally := self._routines.selected):
             return
         if tally.row == self._focus():
-            self._command(Command("focus", ""))
+            self.steer(Command("focus", ""))
         elif tally.progress.complete:
             self.say(f"{tally.row} is done already.")
         else:
-            self._command(Command("focus", tally.row))
-
-    def action_go_on(self) -> None:
-        if (tracker := self.tracker) and self.can_tune(tracker) and (request := unfinished(tracker.database)):
-            self.tune(tracker, request._replace(budget=self.model.draft.selection.budget))
+            self.steer(Command("focus", tally.row))
 
     def action_winners(self) -> None:
         if tally := self._routines.selected:
             state = (self._cases.has_focus and self._cases.selected) or tally.states[0]
             self.show("inspector", state.case)
-
-    def action_explain(self) -> None:
-        tracker = self.tracker
-        if not tracker or not tracker.is_busy:
-            self.say("Nothing is running. Press 2 to plan a run.")
-        elif tracker.state in ("starting", "stopping"):
-            self.say(f"The run is {tracker.state}; wait a moment.")
-        elif not tracker.watch.live:
-            self.say(f"The run belongs to {tracker.watch.owner}; give the command there.")
-        else:
-            self.say("This run has one routine, so there is none to skip to.")
-
-    def _command(self, command: Command) -> None:
-        if self.tracker:
-            self.post_message(Steer([self.tracker], command))
 
     def _moved(self) -> None:
         self._following = False
@@ -277,11 +227,7 @@ class RunView(View):
     def _draw_progress(self, width: int, height: int) -> list[Text]:
         if not self.tracker or not self.tracker.exists:
             return [Text("No run", "dim")]
-        machine = None if self.screen.has_class("-wide") else self.model.machine
-        return progress.progress_lines(self.tracker, machine, width)
-
-    def _draw_machine(self, width: int, height: int) -> list[Text]:
-        return progress.machine_lines(self.model.machine, width)
+        return progress.progress_lines(self.tracker, width, with_health=not self.has_class("-health"))
 
     def _draw_plot(self, width: int, height: int) -> list[Text]:
         """Of one case: over several, the best rate would rise with their size and not with tuning."""
@@ -290,7 +236,7 @@ class RunView(View):
             return []
         trials = list(state.trials.values())
         spent = accumulate(tracker.costs.get(trial.at, 0.0) for trial in trials)
-        rates = [plots.plottable(state.case.gflops(trial.seconds)) for trial in trials]
+        rates = [plots.plottable(rate_of(state.case, trial.seconds)) for trial in trials]
         points = [(at, rate) for at, rate in zip(spent, rates, strict=True) if rate]
         if not points:
             return centred("No variant has been timed yet.", width, height)
@@ -299,7 +245,7 @@ class RunView(View):
     def _draw_log(self, width: int, height: int) -> list[Text]:
         groups = self.tracker.logbook.groups(Filter()) if self.tracker else []
         if not groups:
-            return centred("Nothing has gone wrong.", width, height)
+            return centred("Nothing has happened yet.", width, height)
         return [log_line(group, width) for group in groups[-max(1, height) :]]
 
     def _draw_summary(self, width: int, height: int) -> list[Text]:

@@ -8,10 +8,12 @@ from rich.text import Text
 from tuitune.display import formatting
 from tuitune.display.drawing import Row, bar, labelled
 from tuitune.display.grid import Standings
+from tuitune.display.results import rate_of, unit_of
+from tuitune.display.variants import spread_text, spread_words
 from tuitune.engine.libraries.registry import describe
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Trial
-from tuitune.ui.evidence import kind_text
+from tuitune.ui.log_lines import kind_text
 from tuitune.ui.table import Column, Table
 
 
@@ -20,8 +22,9 @@ class TrialTable(Table[Trial]):
         columns: list[Column[Trial]] = [
             Column("#", 4, lambda t, _: str(self._numbers[t.variant]), right=True, order=self._number),
             Column("outcome", 8, lambda trial, _: kind_text(self._outcome(trial)), order=self._outcome),
-            Column("GFLOP/s", 8, self._rate, right=True, order=lambda trial: trial.seconds or math.inf),
-            Column("", 12, self._bar, needs=92),
+            Column("rate", 8, self._rate, right=True, order=lambda trial: trial.seconds or math.inf),
+            Column("spread", 6, lambda trial, _: Text(spread_text(trial), "dim"), right=True, needs=60),
+            Column("", 12, self._bar, needs=110),
             Column("", 6, lambda trial, _: self._role(trial)),
         ]
         parameters: Column[Trial] = Column(
@@ -33,7 +36,7 @@ class TrialTable(Table[Trial]):
             order=lambda t: t.variant,
         )
         super().__init__([*columns, parameters], lambda trial: trial.variant, id=id)
-        self.sorted_by = "GFLOP/s"
+        self.sorted_by = "rate"
         self.state: CaseState | None = None
         self._default: str | None = None
         self._usual: set[str] = set()
@@ -53,16 +56,18 @@ class TrialTable(Table[Trial]):
             self._numbers = {trial.variant: number for number, trial in enumerate(trials, 1)}
             self._fastest = min((trial.seconds for trial in trials if trial.seconds), default=0.0)
             self.show(trials)
+        self.headings["rate"] = unit_of(state.case) if state else ""
         self.caption(f"Trials of {state.case.key}" if state else "Trials")
         self.empty = state.closed.reason if state and state.closed else "No variant has been tried."
 
     def details(self, width: int, height: int) -> list[Text]:
         if not (trial := self.selected) or not self.state:
             return []
-        outcome, calls = Text.assemble(kind_text(self._outcome(trial))), describe(self.state.case).calls
+        outcome, about = Text.assemble(kind_text(self._outcome(trial))), describe(self.state.case)
         if trial.seconds:
-            unit = "a round" if len(calls) > 1 else "a call"
+            unit = "a round" if len(about.calls) > 1 else "a call"
             outcome.append(f", {formatting.call_time(trial.seconds)} {unit}")
+            outcome.append(f" ({spread})" if (spread := spread_words(trial)) else "")
         winner = self.state.winner
         winners_trial = self.state.trials.get(winner.variant) if winner else None
         if self._outcome(trial) != trial.outcome:
@@ -78,8 +83,10 @@ class TrialTable(Table[Trial]):
             outcome.append("; not clearly faster in the rematch")
         rows: list[Row] = [("Outcome", outcome.append(f": {trial.cause}" if trial.cause else ""))]
         rows.append(("Variant", self._parameters(trial, everything=True)))
-        if calls:
-            rows.append(("Timed on", ", ".join(calls)))
+        if about.calls:
+            rows.append(("Timed on", ", ".join(about.calls)))
+        if about.checked:
+            rows.append(("Checked", about.checked))
         return labelled(rows, width)
 
     def _number(self, trial: Trial) -> int:
@@ -89,7 +96,7 @@ class TrialTable(Table[Trial]):
         return self.state.banned.get(trial.variant, trial.outcome) if self.state else trial.outcome
 
     def _rate(self, trial: Trial, room: int) -> Text:
-        return Text(formatting.rate(self.state.case.gflops(trial.seconds) if self.state else None), "bold")
+        return Text(formatting.rate(rate_of(self.state.case, trial.seconds) if self.state else None), "bold")
 
     def _bar(self, trial: Trial, room: int) -> Text:
         return bar(self._fastest / trial.seconds, room) if trial.seconds else Text()
@@ -105,7 +112,7 @@ class TrialTable(Table[Trial]):
         if everything:
             return Text(" ").join(Text(word, "" if word in usual else "bold cyan") for word in words)
         if trial.variant == self._default:
-            return Text.assemble(("the default", "yellow"), (f": {trial.variant}", "dim"))
+            return Text.assemble(("the default", "yellow"), (f": {trial.variant}" * (len(words) == 1), "dim"))
         return Text(" ".join(word for word in words if word not in usual or words[0] not in usual))
 
 

@@ -1,0 +1,58 @@
+"""Other hosts in the app."""
+
+import pytest
+
+from tests.engine.remote.fixtures import boxes, ssh_boxes, sshd, tuitune_there  # noqa: F401
+from tests.tuitune.ui.driving import opened
+from tests.tuitune.ui.test_runs import trials_in
+from tuitune.engine.store.database import Database
+from tuitune.engine.store.folder import databases_in
+
+
+def pretend_box(cards):
+    return tuitune_there().removesuffix("tuitune") + f"tests.tuitune.ui.pretend {cards}"
+
+
+async def test_a_slow_host_and_one_without_tuitune_hold_up_no_other(boxes, tmp_path):  # noqa: F811
+    gate = tmp_path / "gate"
+    boxes.add("quick", pretend_box(1))
+    boxes.add("slow", f"until test -e {gate}; do sleep 0.1; done; {pretend_box(1)}")
+    boxes.add("bare", "no-such-tuitune")
+    async with opened("--host all --gemm --float --size 512 --variants 2000") as user:
+        await user.press("enter", "enter")
+        await user.sees("quick +Pretend 0 +▶ running", "slow +· connecting", "bare +✗ no link")
+        gate.touch()
+        await user.sees("slow +Pretend 0 +▶ running")
+        await user.press("end")
+        await user.sees("tuitune is not found", "install")
+        await user.press("q", "l")
+        await user.until(lambda: user.app.return_value)
+    assert "`tuitune --host quick --host slow` shows them again" in user.app.return_value
+
+
+@pytest.mark.slow
+async def test_two_hosts_are_started_watched_paused_and_inspected_across_a_cut_link(ssh_boxes):  # noqa: F811
+    north, south = ssh_boxes.add("north"), ssh_boxes.add("south")
+    async with opened("--host north --host south --gemv --float --form N --size 64 --variants 5") as user:
+        await user.press("enter", "enter")
+        await user.sees("north .*▶ running", "south .*▶ running")
+        await user.press("P")
+        await user.sees("2 paused")
+        await user.press("R")
+        await user.sees("2 running")
+        south.link.cut()
+        await user.sees("south .*✗ link lost")
+        seen = sum(len(state.trials) for state in user.app.model.databases[1].database.cases.values())
+        await user.press("end", "p")
+        await user.sees("south: the link is lost")
+        await user.until(lambda: Database.read(databases_in(south.folder)[0]).ended)
+        await user.sees("north .*✓ finished", "south .*✗ link lost")
+        south.link.mend()
+        await user.sees("2 finished")
+        await user.press("4")
+        await user.sees("^.* south ", "started(.*\n)+.*paused(.*\n)+.*resumed(.*\n)+.*complete")
+        await user.press("5", "enter", "enter")
+        await user.sees("Trials of sgemv N 64x64", "winner")
+        shown = user.app.model.current.database.cases["sgemv N 64x64"].trials
+    assert seen < 5 and list(shown.values()) == trials_in(south.folder) != trials_in(north.folder)
+    assert len(shown) == len(trials_in(north.folder)) == 5
