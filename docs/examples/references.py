@@ -7,8 +7,5 @@ def total(x):
     return x.sum(dtype=np.float64)
 
 
-def convolved(w, h, image, weights):
-    out = np.zeros((h, w), np.float32)
-    for (i, j), weight in np.ndenumerate(weights):
-        out += weight * image[i : i + h, j : j + w]
-    return out
+def convolved(h, image, weights):
+    return [sum(np.correlate(image[y + i], row) for i, row in enumerate(weights)) for y in range(h)]

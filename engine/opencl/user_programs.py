@@ -8,8 +8,10 @@ from typing import Any
 
 import pyopencl as cl
 
+from tuitune.engine.libraries.own.sources import place_of
 from tuitune.engine.libraries.tunable import Failure
 
+_MOST_PLACES = 200
 _PREAMBLE = re.compile(r"\A.*\n\nBuild on <.*>:\n\n")  # pyopencl's, before the compiler's own words
 # NVIDIA and clang put the place first; PoCL puts "error" first.
 _ERROR = re.compile(
@@ -26,10 +28,16 @@ def compile_kernel(
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             program = cl.Program(context, source).build(list(options), devices=[device], cache_dir=False)
     except cl.Error as error:
-        first = _ERROR.search(log := _PREAMBLE.sub("", str(error), count=1))
+        log = in_users_lines(_PREAMBLE.sub("", str(error), count=1), source)
+        first = _ERROR.search(log)
         cause = ": ".join(filter(None, first.groups())) if first else log.strip().partition("\n")[0]
         raise Failure("build", cause[:200], f"kernel {name}, options {' '.join(options)}\n\n{log}") from None
     return program, kernel_in(program, name)
+
+
+def in_users_lines(log: str, source: str) -> str:
+    """NVIDIA's compiler takes no notice of #line."""
+    return re.sub(r"<kernel>:(\d+)", lambda place: place_of(int(place[1]), source), log, count=_MOST_PLACES)
 
 
 def load_kernel(context: Any, device: Any, name: str, binary: bytes) -> tuple[Any, Any]:

@@ -11,7 +11,10 @@ _MOST_INCLUDES = 500
 _MOST_DEPTH = 40
 _COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)|//.*"
 _STRING = r'"(?:\\.|[^"\\\n])*"?'
-_INCLUDE = re.compile(rf'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]|{_COMMENT}|{_STRING}', re.MULTILINE)
+_INCLUDE = r'include[ \t]*["<](?P<file>[^">\n]+)[">]'
+_BRANCH = r"(?P<branch>else|endif|elif)\b(?:[^\n/\\]|/\*[^\n*]*\*/|/(?!\*))*$"
+_DIRECTIVE = re.compile(rf"^[ \t]*#[ \t]*(?:{_INCLUDE}|{_BRANCH})|{_COMMENT}|{_STRING}", re.MULTILINE)
+_LINE = re.compile(r'#line (\d{1,9}) "(.*)"')
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 
 
@@ -59,16 +62,28 @@ class Flattener:
         return f"#ifndef {guard}\n#define {guard}\n{_ONCE.sub('', body)}\n#endif"
 
     def _pieces(self, path: Path, name: str, text: str, within: tuple[Path, ...]) -> Iterator[str]:
-        done = 0
-        for match in _INCLUDE.finditer(text):
-            places = (folder / match[1] for folder in (path.parent, *self._folders)) if match[1] else ()
+        done, line = 0, 1
+        for match in _DIRECTIVE.finditer(text):
+            folders = (path.parent, *self._folders) if match["file"] else ()
             # One that is not found may be in a branch that is off. The compiler will know.
-            if found := next(filter(os.path.isfile, places), None):
+            if found := next(filter(os.path.isfile, (folder / match["file"] for folder in folders)), None):
                 inner = "" if found.resolve() in within else self.flatten(found, within=within)
-                line = text.count("\n", 0, match.start()) + 1
-                yield f'{text[done : match.start()]}{inner}\n#line {line} "{name}"\n'
-                done = match.end()
+            elif match["branch"] and done:  # the compiler has not seen the #line of a branch that is off
+                inner = match[0]
+            else:
+                continue
+            line += text.count("\n", done, match.start())
+            yield f'{text[done : match.start()]}{inner}\n#line {line} "{name}"\n'
+            done = match.end()
         yield text[done:]
+
+
+def place_of(line: int, source: str) -> str:
+    """The user's file and line, for a compiler that counts the lines of the whole text."""
+    for distance, text in enumerate(reversed(source.split("\n")[: max(0, line - 1)])):
+        if directive := _LINE.fullmatch(text):
+            return f"{directive[2]}:{int(directive[1]) + distance}"
+    return f"<macros>:{line}"
 
 
 def with_includes(path: Path, text: str | None = None) -> str:

@@ -9,6 +9,7 @@ from tests.engine.own_specs import EXAMPLES, KERNEL_TUNER, KTT, SOURCE, request_
 from tuitune.engine.libraries.own.tunable import OwnKernel
 from tuitune.engine.libraries.tunable import Failure
 from tuitune.engine.opencl.bench.own_bench import OwnBench
+from tuitune.engine.opencl.user_programs import in_users_lines
 
 FAULTY = SOURCE.replace(
     "\n}",
@@ -91,13 +92,21 @@ def test_a_default_that_writes_nothing_is_no_reference(tmp_path, trial):
     assert trial(path) == "wrong: it changes nothing in y, so no variant could be checked by it"
 
 
-@pytest.mark.parametrize(("line", "place"), [("", "scale.cl:5"), ("\nvoid f() { oops; }", "parts/a.h:2")])
-def test_a_build_error_has_the_users_own_file_and_line(tmp_path, trial, line, place):
+@pytest.mark.parametrize(
+    ("header", "condition", "place"),
+    [("", 1, "scale.cl:6"), ("\nvoid f() { oops; }", 1, "parts/a.h:2"), ("\n\n\n", 0, "scale.cl:6")],
+)
+def test_a_build_error_has_the_users_own_file_and_line(pocl, tmp_path, trial, header, condition, place):
     (tmp_path / "parts").mkdir()
-    (tmp_path / "parts" / "a.h").write_text(line)
-    source = '// A remark.\n#include "a.h"\n' + SOURCE.replace("factor * x[i]", "oops")
-    verdict = trial(write(tmp_path, ("", 'include = ["parts"]'), source=source))
+    (tmp_path / "parts" / "a.h").write_text(header)
+    source = f'#if {condition}\n#include "a.h"\n#endif /* a.h */\n' + SOURCE.replace("factor * x[i]", "oops")
+    verdict = trial(path := write(tmp_path, ("", 'include = ["parts"]'), source=source))
     assert verdict == f"build: {place}: use of undeclared identifier 'oops'" and place in trial.log
+
+    [case] = request_for(path, pocl.device).cases
+    [(_, whole)] = OwnKernel(pocl.device).sources(case, "kernel GROUP=32")
+    nvidias_log = f"<kernel>:{whole.partition('oops')[0].count(chr(10)) + 1}:9: error"
+    assert in_users_lines(nvidias_log, whole) == f"{place}:9: error"
 
 
 @pytest.mark.parametrize("document", [KTT, KERNEL_TUNER], ids=["KTT", "Kernel Tuner"])
