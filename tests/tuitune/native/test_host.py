@@ -2,16 +2,23 @@
 
 import json
 import os
+import sys
 
 import psutil
 import pytest
 
 ALWAYS = ["--always"]
+LOADING_PLUGINS = """
+import ctypes, sys
+for count, path in enumerate(sys.argv[1:], 1):
+    ctypes.CDLL(path).main(0, (ctypes.c_char_p * 5)(b"", b"9", *[b"invalid"] * count))
+"""
 
 
-def build_client(run, integer="int32_t"):
-    run.compile("stand_in_blas.c", "-shared", "-fPIC", f"-DINTEGER={integer}", name="libstandin.so")
-    return run.compile("host_client.c", "-lstandin", "-ldl", f"-DINTEGER={integer}")
+def build_client(run, *flags, bits=32):
+    integer = f"-DINTEGER=int{bits}_t"
+    run.compile("stand_in_blas.c", "-shared", "-fPIC", integer, name=f"libblas{bits}.so")
+    return run.compile("host_client.c", f"-lblas{bits}", "-ldl", integer, *flags, name=f"client{bits}")
 
 
 def outcome(ran):
@@ -36,9 +43,11 @@ def test_threads_children_signals_and_descriptors_stay_the_programs_own(run_c):
     assert ran.stderr.startswith("tuitune: served 44 calls on ") and ran.stderr.count("\n") == 1
 
 
-def test_a_library_with_long_integers_under_the_plain_names_is_served(run):
-    ran = run(build_client(run, "int64_t"), 9, 17, flags=ALWAYS)
-    assert outcome(ran) == (2, {}, 0)
+def test_each_plugin_keeps_its_own_library_and_size_of_integer_under_the_same_names(run):
+    plugins = [build_client(run, "-shared", "-fPIC", bits=bits) for bits in (32, 64)]
+    ran = run(sys.executable, "-c", LOADING_PLUGINS, *plugins, flags=ALWAYS)
+    assert (ran.facts["served"], ran.facts["reasons"]) == (2, {"invalid": 3})
+    assert ran.stdout.split() == ["1", "2"]
 
 
 def test_when_the_helper_dies_known_calls_are_served_and_new_ones_passed_on(run_c, db):
