@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import re
 import shlex
 import tempfile
@@ -77,6 +78,7 @@ def run(arguments: Namespace) -> int:
 
     saver = Saver(folder, arguments.force)
     _reserve_files(arguments.record, arguments.json, saver)
+    summary = arguments.json and _held_open(arguments.json)
     try:
         status, tally = _run_counted(command, present | settings, bool(arguments.record))
     except CannotRun as error:
@@ -88,9 +90,9 @@ def run(arguments: Namespace) -> int:
     notes = [_summary(tally)]
     if arguments.record:
         notes += _record(tally, arguments.record)
-    if arguments.json:
+    if summary:
         try:
-            saver.save({arguments.json: json.dumps(_facts(tally, status)).encode() + b"\n"}, _SUMMARY)
+            saver.save({summary: json.dumps(_facts(tally, status)).encode() + b"\n"}, _SUMMARY)
         except TuituneError as error:
             notes.append(str(error))
     warn(" ".join("; ".join(notes).splitlines()))
@@ -107,6 +109,14 @@ def _reserve_files(record: Path | None, summary: Path | None, saver: Saver) -> N
         saver.save({record: EMPTY}, _RECORDING)
     if summary and not is_stream(summary):
         saver.save({summary: b""}, _SUMMARY)
+
+
+def _held_open(path: Path) -> Path:
+    """Our own standard streams are given up while the program runs, and a stream may be one of those."""
+    try:
+        return Path(f"/proc/self/fd/{os.open(path, os.O_WRONLY)}") if is_stream(path) else path
+    except OSError as error:
+        raise TuituneError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _run_counted(command: list[str], variables: dict[str, str], records: bool) -> tuple[int, Tally]:

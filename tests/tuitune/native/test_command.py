@@ -87,6 +87,11 @@ def test_a_bad_command_line_is_refused_before_the_program_runs(tuitune, tmp_path
     assert own.read_text() == "precious" and not ran.exists()
 
 
+def test_the_summary_may_follow_the_programs_own_output(tuitune):
+    done = tuitune("run", "--json", "/dev/stdout", "echo", "own", env={"TUITUNE_CFLAGS": "-Werror"})
+    assert done.stdout.startswith('own\n{"served": 0, "passed_on": 0, ')
+
+
 def test_a_job_script_gets_the_settings_without_the_wrapper(tmp_path):
     script = 'eval "$("$0" -m tuitune run --always --env --db "$1")" && "$0" -c "$2"'
     folder = tmp_path / "it's here"
