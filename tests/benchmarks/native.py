@@ -10,6 +10,7 @@ median over the turns of the median of warm calls. Every product is checked.
 import argparse
 import contextlib
 import functools
+import mmap
 import os
 import signal
 import statistics
@@ -25,6 +26,12 @@ RUN = [sys.executable, "-m", "tuitune", "run", "--"]
 TURN_SECONDS = 0.03
 
 
+def at_a_pages_start(array):
+    memory = np.frombuffer(mmap.mmap(-1, array.nbytes), array.dtype).reshape(array.shape)
+    memory[...] = array
+    return memory
+
+
 @functools.lru_cache(maxsize=1)
 def warm_call(kind, n):
     if kind in ("s", "d"):
@@ -32,7 +39,10 @@ def warm_call(kind, n):
         weights = a[0]  # by einsum, which calls no BLAS
         wanted = np.einsum("ij,j", a, np.einsum("ij,j", b, weights))
         assert np.allclose(np.einsum("ij,j", a @ b, weights), wanted, rtol=1000 * np.finfo(a.dtype).eps)
-        return lambda: a @ b
+        if n > 512:
+            return lambda: a @ b
+        # A small product's time varies by a quarter with where malloc happens to put the arrays.
+        return functools.partial(np.matmul, *map(at_a_pages_start, (a, b, a)))
     from scipy import linalg
 
     a = np.random.default_rng(0).random((n, n)).T
@@ -78,7 +88,7 @@ def compare(title, command, cases, peers_variables=None):
     with started(command, peers_variables or {}) as peer, started(RUN + command, {}) as ours:
         for case in cases:
             turns = [(peer(case), ours(case))]
-            while len(turns) < (3 if turns[0][0][0] > 10 else 7):
+            while len(turns) < (3 if turns[0][0][0] > 10 else 11):
                 turns.append((peer(case), ours(case)))
             (before, *own_before), (after, *own_after) = np.median(turns, axis=0)
             own = "".join(f"{one:9.2f}" for one in (*own_before, *own_after))

@@ -60,7 +60,7 @@ class Line:
 
     def _send(self, kind: Kind, data: bytes) -> None:
         try:
-            self._stream.write(bytes(Header(kind, len(data))) + data)
+            self._stream.write(bytes(Header(kind=kind, size=len(data))) + data)
             self._stream.flush()
         except OSError:
             raise HungUp from None

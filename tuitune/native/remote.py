@@ -64,7 +64,8 @@ class RemotePrograms(Programs[int]):
         self._limits: dict[int, int] = {}
 
     def _compile(self, program: Program) -> int:
-        return self._make(Kind.COMPILE, program, " ".join(program.options), program.source.encode())
+        options = " ".join(["-w", *program.options])  # a driver may count warnings on the program's stderr
+        return self._make(Kind.COMPILE, program, options, program.source.encode())
 
     def _load(self, program: Program, binary: bytes) -> int:
         return self._make(Kind.LOAD, program, "", binary)
