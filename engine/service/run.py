@@ -97,7 +97,7 @@ class Run:
 
     async def to_the_end(self) -> Ended:
         reason: Reason | None = None
-        message = ""
+        message, host = "", None
         while not reason:
             self._wanted_changed.clear()
             try:
@@ -110,8 +110,8 @@ class Run:
                     self._is_paused = True
                     self._note(PAUSED)  # also closes a mark, so that a reboot now blames nobody
                     await self._wanted_changed.wait()
-                else:
-                    reason = await self._work()
+                elif reason := await self._work():
+                    host = await self._host_rates()
             except StorageError as error:
                 if self.wanted == "resume":
                     self.wanted, self._pause_reason = "pause", f"{error}, then resume"
@@ -123,7 +123,6 @@ class Run:
                 if version.installed() != version.RUNNING:  # a late import got the new code
                     message = str(version.Upgraded())
                 self._note(message, traceback.format_exc())
-        host = await self._host_rates() if reason in ("complete", "budget") else None
         return self._end(Ended(time.time(), reason, self._seconds, message, host))
 
     async def _host_rates(self) -> HostRates | None:

@@ -7,7 +7,7 @@ from typing import Self
 
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.orders import Order
-from tuitune.cli.reporting import Reporter, exit_status
+from tuitune.cli.reporter import Reporter, exit_status
 from tuitune.cli.watching import host_flag, warn_if_paused
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.service import queueing
@@ -46,6 +46,13 @@ class Followed:
             warn_if_paused(self.watch)
 
     def advance(self, reporter: Reporter) -> None:
+        try:
+            self._advance(reporter)
+        except TuituneError as error:  # its file cannot be read, and the other runs go on
+            warn(self.host.naming(error))
+            self.status = Exit.ERROR
+
+    def _advance(self, reporter: Reporter) -> None:
         watch = self.watch
         for record in watch.news():
             if watch.database is not self._database:  # a file has taken its place
@@ -59,7 +66,7 @@ class Followed:
                 if self._ticket:
                     reporter.began(watch, self._begin.listing, self._begin.request, "started")
             elif type(record) is Unqueued and record.ticket == self._ticket:
-                why = f"it has left the queue{f': {record.reason}' * bool(record.reason)}"
+                why = "it has left the queue" + f": {record.reason}" * bool(record.reason)
                 return self._never_run(reporter, why, Exit.ERROR if record.reason else Exit.STOPPED)
         if self._is_waiting and self._ticket:
             if watch.state == "idle":
@@ -82,7 +89,7 @@ class Followed:
             pass
 
     def _end(self, reporter: Reporter) -> None:
-        self.status = exit_status(self.watch.database, self._begin.request)
+        self.status = exit_status(self.watch, self._begin.request)
         reporter.ended(self.watch, self._begin.request, self.status)
 
     def _never_run(self, reporter: Reporter, why: str, status: Exit) -> None:

@@ -1,11 +1,8 @@
-"""What `tuitune tune` prints: bars on a terminal, plain lines in a pipe, or one JSON object a line."""
+"""A run for people: bars on a terminal, and plain lines in a pipe."""
 
 import contextlib
-import json
 import sys
 import time
-from abc import ABC, abstractmethod
-from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -13,59 +10,22 @@ from rich.text import Text
 
 from tuitune.cli.bars import bar_lines
 from tuitune.cli.exits import Exit, warn
+from tuitune.cli.json_lines import JsonLines
+from tuitune.cli.reporter import Reporter, progress_of
 from tuitune.cli.watching import device_name, host_flag
 from tuitune.display import alerts, formatting, results
 from tuitune.display.drawing import for_terminal, labelled, show
-from tuitune.display.standing import host_facts
 from tuitune.engine.errors import printable
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.registry import describe
-from tuitune.engine.parameters import parameters_of
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.planning.workload import workload_times
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.starting import Beginning
-from tuitune.engine.store.database import Database, Progress
 from tuitune.engine.store.records import Case, Closed, Disqualified, Note, Record, Resized, Trial, Winner
-from tuitune.kernels.model.variant import family_of
 
 _DRAW_EVERY = 1.0
 _UNWRAPPED = 1000  # so that a path can be copied in one piece
-
-
-class Reporter(ABC):
-    def __init__(self) -> None:
-        self.is_of_several = False  # runs, so that each line names its own
-        self._states: dict[Watch, tuple[str, str]] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:  # noqa: B027
-        """Gives back whatever of the terminal it has taken."""
-
-    @abstractmethod
-    def began(self, watch: Watch, listing: Listing, request: Request, beginning: Beginning) -> None: ...
-
-    @abstractmethod
-    def record(self, watch: Watch, record: Record) -> None:
-        """Called once the record has taken effect, and before the next has."""
-
-    @abstractmethod
-    def state_changed(self, watch: Watch, state: str, reason: str) -> None: ...
-
-    @abstractmethod
-    def ended(self, watch: Watch, request: Request, status: Exit) -> None: ...
-
-    @abstractmethod
-    def never_ran(self, watch: Watch, why: str, status: Exit) -> None:
-        """Of a request that was queued."""
-
-    def tick(self, watch: Watch) -> None:
-        now = (watch.live.state, watch.live.reason) if watch.live else None
-        if now and now != self._states.get(watch, ("running", "")):
-            self._states[watch] = now
-            self.state_changed(watch, *now)
 
 
 class Lines(Reporter):
@@ -110,7 +70,7 @@ class Lines(Reporter):
         print(f"{device_name(watch)}: the selection has not run: {why}.")
 
     def ended(self, watch: Watch, request: Request, status: Exit) -> None:
-        progress = _progress(watch, request)
+        progress = progress_of(watch, request)
         how = _ending(watch)
         self._say(watch, f"{how}: {progress.done} of {formatting.count(progress.cases, 'case')} settled")
         if status == Exit.ERROR:
@@ -196,85 +156,12 @@ class Bars(Lines):
         self._display.update(Group(*(line for lines in self._bars.values() for line in lines)), refresh=True)
 
 
-class JsonLines(Reporter):
-    def began(self, watch: Watch, listing: Listing, request: Request, beginning: Beginning) -> None:
-        plan = {"path": str(watch.database.path), "cases": len(request.cases), "variants": request.variants}
-        if beginning == "queued":  # the percentage would be that of the run before it
-            return self._emit(watch, "start", device=listing.device.name, how=beginning, percent=0.0, **plan)
-        self._emit(watch, "start", device=listing.device.name, how=beginning, **plan)
-        if beginning == "complete":
-            self._emit(
-                watch,
-                "end",
-                device=listing.device.name,
-                reason="already complete",
-                complete=True,
-                percent=100.0,
-                status=0,
-                **_workload(watch, request),
-            )
-
-    def record(self, watch: Watch, record: Record) -> None:
-        match record:
-            case Trial() | Disqualified():
-                case = watch.database.cases[record.case].case
-                facts = _facts(case, record.variant, getattr(record, "seconds", None))
-                event = "trial" if isinstance(record, Trial) else "disqualified"
-                self._emit(watch, event, **facts, outcome=record.outcome, cause=record.cause or None)
-            case Winner():
-                self._emit(
-                    watch, "winner", **_facts(record.case, record.variant, record.seconds), gain=record.gain
-                )
-            case Resized() | Closed() | Note():
-                self._emit(watch, "note", text=formatting.event_line(record))
-
-    def state_changed(self, watch: Watch, state: str, reason: str) -> None:
-        self._emit(watch, "state", state=state, reason=reason or None)
-
-    def ended(self, watch: Watch, request: Request, status: Exit) -> None:
-        ended, progress = watch.database.ended, _progress(watch, request)
-        how = {"reason": ended.reason if ended else "killed", "message": (ended and ended.message) or None}
-        self._emit(
-            watch,
-            "end",
-            **how,
-            complete=progress.complete,
-            percent=progress.percent,
-            status=int(status),
-            **_workload(watch, request),
-            **host_facts(ended, watch.database.select(case.key for case in request.cases)),
-        )
-
-    def never_ran(self, watch: Watch, why: str, status: Exit) -> None:
-        self._emit(
-            watch, "end", reason="not run", message=why, complete=False, percent=0.0, status=int(status)
-        )
-
-    def _emit(self, watch: Watch, event: str, **facts: object) -> None:
-        database = watch.database
-        common = {
-            "host": watch.host or None,
-            "device": database.device and database.device.name,
-            "percent": database.run_progress().percent,
-        }
-        print(json.dumps({"event": event, **common, **facts}))
-
-
 def reporter_for(as_json: bool, detach: bool) -> Reporter:
     if as_json:
         return JsonLines()
     console = Console()
     has_bars = sys.stdout.isatty() and not detach and not console.is_dumb_terminal
     return Bars(console) if has_bars else Lines(detach)
-
-
-def exit_status(database: Database, request: Request) -> Exit:
-    """Of a run that has ended."""
-    ended = database.ended
-    progress = Progress.of(database.select(case.key for case in request.cases), request.variants)
-    if progress.failed or (ended and ended.reason == "fault"):
-        return Exit.ERROR
-    return Exit.DONE if progress.complete or (ended and ended.reason == "budget") else Exit.STOPPED
 
 
 def _ending(watch: Watch) -> str:
@@ -288,23 +175,3 @@ def _rate(case: Case, seconds: float | None) -> str:
 def _place(watch: Watch) -> str:
     """As scp takes it."""
     return printable(f"{watch.host}:" * bool(watch.host) + str(watch.database.path))
-
-
-def _progress(watch: Watch, request: Request) -> Progress:
-    return Progress.of(watch.database.select(case.key for case in request.cases), request.variants)
-
-
-def _workload(watch: Watch, request: Request) -> dict[str, object]:
-    times = workload_times(watch.database, request)
-    return {"workload": {"before": times[0], "after": times[1]}} if times else {}
-
-
-def _facts(case: Case, variant: str, seconds: float | None) -> dict[str, object]:
-    return {
-        "case": case.key,
-        **describe(case).facts,
-        "family": family_of(variant),
-        "parameters": parameters_of(variant),
-        "seconds": seconds,
-        "gflops": case.gflops(seconds),
-    }

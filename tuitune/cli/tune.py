@@ -11,7 +11,8 @@ from tuitune.cli.flags import add_json
 from tuitune.cli.following import Followed, Stopper
 from tuitune.cli.hosts import Errands, hosts_of
 from tuitune.cli.orders import add_run_flags, dry_run, orders_for
-from tuitune.cli.reporting import Reporter, reporter_for
+from tuitune.cli.reporter import Reporter
+from tuitune.cli.reporting import reporter_for
 from tuitune.cli.selection import selection_of
 from tuitune.cli.watching import LOOK_EVERY, Links
 from tuitune.engine.errors import TuituneError

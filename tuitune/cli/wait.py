@@ -2,17 +2,19 @@
 
 import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
-from tuitune.cli.exits import Exit, worst
+from tuitune.cli.exits import Exit, warn, worst
 from tuitune.cli.flags import add_device, add_json
 from tuitune.cli.hosts import Errands, add_host, hosts_of
-from tuitune.cli.reporting import Reporter, exit_status, reporter_for
-from tuitune.cli.watching import LOOK_EVERY, Links, read_watches, warn_if_paused
+from tuitune.cli.reporter import Reporter, exit_status
+from tuitune.cli.reporting import reporter_for
+from tuitune.cli.watching import LOOK_EVERY, Links, device_name, read_watches, warn_if_paused
 from tuitune.display.results import latest_request
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.service import queueing
 from tuitune.engine.service.client import Watch
-from tuitune.engine.store.records import Ended
+from tuitune.engine.store.records import Ended, Unqueued
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -35,12 +37,13 @@ def run(arguments: Namespace) -> int:
                     warn_if_paused(watch)
             links.mind(hosts, awaited)
             for watch in list(awaited):
-                for record in watch.news():
-                    if type(record) is Ended and queueing.is_next_due(watch.database):
-                        statuses.append(_report(watch, reporter))
-                reporter.tick(watch)
-                if watch.state == "idle":
-                    statuses.append(_report(watch, reporter))
+                try:
+                    statuses += _endings(watch, reporter)
+                    if watch.state == "idle":
+                        awaited.remove(watch)
+                except TuituneError as error:  # its file cannot be read, and the other runs go on
+                    warn(f"{device_name(watch)}: {error}")
+                    statuses.append(Exit.ERROR)
                     awaited.remove(watch)
             if errands.pending or awaited:
                 time.sleep(LOOK_EVERY)
@@ -69,7 +72,20 @@ def _last_sign(watch: Watch) -> float:
     return max((t.at for state in watch.database.cases.values() for t in state.trials.values()), default=0)
 
 
+def _endings(watch: Watch, reporter: Reporter) -> Iterator[Exit]:
+    """Those since the last look."""
+    for record in watch.news():
+        if type(record) is Ended and queueing.is_next_due(watch.database):
+            yield _report(watch, reporter)
+        elif type(record) is Unqueued and record.reason:
+            reporter.never_ran(watch, f"it has left the queue: {record.reason}", Exit.ERROR)
+            yield Exit.ERROR
+    reporter.tick(watch)
+    if watch.state == "idle":
+        yield _report(watch, reporter)
+
+
 def _report(watch: Watch, reporter: Reporter) -> Exit:
     request = latest_request(watch.database)
-    reporter.ended(watch, request, status := exit_status(watch.database, request))
+    reporter.ended(watch, request, status := exit_status(watch, request))
     return status
