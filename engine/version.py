@@ -28,8 +28,9 @@ def installed() -> str:
     for folder, subfolders, names in os.walk(_ROOT, followlinks=True):  # a checkout has links
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
         for name in sorted(name for name in names if name.endswith(_CODE_SUFFIXES)):
-            with contextlib.suppress(OSError):  # an upgrade may be under way
-                code = Path(folder, name).read_bytes()
+            # An upgrade may be under way. Every start waits for this, and Path would add a half.
+            with contextlib.suppress(OSError), open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+                code = file.read()
                 digest.update(os.fsencode(f"{name} {len(code)} ") + code)
     return f"{tuitune.__version__}+{digest.hexdigest()[:12]}"
 

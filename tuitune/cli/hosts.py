@@ -73,6 +73,7 @@ class Errands(Generic[T]):
             self.pending.remove(host)
             if isinstance(result, TuituneError):
                 warn(host.naming(result))
+                host.close()  # or it would go on trying to log in
                 self.has_failed = True
             elif isinstance(result, Exception):
                 raise result

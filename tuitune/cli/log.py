@@ -12,6 +12,7 @@ from tuitune.cli.watching import LOOK_EVERY, Links, device_name, read_watches
 from tuitune.display import formatting
 from tuitune.display.logbook import Entry, entry_of
 from tuitune.engine.errors import TuituneError
+from tuitune.engine.parameters import readable
 from tuitune.engine.service.client import Watch
 from tuitune.engine.store.database import Database
 
@@ -58,7 +59,7 @@ def _unprinted(watch: Watch, printed: dict[Database, int]) -> Iterator[Entry]:
 
 def _as_text(entry: Entry, watch: Watch, is_named: bool) -> str:
     words = ": ".join(filter(None, [device_name(watch) * is_named, entry.case, entry.cause]))
-    variant = f"  ({entry.variant})" * bool(entry.variant)
+    variant = f"  ({readable(entry.variant)})" * bool(entry.variant)
     line = f"{formatting.moment(entry.at, '%Y-%m-%d %H:%M:%S')}  {entry.kind:7}  {words}{variant}"
     return line.replace("\n", " ")
 

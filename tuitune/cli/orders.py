@@ -49,9 +49,8 @@ def orders_for(host: Host, selection: Selection, arguments: Namespace) -> list[O
         for place in places
     ]
     notes = (note for place in places for note in selection.notes(place.listing.device))
-    warnings = [
-        f"{file}: {note}" if (file := selection.scope.file) else note for note in dict.fromkeys(notes)
-    ]
+    file = selection.scope.file
+    warnings = [f"{file}: {note}" if file else note for note in dict.fromkeys(notes)]
     warnings += [devices.logout_warning, *(place.near_match for place in places if place.is_new)]
     for warning in filter(None, warnings):
         warn(host.naming(warning))

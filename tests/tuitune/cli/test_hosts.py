@@ -4,6 +4,7 @@ import json
 import shlex
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,12 @@ def test_a_host_that_does_not_answer_holds_up_no_others_pause(boxes, runs, db):
 def test_a_host_where_it_makes_no_sense_is_refused(words, cause, capsys):
     assert main(words.split()) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_the_app_starts_without_what_only_hosts_and_sensors_need():
+    program = "import sys, tuitune.cli.app, tuitune.ui.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"textual", "psutil", "tomllib", "shtab", "tuitune.engine.remote"} & set(loaded) == {"textual"}
 
 
 def states(tuitune):
