@@ -123,7 +123,9 @@ class Run:
                 if version.installed() != version.RUNNING:  # a late import got the new code
                     message = str(version.Upgraded())
                 self._note(message, traceback.format_exc())
-        return self._end(Ended(time.time(), reason, self._seconds, message, host))
+        return self._end(
+            Ended(at=time.time(), reason=reason, seconds=self._seconds, message=message, host=host)
+        )
 
     async def _host_rates(self) -> HostRates | None:
         states = self._writer.database.select(case.key for case in self._job.request.cases)
