@@ -24,7 +24,7 @@ class Side(NamedTuple):
 
     @property
     def drivers(self) -> list[str]:
-        """Under which its winners were timed."""
+        """Under which its winners were found. A later check may have timed them under another."""
         return sorted({winner.stamp.driver for winner in self.winners.values()}) or [self.device.driver]
 
 
@@ -68,7 +68,7 @@ class Trend(NamedTuple):
     @property
     def has_all_slowed(self) -> bool:
         """That points to the machine or the driver, and not to any one kernel."""
-        return self.cases >= 2 and self.slower >= 0.8 * self.cases and self.mean < 0.9
+        return self.slower >= 0.8 * self.cases and self.mean < 0.9
 
 
 class Comparison(NamedTuple):

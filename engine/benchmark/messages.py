@@ -12,7 +12,7 @@ HOST, CLBLAST = "host", "clblast"
 class Crossover(NamedTuple):
     """For squares in the form of a case, on NumPy's arrays, so with the copies."""
 
-    size: int  # from which the device is faster than the host; 0 if it never was
+    size: int  # from which the device is faster than the host; 0 if it is not even at the largest
     largest: int  # that was tried
 
 

@@ -8,16 +8,10 @@ _SMALLEST = 16
 
 
 def crossover(wins_at: Callable[[int], bool], largest: int) -> Crossover:
-    """It starts in the middle: large sizes take the host long, and each size may call for a build."""
-    size = max(1, largest // 4)
-    if wins_at(size):
-        while size // 2 >= _SMALLEST and wins_at(size // 2):
-            size //= 2
-    else:
-        size *= 2
-        while size <= largest and not wins_at(size):
-            size *= 2
-        if size > largest:
-            return Crossover(0, largest)
+    """It works downwards, so that a lone win, as when the host stalls, is not taken for the turning point."""
+    if not wins_at(size := largest):
+        return Crossover(0, largest)
+    while size // 2 >= _SMALLEST and wins_at(size // 2):
+        size //= 2
     between = size * 3 // 4
     return Crossover(between if between >= _SMALLEST and wins_at(between) else size, largest)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from tuitune.bench.contestants import CLBlast, Tuitune, WithCopies
 from tuitune.bench.crossover import crossover
-from tuitune.engine.benchmark.contestant import Contestant, Measurement
+from tuitune.engine.benchmark.contestant import Measurement
 from tuitune.engine.benchmark.host_blas import HostBlas
 from tuitune.engine.benchmark.messages import CLBLAST, HOST, Assignment, Crossover, News, Result
 from tuitune.engine.benchmark.operands import operands_of
@@ -45,7 +46,8 @@ class Timer:
         with contextlib.suppress(TuituneError, Failure):
             self._clblast = CLBlast(queue)
         self._barred = assignment.barred
-        self._crossovers: dict[AnyProblem, Crossover] = {}
+        self._wins: dict[AnyProblem, bool] = {}  # over the host, with the copies
+        self._most_bytes = min(free_memory() // 6, 2**30)  # of a size that nobody has asked for
 
     @property
     def peers(self) -> dict[str, str]:
@@ -57,23 +59,20 @@ class Timer:
         self._ensure_room(problem)
         yield News(case=key, timing=self._ours.name)
         operands = operands_of(problem)
-        ours = self._measure(self._ours, problem, operands)
+        ours = self._ours.measure(problem, operands, _SECONDS)
         assert ours
         result, peers = self._with_peak(Result(key, ours.gflops), problem), {}
 
         yield News(case=key, timing=HOST)
-        smaller = problem
-        if isinstance(problem, Problem):
-            smaller = cut_down(problem, _MOST_HOST_FLOPS * usable_cores(), np.inf)
-        if hosts := self._measure(self._host, smaller, operands if smaller == problem else None):
-            if smaller == problem and _differ(ours, hosts, problem):
+        if hosts := self._on_host(problem, operands):
+            if _for_host(problem) == problem and _differ(ours, hosts, problem):
                 raise TuituneError("the result differs from the host's; run `tuitune check`")
             peers[HOST] = hosts.gflops
 
         if self._clblast and problem.routine not in self._barred:
             yield News(case=key, timing=CLBLAST)
             try:
-                theirs = self._measure(self._clblast, problem, operands)
+                theirs = self._clblast.measure(problem, operands, _SECONDS)
                 if theirs and _differ(theirs, ours, problem):
                     result = result._replace(note="CLBlast's result differs, so it is left out")
                 elif theirs:
@@ -82,8 +81,10 @@ class Timer:
                 result = result._replace(note=f"CLBlast failed: {failure.cause}")
 
         yield News(case=key, timing=self._with_copies.name)
-        result = result._replace(peers=peers, with_copies=self._rate(self._with_copies, problem, operands))
+        with_copies = _rate(self._with_copies.measure(problem, operands, _SECONDS))
+        result = result._replace(peers=peers, with_copies=with_copies)
         if hosts:
+            self._wins.setdefault(problem, with_copies > hosts.gflops)
             yield News(case=key, timing="other sizes")
             result = result._replace(crossover=self._crossover(problem))
         yield News(result=result)
@@ -95,17 +96,13 @@ class Timer:
                 f"it needs {format_bytes(needed)} of the host's memory; choose a smaller --size"
             )
 
-    def _measure(
-        self, one: Contestant, problem: AnyProblem, operands: Sequence[Array] | None
-    ) -> Measurement | None:
-        found = one.measure(problem, operands or operands_of(problem), _SECONDS)
-        if one is self._host:
-            time.sleep(_HOST_SPIN)
+    def _on_host(self, problem: AnyProblem, operands: Sequence[Array]) -> Measurement | None:
+        smaller = _for_host(problem)
+        found = self._host.measure(
+            smaller, operands if smaller == problem else operands_of(smaller), _SECONDS
+        )
+        time.sleep(_HOST_SPIN)
         return found
-
-    def _rate(self, one: Contestant, problem: AnyProblem, operands: Sequence[Array]) -> float:
-        found = self._measure(one, problem, operands)
-        return found.gflops if found else 0
 
     def _with_peak(self, result: Result, problem: AnyProblem) -> Result:
         """By the roofline: the lower of what the arithmetic and the memory allow."""
@@ -121,15 +118,24 @@ class Timer:
         return result._replace(peak=arithmetic, bound="matrix units" if speedup > 1 else "arithmetic")
 
     def _crossover(self, problem: AnyProblem) -> Crossover:
-        def wins_at(size: int) -> bool:
-            square = squared(problem, size)
-            operands = operands_of(square)
-            return self._rate(self._with_copies, square, operands) > self._rate(self._host, square, operands)
+        largest = usual_size(problem, self._device, self._most_bytes)
+        return crossover(lambda size: self._wins_with_copies(squared(problem, size)), largest)
 
-        if (series := squared(problem, 1)) not in self._crossovers:
-            largest = usual_size(problem, self._device, min(free_memory() // 6, 2**30))
-            self._crossovers[series] = crossover(wins_at, largest)
-        return self._crossovers[series]
+    def _wins_with_copies(self, problem: AnyProblem) -> bool:
+        if problem not in self._wins:
+            operands = operands_of(problem)
+            ours = self._with_copies.measure(problem, operands, _SECONDS)
+            self._wins[problem] = _rate(ours) > _rate(self._on_host(problem, operands))
+        return self._wins[problem]
+
+
+def _for_host(problem: AnyProblem) -> AnyProblem:
+    most_flops = _MOST_HOST_FLOPS * usable_cores()
+    return cut_down(problem, most_flops, math.inf) if isinstance(problem, Problem) else problem
+
+
+def _rate(found: Measurement | None) -> float:
+    return found.gflops if found else 0
 
 
 def _differ(one: Measurement, other: Measurement, problem: AnyProblem) -> bool:

@@ -87,9 +87,8 @@ def check_and_tell(
     verdicts = Counter(finding.verdict for finding in findings)
     if not as_json and (verdicts or not offers_only):
         demoted, skipped = verdicts["slower"] + verdicts["wrong"], verdicts["skipped"]
-        tally = f"{verdicts['confirmed']} confirmed, {demoted} demoted" + f", {skipped} skipped" * bool(
-            skipped
-        )
+        tally = f"{verdicts['confirmed']} confirmed, {demoted} demoted"
+        tally += f", {skipped} skipped" * bool(skipped)
         print(f"{name}: checked {formatting.count(verdicts.total(), 'winner')}: {tally}.")
         if verdicts["wrong"]:
             print("`tuitune resume` finds other winners for the cases that have lost theirs.")
@@ -105,7 +104,7 @@ def _slowdown(findings: Sequence[Finding], device: Device, witness: Witness) -> 
         return None
     causes = [asyncio.run(witness.cause())]
     if drivers := {one.before.stamp.driver for one in findings if one.before} - {device.driver}:
-        causes.append(f"the driver has changed from {max(drivers)} to {device.driver}")
+        causes.append(f"they were tuned under driver {max(drivers)}, and this is {device.driver}")
     cause = ", and ".join(filter(None, causes)) or "look for another job, throttling or a power limit"
     return (
         f"everything has slowed, to {formatting.gain(trend.mean)} the old rate on average "

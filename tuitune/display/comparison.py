@@ -37,7 +37,8 @@ def summary(comparison: Comparison) -> list[Row]:
     rows.append(("Ratio", Text.assemble(ratio_text(trend.mean), text)))
     if alone := sum(not (change.before and change.after) for change in changes):
         rows.append(("Left out", f"{formatting.count(alone, 'case')} with a winner on one side only"))
-    if trend.has_all_slowed and comparison.before.device.identity == comparison.after.device.identity:
+    is_same_model = comparison.before.device.identity == comparison.after.device.identity
+    if is_same_model and trend.cases > 1 and trend.has_all_slowed:
         advice = "everything has slowed, which points to the driver or the machine; see `tuitune health`"
         rows.append(("Note", Text(advice, "yellow")))
     return rows
@@ -45,7 +46,9 @@ def summary(comparison: Comparison) -> list[Row]:
 
 def _side(side: Side) -> str:
     drivers = " and ".join(side.drivers[:3]) or "unknown"
-    return f"{side.device.name}, driver {drivers}, {formatting.count(len(side.winners), 'winner')}"
+    return (
+        f"{side.device.name}: {formatting.count(len(side.winners), 'winner')}, tuned under driver {drivers}"
+    )
 
 
 def _figure(winner: Winner | None, rate: float | None) -> Text:

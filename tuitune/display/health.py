@@ -128,7 +128,8 @@ def remarks(reading: Reading) -> list[Row]:
     if reading.throttled_by:
         rows.append(("Throttled", Text(f"by {' and '.join(reading.throttled_by)}", _severity(reading))))
     if reading.processes:
-        rows.append(("Used by", Text(", ").join(map(_user, reading.processes[:16]))))
+        is_only_run = sum(one.is_tuitune for one in reading.processes) == 1
+        rows.append(("Used by", Text(", ").join(_user(one, is_only_run) for one in reading.processes[:16])))
     return rows
 
 
@@ -137,7 +138,7 @@ def _severity(reading: Reading) -> str:
     return "yellow" if reading.throttled_by == (POWER_LIMIT,) else "red"
 
 
-def _user(process: Process) -> Text:
+def _user(process: Process, is_only_run: bool) -> Text:
     share = (
         f" {format_bytes(process.memory)}"
         if process.memory
@@ -145,4 +146,5 @@ def _user(process: Process) -> Text:
         if process.load
         else ""
     )
-    return Text(f"tuitune{share}") if process.is_tuitune else Text(f"{process}{share}", "yellow")
+    name = "tuitune" if process.is_tuitune and is_only_run else process
+    return Text(f"{name}{share}", "" if process.is_tuitune else "yellow")

@@ -59,7 +59,7 @@ def test_an_export_is_set_beside_a_database_with_the_worst_first(command, tmp_pa
     text = words_of(command("compare", export, after.parent))
     assert text[1] == f"{GEMV} 40 GFLOP/s 10 GFLOP/s 0.25x"
     assert text[3] == f"{SYMV} 7 GFLOP/s - - only before"
-    assert "After Tahiti, driver 2.0, 3 winners" in text
+    assert "After Tahiti: 3 winners, tuned under driver 2.0" in text
     assert "Ratio 1.00x on average over 2 cases: 1 faster, 1 slower, 0 within 5%" in text
 
     [status] = json.loads(command("status", export, "--json"))["databases"]
@@ -123,7 +123,7 @@ def test_check_has_the_old_rate_and_says_when_everything_has_slowed(
     first, *_, last = capsys.readouterr().out.splitlines()
     assert first == f"{GEMM}: confirmed, {100 / slowdowns[0]:.3g} GFLOP/s (was 100), 3.00x the default"
     slowed = "everything has slowed, to 0.50x the old rate on average (2 of 2 winners)"
-    assert (last == f"Tahiti: {slowed}: the driver has changed from 1.0 to 2.0.") == has_all_slowed
+    assert (last == f"Tahiti: {slowed}: they were tuned under driver 1.0, and this is 2.0.") == has_all_slowed
     assert ("slowed" in last) == has_all_slowed
 
 
