@@ -16,8 +16,9 @@
 int clGetPlatformIDs(), clGetDeviceIDs(), clFinish(), clEnqueueReadBuffer(), clReleaseMemObject();
 void *clCreateContext(), *clCreateCommandQueue(), *clCreateBuffer();
 void sgemm_(), dgemm_();
-#define GEMM(real) int, int, int, size_t, size_t, size_t, real, void *, size_t, size_t, void *, size_t, size_t, \
-                   real, void *, size_t, size_t, void **, void **
+#define GEMM(real) \
+  int, int, int, size_t, size_t, size_t, real, void *, size_t, size_t, void *, size_t, size_t, real, void *, \
+      size_t, size_t, void **, void **
 int CLBlastSgemm(GEMM(float)), CLBlastDgemm(GEMM(double));
 
 static double in_enqueues;
@@ -38,7 +39,9 @@ int clEnqueueNDRangeKernel(void *queue, void *kernel, unsigned axes, void *offse
   return status;
 }
 
-static int compare(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+static int compare(const void *a, const void *b) {
+  return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+}
 
 static double median(double *values, int count) {
   qsort(values, count, sizeof *values, compare);
@@ -82,10 +85,14 @@ static void *open_device(void **context) {
 static void *context, *queue, *host[3], *m[3];
 
 static void multiply(int n, int size) {
-  if (queue && size == 4) CLBlastSgemm(102, 111, 111, n, n, n, 1, m[0], 0, n, m[1], 0, n, 0, m[2], 0, n, &queue, NULL);
-  if (queue && size == 8) CLBlastDgemm(102, 111, 111, n, n, n, 1, m[0], 0, n, m[1], 0, n, 0, m[2], 0, n, &queue, NULL);
-  if (!queue && size == 4) sgemm_("N", "N", &n, &n, &n, &(float){1}, m[0], &n, m[1], &n, &(float){0}, m[2], &n);
-  if (!queue && size == 8) dgemm_("N", "N", &n, &n, &n, &(double){1}, m[0], &n, m[1], &n, &(double){0}, m[2], &n);
+  if (queue && size == 4)
+    CLBlastSgemm(102, 111, 111, n, n, n, 1, m[0], 0, n, m[1], 0, n, 0, m[2], 0, n, &queue, NULL);
+  if (queue && size == 8)
+    CLBlastDgemm(102, 111, 111, n, n, n, 1, m[0], 0, n, m[1], 0, n, 0, m[2], 0, n, &queue, NULL);
+  if (!queue && size == 4)
+    sgemm_("N", "N", &n, &n, &n, &(float){1}, m[0], &n, m[1], &n, &(float){0}, m[2], &n);
+  if (!queue && size == 8)
+    dgemm_("N", "N", &n, &n, &n, &(double){1}, m[0], &n, m[1], &n, &(double){0}, m[2], &n);
 }
 
 static void prepare(int n, int size) {
@@ -112,7 +119,8 @@ static void time_calls(int n, int size) {
     if (queue) clFinish(queue);
     spent += times[count] = now() - start;
   }
-  printf(queue ? "%g %g\n" : "%g\n", 1e3 * median(times, count) / repeats, 1e6 * median(own, count) / repeats);
+  printf(queue ? "%g %g\n" : "%g\n", 1e3 * median(times, count) / repeats,
+         1e6 * median(own, count) / repeats);
   fflush(stdout);
 }
 

@@ -20,7 +20,8 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t *global, const size_t *local, cl_uint count, const cl_event *waits,
                               cl_event *event) {
   typeof(clEnqueueNDRangeKernel) *real = dlsym(RTLD_NEXT, __func__);
-  return refuses_launches ? CL_OUT_OF_RESOURCES : real(queue, kernel, axes, offset, global, local, count, waits, event);
+  return refuses_launches ? CL_OUT_OF_RESOURCES
+                          : real(queue, kernel, axes, offset, global, local, count, waits, event);
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *values, cl_int *status) {
@@ -54,8 +55,8 @@ static void expect(cl_mem c, float value) {
 }
 
 static int add_square(cl_mem a, cl_mem c, size_t offset, QUEUES) {
-  return clblasSgemm(COLUMN_MAJOR, NO_TRANS, TRANS, N, N, N, 1, a, 0, N, a, 1, N, 1, c, offset, N, queue_count, queues,
-                     wait_count, waits, events);
+  return clblasSgemm(COLUMN_MAJOR, NO_TRANS, TRANS, N, N, N, 1, a, 0, N, a, 1, N, 1, c, offset, N,
+                     queue_count, queues, wait_count, waits, events);
 }
 
 static void *multiply(void *unused) {
@@ -84,12 +85,13 @@ static void check_waits_and_events(cl_command_queue_properties properties) {
 static void check_other_kinds_of_argument(cl_command_queue queue) {
   float triangle[] = {9, 9, 3, 9}, x[] = {9, 5, 9, 2}; /* x is (2, 5), backwards */
   cl_mem vector = buffer_of(x, sizeof x);
-  assert(clblasStrmv(ROW_MAJOR, LOWER, NO_TRANS, UNIT, 2, buffer_of(triangle, sizeof triangle), 0, 2, vector, 1, -2,
-                     filled_with(0), 1, &queue, 0, NULL, NULL) == CL_SUCCESS);
+  assert(clblasStrmv(ROW_MAJOR, LOWER, NO_TRANS, UNIT, 2, buffer_of(triangle, sizeof triangle), 0, 2, vector,
+                     1, -2, filled_with(0), 1, &queue, 0, NULL, NULL) == CL_SUCCESS);
   double complex a[] = {1, I}, b[] = {2, 3}, c[] = {2, 9, 4, 6};
   cl_mem result = buffer_of(c, sizeof c);
   assert(clblasZher2k(COLUMN_MAJOR, UPPER, NO_TRANS, 2, 1, (cl_double2){{1, 2}}, buffer_of(a, sizeof a), 0, 2,
-                      buffer_of(b, sizeof b), 0, 2, 0.5, result, 0, 2, 1, &queue, 0, NULL, NULL) == CL_SUCCESS);
+                      buffer_of(b, sizeof b), 0, 2, 0.5, result, 0, 2, 1, &queue, 0, NULL,
+                      NULL) == CL_SUCCESS);
   clFinish(queue);
   read_back(vector, x, sizeof x), read_back(result, c, sizeof c);
   assert(memcmp(x, (float[]){9, 11, 9, 2}, sizeof x) == 0);
@@ -106,7 +108,8 @@ static void check_what_is_passed_on(cl_command_queue queue) {
   refuses_launches = true;
   assert(add_square(a, c, 3, 1, &queue, 0, NULL, NULL) == STAND_IN);
   refuses_launches = false, refuses_buffers = true;
-  assert(clblasStrmv(ROW_MAJOR, LOWER, NO_TRANS, UNIT, N, a, 0, N, c, 3, 1, a, 1, &queue, 0, NULL, NULL) == STAND_IN);
+  assert(clblasStrmv(ROW_MAJOR, LOWER, NO_TRANS, UNIT, N, a, 0, N, c, 3, 1, a, 1, &queue, 0, NULL, NULL) ==
+         STAND_IN);
   refuses_buffers = false;
   clblasTeardown();
   assert(add_square(a, c, 3, 1, &queue, 0, NULL, NULL) == STAND_IN);

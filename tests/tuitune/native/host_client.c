@@ -1,5 +1,5 @@
 /* A program on a host BLAS. Each word of its command line is a step, and a number is a product of that size.
- * It stops at anything that would be different without the shim, and prints how many calls the library got. */
+ * It stops at anything that the shim has changed, and prints how many calls the library got. */
 #define _GNU_SOURCE
 #include <assert.h>
 #include <dlfcn.h>
@@ -20,15 +20,15 @@
 #include <unistd.h>
 
 typedef const INTEGER *Size;
-void dgemm_(const char *, const char *, Size, Size, Size, const double *, const double *, Size, const double *, Size,
-            const double *, double *, Size);
+void dgemm_(const char *, const char *, Size, Size, Size, const double *, const double *, Size,
+            const double *, Size, const double *, double *, Size);
 extern _Atomic int calls_received;
 extern jmp_buf *on_error;
 
 static double a_at(int64_t i, int64_t l) { return (double)((i * 3 + l) % 7); }
 static double b_at(int64_t l, int64_t j) { return (double)((l + j * 5) % 3); }
 
-/* c = 2ab + 3c, which would be wrong after a second attempt on a changed c. The last row of c is not the call's. */
+/* c = 2ab + 3c, which a second attempt on a changed c would get wrong. c's last row is not the call's. */
 static void multiply_after(void (*prepare)(void), INTEGER n, INTEGER k) {
   INTEGER ldc = n + 1;
   double *a = malloc(8 * n * k), *b = malloc(8 * k * n), *c = malloc(8 * ldc * n);
@@ -137,8 +137,8 @@ static void starve(void) {
 typedef int Read(void *, void *, unsigned, size_t, size_t, void *, unsigned, void *, void *);
 static Read *drivers_read;
 
-static int read_only_the_start(void *queue, void *buffer, unsigned blocks, size_t offset, size_t size, void *to,
-                               unsigned count, void *waits, void *event) {
+static int read_only_the_start(void *queue, void *buffer, unsigned blocks, size_t offset, size_t size,
+                               void *to, unsigned count, void *waits, void *event) {
   if (offset == 0) return drivers_read(queue, buffer, blocks, offset, size, to, count, waits, event);
   usleep(100000);
   return -5;
@@ -146,7 +146,8 @@ static int read_only_the_start(void *queue, void *buffer, unsigned blocks, size_
 
 /* From now on the driver fails in the middle of bringing a large result back. */
 static void damage_the_driver(void) {
-  void *(*extension)(const char *) = dlsym(dlopen(getenv("DRIVER"), RTLD_LAZY), "clGetExtensionFunctionAddress");
+  void *(*extension)(const char *) =
+      dlsym(dlopen(getenv("DRIVER"), RTLD_LAZY), "clGetExtensionFunctionAddress");
   void ***platform;
   ((int (*)(unsigned, void ****, void *))extension("clIcdGetPlatformIDsKHR"))(1, &platform, NULL);
   void **entry = &(*platform)[48];
@@ -158,11 +159,21 @@ static void multiply_wide(void) { multiply_after(NULL, 1100, 2); }
 static void wait_for_a_line(void) { puts("waiting"), fflush(stdout), getchar(); }
 
 int main(int count, char **words) {
-  static const struct { const char *name; void (*make)(void); } steps[] = {
-      {"threads", in_threads}, {"fork", in_a_child}, {"signals", check_signals}, {"descriptors", reuse_descriptors},
-      {"invalid", make_an_invalid_call}, {"overlap", share_a_matrix}, {"starve", starve},
-      {"small-stack", on_a_small_stack}, {"upward", round_upward},
-      {"damage", damage_the_driver}, {"wide", multiply_wide}, {"wait", wait_for_a_line}};
+  static const struct {
+    const char *name;
+    void (*make)(void);
+  } steps[] = {{"threads", in_threads},
+               {"fork", in_a_child},
+               {"signals", check_signals},
+               {"descriptors", reuse_descriptors},
+               {"invalid", make_an_invalid_call},
+               {"overlap", share_a_matrix},
+               {"starve", starve},
+               {"small-stack", on_a_small_stack},
+               {"upward", round_upward},
+               {"damage", damage_the_driver},
+               {"wide", multiply_wide},
+               {"wait", wait_for_a_line}};
   for (int number = 1; number < NSIG; number++) sigaction(number, NULL, &handlers[number]);
   for (char **word = words + 1; *word; word++) {
     size_t step = 0;

@@ -121,7 +121,7 @@ bool is_small(const Call *call) {
   return true;
 }
 
-/* Returns SERVED for a call that may be. One that multiplies nothing is left to the library's quick returns. */
+/* Returns SERVED for a call that may be. One that multiplies nothing is left to the quick returns. */
 Reason read_arguments(Call *call) {
   const Routine *routine = call->signature->routine;
   if (!read_options(call)) return INVALID;

@@ -95,7 +95,8 @@ static void *work(void *data) {
   while (!job->has_failed) {
     size_t chunk = job->next_chunk++;
     int operand = 0;
-    while (operand < job->count && chunk >= chunks_in(&job->views[operand])) chunk -= chunks_in(&job->views[operand++]);
+    while (operand < job->count && chunk >= chunks_in(&job->views[operand]))
+      chunk -= chunks_in(&job->views[operand++]);
     if (operand == job->count) break;
     size_t start = chunk * CHUNK_BYTES, size = image_bytes(&job->views[operand]);
     if (!job->action(job, operand, start, size - start < CHUNK_BYTES ? size : start + CHUNK_BYTES, pinned))
@@ -126,7 +127,9 @@ bool upload(const Host *host, const View *views, const Handle *buffers, int coun
   return run(&(Job){.host = host, .views = views, .buffers = buffers, .count = count}, send_chunk);
 }
 
-void touch(const Host *host, const View *view) { run(&(Job){.host = host, .views = view, .count = 1}, touch_chunk); }
+void touch(const Host *host, const View *view) {
+  run(&(Job){.host = host, .views = view, .count = 1}, touch_chunk);
+}
 
 bool download(const Host *host, const View *view, Handle buffer, char *image) {
   Job job = {.host = host, .views = view, .buffers = &buffer, .count = 1, .image = image};

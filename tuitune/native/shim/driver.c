@@ -21,18 +21,21 @@ static Message build_log(const Site *site, Handle program) {
   size_t size = 0;
   site->cl->GetProgramBuildInfo(program, site->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
   Message log = message_of(REFUSAL, NULL, size);
-  if (log.data) site->cl->GetProgramBuildInfo(program, site->device, CL_PROGRAM_BUILD_LOG, size, log.data, NULL);
+  if (log.data)
+    site->cl->GetProgramBuildInfo(program, site->device, CL_PROGRAM_BUILD_LOG, size, log.data, NULL);
   return log;
 }
 
 static Message build(Site *site, const Message *question) {
   const OpenCL *cl = site->cl;
-  const char *name = question->data, *options = name + strlen(name) + 1, *code = options + strlen(options) + 1;
+  const char *name = question->data, *options = name + strlen(name) + 1,
+             *code = options + strlen(options) + 1;
   size_t size = question->size - (size_t)(code - name);
   if (site->kernel_count == MOST_KERNELS) return refusal("there are too many kernels");
-  Handle program = question->kind == COMPILE
-                       ? cl->CreateProgramWithSource(site->context, 1, &code, &size, NULL)
-                       : cl->CreateProgramWithBinary(site->context, 1, &site->device, &size, &code, NULL, NULL);
+  Handle program =
+      question->kind == COMPILE
+          ? cl->CreateProgramWithSource(site->context, 1, &code, &size, NULL)
+          : cl->CreateProgramWithBinary(site->context, 1, &site->device, &size, &code, NULL, NULL);
   if (!program) return refusal("the driver does not accept the program");
   bool is_built = cl->BuildProgram(program, 1, &site->device, options, NULL, NULL) == 0;
   Handle kernel = is_built ? cl->CreateKernel(program, name, NULL) : NULL;
@@ -61,7 +64,8 @@ static Message binary_of(const Site *site, Handle kernel) {
 
 static Message group_limit(const Site *site, Handle kernel) {
   size_t limit = 0;
-  site->cl->GetKernelWorkGroupInfo(kernel, site->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
+  site->cl->GetKernelWorkGroupInfo(kernel, site->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit,
+                                   NULL);
   return message_of(ANSWER, &limit, sizeof limit);
 }
 
@@ -72,7 +76,8 @@ Message work_for_planner(const Message *question, void *lane) {
     case LOAD: return build(site, question);
     case BINARY: return binary_of(site, *(Handle *)question->data);
     case GROUP_LIMIT: return group_limit(site, *(Handle *)question->data);
-    case MAKE_ROOM: return message_of(workspace_for(lane, *(size_t *)question->data) ? ANSWER : REFUSAL, NULL, 0);
+    case MAKE_ROOM:
+      return message_of(workspace_for(lane, *(size_t *)question->data) ? ANSWER : REFUSAL, NULL, 0);
     default: return tell_fact(site->cl, question);
   }
 }

@@ -78,7 +78,8 @@ static Message report(const Message *text) {
   return message_of(is_done ? ANSWER : REFUSAL, NULL, 0);
 }
 
-Message ask_helper(Kind kind, const void *data, size_t size, size_t least, Responder *respond, void *context) {
+Message ask_helper(Kind kind, const void *data, size_t size, size_t least, Responder *respond,
+                   void *context) {
   if (!was_started && (line = spawn_helper()) >= 0) fstat(line, &identity);
   was_started = true;
   Message heard;

@@ -15,7 +15,7 @@ typedef struct {
 
 /* host_device.c: NULL if there is none to be had */
 const Host *host_device(void);
-/* A driver that starts or compiles sets handlers for signals and for the exit. These come before and after. */
+/* A driver that starts or compiles sets handlers for signals and for the exit. These go round it. */
 void beware_of_driver(void);
 void tidy_after_driver(void);
 Message find_devices(const Message *question, void *unused);

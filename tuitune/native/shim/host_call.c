@@ -41,14 +41,17 @@ static void trim(const Host *host, bool has_failed) {
   if (has_failed || image_size > MOST_IMAGE_KEPT) free(image), image = NULL, image_size = 0;
 }
 
-static bool reads_output(const Call *call) { return !has(call, ARG_BETA) || call->beta[0] != 0 || call->beta[1] != 0; }
+static bool reads_output(const Call *call) {
+  return !has(call, ARG_BETA) || call->beta[0] != 0 || call->beta[1] != 0;
+}
 
 static double bytes_of(const Call *call, int which) {
   return (double)call->shape.lines[which] * call->shape.length[which] * (double)element_bytes(call);
 }
 
 double bytes_copied(const Call *call) {
-  return bytes_of(call, A) + has(call, ARG_B) * bytes_of(call, B) + (1 + reads_output(call)) * bytes_of(call, C);
+  return bytes_of(call, A) + has(call, ARG_B) * bytes_of(call, B) +
+         (1 + reads_output(call)) * bytes_of(call, C);
 }
 
 /* The operand whose copy serves as this one's too. */
@@ -57,7 +60,8 @@ static int source_of(const Call *call, int which) {
   const Shape *shape = &call->shape;
   if (which != B) return which;
   if (!has(call, ARG_B)) return routine->is_rank_update ? A : C;
-  bool is_a = !routine->has_triangle[A] && shape->lines[A] == shape->lines[B] && shape->length[A] == shape->length[B] &&
+  bool is_a = !routine->has_triangle[A] && shape->lines[A] == shape->lines[B] &&
+              shape->length[A] == shape->length[B] &&
               memcmp(&call->operands[A], &call->operands[B], sizeof(Operand)) == 0;
   return is_a ? A : B;
 }
@@ -78,7 +82,8 @@ static Reason copy_in(const Host *host, const Call *call, Call *there) {
   for (int which = A; which <= C; which++) {
     if (source_of(call, which) != which) continue;
     if (!reserve(host, which, (size_t)bytes_of(call, which))) return NO_MEMORY;
-    if (which != C || reads_output(call)) views[count] = view_of(call, which), targets[count++] = buffers[which];
+    if (which != C || reads_output(call))
+      views[count] = view_of(call, which), targets[count++] = buffers[which];
   }
   for (int which = A; which <= C; which++) there->operands[which].memory = buffers[source_of(call, which)];
   return upload(host, views, targets, count) ? SERVED : NO_MEMORY;

@@ -50,7 +50,7 @@ static Message list_devices(const Message *question) {
     return refusal("it has no platform");
   if (question->kind == LIST_DRIVER) opencl_from_table(&host.cl, platforms[0]);
   for (uint32_t i = 0; i < platform_count && i < MOST_LISTED && count < MOST_LISTED; i++)
-    if (host.cl.GetDeviceIDs(platforms[i], ALL_DEVICE_TYPES, MOST_LISTED - count, devices + count, &more) == 0)
+    if (!host.cl.GetDeviceIDs(platforms[i], ALL_DEVICE_TYPES, MOST_LISTED - count, devices + count, &more))
       count = count + more < MOST_LISTED ? count + more : MOST_LISTED;
   return message_of(ANSWER, devices, count * sizeof *devices);
 }
@@ -69,12 +69,14 @@ static char *open_context(void) {
   const OpenCL *cl = &host.cl;
   Handle device = (Handle)host.limits.device, platform;
   if (!FACT(cl->GetDeviceInfo, device, CL_DEVICE_PLATFORM, platform)) return NULL;
-  host.context = cl->CreateContext((intptr_t[]){CL_CONTEXT_PLATFORM, (intptr_t)platform, 0}, 1, &device, NULL, NULL, NULL);
+  intptr_t properties[] = {CL_CONTEXT_PLATFORM, (intptr_t)platform, 0};
+  host.context = cl->CreateContext(properties, 1, &device, NULL, NULL, NULL);
   host.queue = host.context ? cl->CreateCommandQueue(host.context, device, 0, NULL) : NULL;
   if (!host.queue) return NULL;
   size_t size = (size_t)host.limits.threads * CHUNK_BYTES;
   Handle buffer = cl->CreateBuffer(host.context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size, NULL, NULL);
-  return buffer ? cl->EnqueueMapBuffer(host.queue, buffer, true, CL_MAP_READ_WRITE, 0, size, 0, NULL, NULL, NULL) : NULL;
+  if (!buffer) return NULL;
+  return cl->EnqueueMapBuffer(host.queue, buffer, true, CL_MAP_READ_WRITE, 0, size, 0, NULL, NULL, NULL);
 }
 
 const Host *host_device(void) {
@@ -91,6 +93,7 @@ const Host *host_device(void) {
   sigset_t mask = block_signals();
   host.pinned = open_context();
   restore_signals(&mask);
-  if (!host.pinned) note_trouble("the device could not be opened; it may be out of memory, or held by another program");
+  if (!host.pinned)
+    note_trouble("the device could not be opened; it may be out of memory, or held by another program");
   return host.pinned ? &host : NULL;
 }

@@ -47,7 +47,7 @@ static Reason serve_in_turn(const Call *call) {
 void wait_for_host_call(void) {
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += 2; /* the exit may come from a signal's handler, in the middle of this thread's own call */
+  deadline.tv_sec += 2; /* the exit may come from a signal's handler, during this thread's own call */
   if (pthread_mutex_timedlock(&turn, &deadline) == 0) pthread_mutex_unlock(&turn);
 }
 

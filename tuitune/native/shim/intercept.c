@@ -29,7 +29,8 @@ static Reason serve(Call *call) {
 }
 
 static Reason consider(Call *call) {
-  if (is_host_api(call->signature->api) && !process.always && !process.records && is_small(call)) return SLOWER;
+  if (is_host_api(call->signature->api) && !process.always && !process.records && is_small(call))
+    return SLOWER;
   Reason reason = read_arguments(call);
   if (reason != SERVED) return reason;
   reason = serve(call);
@@ -47,7 +48,7 @@ int intercept(Symbol *symbol, void *caller, void **arguments) {
   Reason reason = consider(&call);
   count_call(&call, reason);
   if (reason == SERVED) return call.status;
-  /* A Fortran routine calls no other interface, and its error handler may never return, as in R and Octave. */
+  /* A Fortran routine calls no other interface, and its error handler may never return, as in R. */
   is_inside = signature->api != FORTRAN;
   int status = signature->forward(real->function, arguments);
   is_inside = false;

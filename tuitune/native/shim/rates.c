@@ -14,14 +14,20 @@
 typedef struct {
   Call call;
   void *arguments[MOST_ARGUMENTS];
-  union Value { int64_t integer; void *address; float floats[2]; double doubles[2]; } values[ROLES], words[ROLES];
+  union Value {
+    int64_t integer;
+    void *address;
+    float floats[2];
+    double doubles[2];
+  } values[ROLES], words[ROLES];
 } Trial;
 
 static void set(Trial *trial, Role role, union Value value, bool is_by_value) {
   if (!has(&trial->call, role)) return;
   trial->values[role] = value;
   trial->words[role].address = &trial->values[role];
-  trial->arguments[trial->call.signature->place[role]] = is_by_value ? &trial->values[role] : &trial->words[role];
+  trial->arguments[trial->call.signature->place[role]] =
+      is_by_value ? &trial->values[role] : &trial->words[role];
 }
 
 /* Nearly a unit diagonal, so that a solve neither overflows nor vanishes. */
@@ -39,9 +45,11 @@ static bool make_trial(Trial *trial, const Call *model, int64_t size, void *memo
   const Signature *signature = model->signature;
   bool integers_by_value = signature->api != FORTRAN;
   trial->call = *model;
-  trial->call.arguments = memcpy(trial->arguments, model->arguments, (size_t)signature->count * sizeof(void *));
+  trial->call.arguments =
+      memcpy(trial->arguments, model->arguments, (size_t)signature->count * sizeof(void *));
   for (Role role = ARG_M; role <= ARG_K; role++) set(trial, role, (union Value){size}, integers_by_value);
-  union Value one = signature->real_bytes == 8 ? (union Value){.doubles = {1, 0}} : (union Value){.floats = {1, 0}};
+  union Value one =
+      signature->real_bytes == 8 ? (union Value){.doubles = {1, 0}} : (union Value){.floats = {1, 0}};
   set(trial, ARG_ALPHA, one, signature->scalar_is_by_value[0]);
   set(trial, ARG_BETA, (union Value){.doubles = {0, 0}}, signature->scalar_is_by_value[1]);
   for (int which = A; which <= C; which++) {

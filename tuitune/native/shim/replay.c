@@ -5,8 +5,8 @@
 #include "site.h"
 
 /* Kernels take their scalars in the precision of their sums. */
-static int set_scalar(const OpenCL *cl, Handle kernel, uint32_t place, const Signature *signature, int64_t own,
-                      const double callers[2]) {
+static int set_scalar(const OpenCL *cl, Handle kernel, uint32_t place, const Signature *signature,
+                      int64_t own, const double callers[2]) {
   double wide[2] = {own == CALLERS ? callers[0] : (double)own, own == CALLERS ? callers[1] : 0};
   float narrow[2] = {(float)wide[0], (float)wide[1]};
   size_t parts = (size_t)signature->parts;
@@ -35,7 +35,8 @@ static Reason enqueue_steps(Call *call, const Key *key, const Recipe *recipe, La
                             bool wants_event, Handle *last) {
   const OpenCL *cl = lane.site->cl;
   const Step *steps = (const Step *)(recipe + 1);
-  Handle buffers[] = {call->operands[A].memory, call->operands[B].memory, call->operands[C].memory, workspace};
+  Handle buffers[] = {call->operands[A].memory, call->operands[B].memory, call->operands[C].memory,
+                      workspace};
   bool has_written = false;
   for (const Step *step = steps, *end = steps + recipe->step_count; step < end; step++) {
     Handle event = NULL;
@@ -70,10 +71,11 @@ Reason replay(Call *call, const Key *key, const Recipe *recipe, const Lane *lane
     waits[first.wait_count++] = workspace->last_use;
     first.waits = waits;
   }
-  Reason reason = enqueue_steps(call, key, recipe, first, workspace ? workspace->buffer : NULL, done || workspace, &last);
+  Reason reason =
+      enqueue_steps(call, key, recipe, first, workspace ? workspace->buffer : NULL, done || workspace, &last);
   free(waits);
   if (call->status) {
-    trim_workspaces(lane->site, 0); /* it is unknown when the steps that were enqueued are through with theirs */
+    trim_workspaces(lane->site, 0); /* no event tells when the enqueued steps are through with theirs */
   } else {
     if (workspace) {
       cl->ReleaseEvent(workspace->last_use);

@@ -26,13 +26,15 @@ void save_handlers(Handlers *saved) {
 static bool came_with(void *driver, void *function) {
   struct link_map *loaded, *owner;
   Dl_info place;
-  if (dlinfo(driver, RTLD_DI_LINKMAP, &loaded) != 0 || !dladdr1(function, &place, (void **)&owner, RTLD_DL_LINKMAP))
+  if (dlinfo(driver, RTLD_DI_LINKMAP, &loaded) != 0 ||
+      !dladdr1(function, &place, (void **)&owner, RTLD_DL_LINKMAP))
     return false;
   while (owner && owner != loaded) owner = owner->l_prev;
   return owner;
 }
 
-/* PoCL swallows SIGFPE, and LLVM takes a dozen signals and their stack. What another thread has set meanwhile stays. */
+/* PoCL swallows SIGFPE, and LLVM takes a dozen signals and their stack.
+ * What another thread has set meanwhile stays. */
 void undo_drivers_handlers(const Handlers *saved, void *driver) {
   sigaltstack(&saved->stack, NULL);
   struct sigaction found;

@@ -1,4 +1,5 @@
-/* A site is one device in one context, with what has been built and allocated there. All here needs lock_shim. */
+/* A site is one device in one context, with what has been built and allocated there.
+ * All here needs lock_shim. */
 #pragma once
 #include "helper.h"
 

@@ -15,7 +15,8 @@ static void release_workspace(const OpenCL *cl, Workspace *workspace) {
 void trim_workspaces(Site *site, size_t most_bytes) {
   size_t bytes = 0;
   for (size_t i = 0; i < MOST_WORKSPACES; i++) bytes += site->workspaces[i].bytes;
-  for (size_t i = 0; bytes > most_bytes && i < MOST_WORKSPACES; i++) release_workspace(site->cl, &site->workspaces[i]);
+  for (size_t i = 0; bytes > most_bytes && i < MOST_WORKSPACES; i++)
+    release_workspace(site->cl, &site->workspaces[i]);
 }
 
 /* The driver keeps whatever is still enqueued. The site's recipes are never found again. */
@@ -66,7 +67,8 @@ Workspace *workspace_for(const Lane *lane, size_t bytes) {
   Handle buffer = cl->CreateBuffer(site->context, CL_MEM_READ_WRITE, bytes, NULL, NULL);
   *workspace = (Workspace){lane->queue, buffer, NULL, bytes};
   /* A driver may find the memory only at the first use, and a call must not fail half done. */
-  if (buffer && cl->EnqueueCopyBuffer(lane->queue, buffer, buffer, 0, 1, 1, 0, NULL, &workspace->last_use) == 0)
+  if (buffer &&
+      cl->EnqueueCopyBuffer(lane->queue, buffer, buffer, 0, 1, 1, 0, NULL, &workspace->last_use) == 0)
     return workspace;
   release_workspace(cl, workspace);
   return NULL;

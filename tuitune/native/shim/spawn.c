@@ -62,12 +62,14 @@ static bool start_on(int socket) {
   posix_spawnattr_init(&start.attributes);
   posix_spawnattr_setsigmask(&start.attributes, &none);
   posix_spawnattr_setsigdefault(&start.attributes, &all);
-  posix_spawnattr_setflags(&start.attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&start.attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   posix_spawn_file_actions_init(&start.files);
-  bool is_started = posix_spawn_file_actions_adddup2(&start.files, socket, STDIN_FILENO) == 0 &&
-                    posix_spawn_file_actions_addopen(&start.files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
-                    posix_spawn_file_actions_adddup2(&start.files, STDOUT_FILENO, STDERR_FILENO) == 0 &&
-                    start_unnoticed(&start);
+  bool is_started =
+      posix_spawn_file_actions_adddup2(&start.files, socket, STDIN_FILENO) == 0 &&
+      posix_spawn_file_actions_addopen(&start.files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
+      posix_spawn_file_actions_adddup2(&start.files, STDOUT_FILENO, STDERR_FILENO) == 0 &&
+      start_unnoticed(&start);
   posix_spawn_file_actions_destroy(&start.files);
   posix_spawnattr_destroy(&start.attributes);
   free(start.environment[0]);

@@ -69,7 +69,7 @@ static void *find_anywhere(const Symbol *symbol, Search *search) {
   return library ? dlsym(library, symbol->name) : NULL;
 }
 
-/* Builds with 64-bit integers may keep the plain names. The count below is 1 in 32 bits, and negative in 64. */
+/* Builds with 64-bit integers may keep the plain names. The count is 1 in 32 bits, and negative in 64. */
 static bool has_long_integers(const char *name, void *library) {
   if (strstr(name, "64")) return true;
   int32_t (*largest_at)(int64_t *, float *, int64_t *) =

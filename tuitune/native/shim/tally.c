@@ -1,6 +1,6 @@
 /* Counts calls in the file that `tuitune run` reads at the end.
  *
- * It is mapped and changed without locks, so forked children count too, and a killed process loses nothing. */
+ * It is mapped and changed without locks, so forked children count too, and a killed one loses nothing. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -71,7 +71,8 @@ void record_call(const Call *call) {
 
 /* The first text stays. Whoever sets its first character may write the rest. */
 static void note(char *place, size_t room, const char *text) {
-  if (*text && __atomic_compare_exchange_n(place, &(char){0}, *text, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+  if (*text &&
+      __atomic_compare_exchange_n(place, &(char){0}, *text, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
     memcpy(place + 1, text + 1, strnlen(text + 1, room - 2));
 }
 
