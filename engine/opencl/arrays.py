@@ -68,7 +68,7 @@ class QueueState:
         # `done` implies all that it waited for, so it takes their place. Array.add_event would
         # block once the list is long, and so would dropping an unfinished transfer's event.
         for events in lists:
-            if len(events) == 1 and events[0] is last:
+            if len(events) == 1 and (events[0] is last or events[0] is done):  # operands may share a list
                 events[0] = done
             else:
                 implied = {id(event) for event in (*awaited, last, done)}

@@ -6,7 +6,8 @@ from tuitune.kernels.model.call import Matrix, Slot
 from tuitune.kernels.model.family import Target
 from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, places
 
-_GROUP, _LOADS = 256, 4  # items on a GPU, and the vectors that each asks for at once
+_GROUP = 512  # items on a GPU
+_GPU_LOADS, _CPU_LOADS = 2, 4  # the vectors that an item asks for at once
 _LEAST_CPU_STEPS = 256  # a work-group must outweigh its start
 _MOST_PARTIALS = 2048
 
@@ -44,11 +45,19 @@ def reduction(target: Target, x: Matrix, y: Matrix | None, out: Matrix) -> list[
 
 
 def _group_size(target: Target) -> int:
-    return 1 if target.device.is_cpu else min(_GROUP, target.device.max_work_group)
+    """Each item has a partial sum of four reals in local memory, of which half is left to the driver."""
+    device = target.device
+    room = max(1, device.local_memory // (8 * target.precision.real_bytes))
+    return 1 if device.is_cpu else min(_GROUP, device.max_work_group, room)
+
+
+def _loads(target: Target) -> int:
+    return _CPU_LOADS if target.device.is_cpu else _GPU_LOADS
 
 
 def _least_span(target: Target) -> int:
-    return _group_size(target) * _LOADS * target.vector * (_LEAST_CPU_STEPS if target.device.is_cpu else 1)
+    steps = _LEAST_CPU_STEPS if target.device.is_cpu else 1
+    return steps * _group_size(target) * _loads(target) * target.vector
 
 
 def _launch(
@@ -58,7 +67,7 @@ def _launch(
     sizes = {"n": x.rows, "span": span, "alpha_offset": 0, "partials": 0}
     return Launch(
         program=Program.of(
-            kernel, ("level1/level1.cl", file), *target, macros | {"group": group, "loads": _LOADS}
+            kernel, ("level1/level1.cl", file), *target, macros | {"group": group, "loads": _loads(target)}
         ),
         groups=(max(1, ceil_div(x.rows, span)), 1),
         group_size=group,

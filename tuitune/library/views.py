@@ -47,9 +47,8 @@ def view(name: str, slot: Slot, array: Any, stack: Shape = ()) -> Matrix:
             return matrix._replace(ld=down if rows > 1 else columns)
         if (down == 1 or rows == 1) and (across >= rows or columns == 1):
             return matrix._replace(ld=across if columns > 1 else rows, transposed=True)
-    raise ValueError(
-        f"{name} has strides {array.strides}, which BLAS cannot walk; pass a copy in C or Fortran order"
-    )
+    order = "C order" if own else "C or Fortran order"
+    raise ValueError(f"{name} has strides {array.strides}, which BLAS cannot walk; pass a copy in {order}")
 
 
 def is_same_view(first: Any, second: Any, distance: int | None) -> bool:
