@@ -21,7 +21,7 @@ class Skip(Enum):
 
     ROUTINE = "of other routines"
     PRECISION = "in other precisions"
-    BATCHED = "in other batches"
+    BATCHED = "batched in other ways"
     EMPTY = "with a size of 0"
     AMBIGUOUS = "of an unnamed routine"
     UNREADABLE = "unreadable"

@@ -72,7 +72,7 @@ def test_mkls_calls_are_counted_amid_other_output_and_the_rest_is_accounted_for(
         {"zgemm NT 6x5x7": 3, "sgemv T 4x3": 1000, "sgemm NT 2x3x4": 1},
         [
             "skipped calls: 3 of other routines (ddot, dpotrf), 1 in other precisions (gemm_s8u8s32), "
-            "1 in other batches, 1 with a size of 0, 1 unreadable (the first on line 14)"
+            "1 batched in other ways, 1 with a size of 0, 1 unreadable (the first on line 14)"
         ],
     )
 
@@ -116,7 +116,7 @@ def test_a_stack_of_half_products_is_read_from_every_log(read, line):
 def test_a_batch_whose_count_is_not_logged_is_skipped(read):
     groups = "MKL_VERBOSE SGEMM_BATCH(T,N,6,5,7,0x55,0x7f,7,0x7f,7,0x55,0x7f,6,2,9) 10.59us\n"
     cut_short = "MKL_VERBOSE SGEMM_BATCH_STRIDED(T,N,6,5,7,0x7f,0x55,7,42"
-    assert read(mkl("SSYMV(U,8") + groups + cut_short)[1] == ["skipped calls: 2 in other batches"]
+    assert read(mkl("SSYMV(U,8") + groups + cut_short)[1] == ["skipped calls: 2 batched in other ways"]
 
 
 def test_a_call_that_rocblas_logs_in_three_formats_counts_once(read):

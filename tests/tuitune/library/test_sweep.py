@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
-from tests.tuitune.library.oracle import DTYPES, TRIANGULAR, Embedded, Example, all_options
+from tests.tuitune.library.oracle import DTYPES, HERMITIAN, TRIANGULAR, Embedded, Example, all_options
 from tuitune import blas
 from tuitune.engine.libraries.blas.cases import case_of
 from tuitune.engine.libraries.builtin import BuiltinKernels
@@ -33,25 +33,32 @@ STACKS = [((3,), (3,)), ((5,), ()), ((), (4,)), ((2, 1), (3,)), ((2, 3, 2), (2, 
 STACKS += [((1,), (1, 1)), ((2, 1, 2, 1), (3, 1, 2))]
 
 
-def runs(routines, precisions, quick):
+def runs(routine, *quick):
     """One source serves all precisions, so the quick runs stand for the slow ones unless there is time."""
+    tunings = ("untuned", "tuned") if routine in ROUTINES else ("untuned",)
     return [
-        pytest.param(routines, *run, marks=() if " ".join(run) in quick else pytest.mark.slow)
-        for run in product(precisions, ("untuned", "tuned"))
+        pytest.param(routine, *run, marks=() if " ".join(run) in quick else pytest.mark.slow)
+        for run in product(ALL_ROUTINES[routine].precisions, tunings)
     ]
 
 
-def write_random_winners(folder, device, precision, routines):
+RUNS = [
+    *runs("gemm", "s untuned", "z tuned", "h untuned"),
+    *(run for name in ("gemv", "symv", "trsm") for run in runs(name, "s untuned", "z tuned")),
+    *(run for name in ("symm", "syrk", "syr2k", "trmm") for run in runs(name, "s untuned")),
+    *(run for name in ("trmv", "trsv") for run in runs(name, "s untuned", "c untuned")),
+    *(run for name in HERMITIAN for run in runs(name, "c untuned")),
+]
+
+
+def write_random_winners(folder, device, precision, routine):
     tunable = BuiltinKernels(device)
     folder.mkdir()
     with contextlib.closing(DatabaseWriter(database_path(folder, device), device)) as writer:
-        for routine in filter(None, map(ROUTINES.get, routines)):
-            for form in routine.forms:
-                case = case_of(Problem(routine.name, precision, form, routine.shape_from((100,))))
-                space = tunable.spaces(case)[0]
-                writer.write(
-                    Winner(0.0, case, space.variant(space.sample[0]), 1.0, 1.0, tunable.stamp(case), 1)
-                )
+        for form in routine.forms:
+            case = case_of(Problem(routine.name, precision, form, routine.shape_from((100,))))
+            space = tunable.spaces(case)[0]
+            writer.write(Winner(0.0, case, space.variant(space.sample[0]), 1.0, 1.0, tunable.stamp(case), 1))
 
 
 def size_triples(rng, routine, most_small=MOST_SMALL, large=6):
@@ -61,13 +68,13 @@ def size_triples(rng, routine, most_small=MOST_SMALL, large=6):
 
 
 @pytest.fixture
-def sweep(queue, routines, precision, tuning, db, listing, monkeypatch, fresh_library):
-    """Checks calls, given as the arguments of an Example without its scalars, and which variants they got."""
+def sweep(queue, routine, precision, tuning, db, listing, monkeypatch, fresh_library):
+    """Checks calls, given by their sizes, options and stacks, and which variants they got."""
     if tuning == "tuned":
         if real := os.environ.get("TUITUNE_SWEEP_DB"):
             monkeypatch.setenv("TUITUNE_DB", real)
         else:
-            write_random_winners(db, listing.device, precision, routines.split())
+            write_random_winners(db, listing.device, precision, ROUTINES[routine])
         # A winner must be right for every shape, also for those that it would be slow on.
         monkeypatch.setattr(Chooser, "carry", lambda _, tuned, winner, *rest: Carried(math.inf, winner))
         monkeypatch.setattr(Catalog, "why_passed_over", lambda *_: None)
@@ -79,45 +86,37 @@ def sweep(queue, routines, precision, tuning, db, listing, monkeypatch, fresh_li
 
     def check(calls):
         outputs = {}
-        for routine, sizes, options, *stacks in calls:
+        for sizes, options, stacks in calls:
             scalars = rng.choice(alphas), rng.choice(betas)
-            example = Example(rng, routine, precision, sizes, options, *scalars, *stacks)
+            example = Example(rng, routine, precision, sizes, options, *scalars, stacks)
             a, b, c = (Embedded(rng, queue, pool, values) for values in (example.a, example.b, example.c))
             c = b if routine in TRIANGULAR and rng.integers(2) else c
             assert example.run(a.array, b.array, c.array) is c.array
             outputs[example] = c, a, b
         for example, (c, *_) in outputs.items():
             assert example.error_ratio(c.result(example.written)) < 16, example
-        assert sources == {"tuned" if tuning == "tuned" else "default"}
+        assert sources == ({tuning.replace("untuned", "default")} if routine in ROUTINES else set())
 
     return check
 
 
-@pytest.mark.parametrize(
-    ("routines", "precision", "tuning"),
-    [
-        *runs("gemv symv trmv trsv", "sdcz", ["s untuned", "z tuned"]),
-        *runs("gemm", "sdczhb", ["s untuned", "z tuned", "h untuned"]),
-        *runs("symm syrk syr2k", "sdcz", ["s untuned"]),
-        *runs("trmm trsm", "sdcz", ["s untuned", "z tuned"]),
-        *runs("hemv hemm herk her2k", "cz", ["c untuned"]),
-    ],
-)
-def test_every_option_size_scalar_and_layout_gives_the_right_result(sweep, routines, precision):
+@pytest.mark.parametrize(("routine", "precision", "tuning"), RUNS)
+def test_every_option_size_scalar_and_layout_gives_the_right_result(sweep, routine, precision):
     rng = np.random.default_rng(0)
-    for routine in routines.split():
-        for options in all_options(routine, precision):
-            sweep((routine, sizes, options) for sizes in size_triples(rng, routine))
+    for options in all_options(routine, precision):
+        sweep((sizes, options, ((), ())) for sizes in size_triples(rng, routine))
 
 
-@pytest.mark.parametrize(
-    ("routines", "precision", "tuning"), runs("gemm", "sdczhb", ["s untuned", "b tuned"])
-)
-def test_stacks_give_the_right_result_however_they_are_broadcast_and_laid_out(sweep, precision):
+@pytest.mark.parametrize(("routine", "precision", "tuning"), runs("gemm", "s untuned", "b tuned"))
+def test_stacks_give_the_right_result_however_they_are_broadcast_and_laid_out(sweep, routine, precision):
     rng = np.random.default_rng(0)
-    for options in all_options("gemm", precision):
-        triples = [(5, 9, 700), *size_triples(rng, "gemm", most_small=10, large=1)]
-        sweep(("gemm", sizes, options, STACKS[rng.integers(len(STACKS))]) for sizes in triples)
+    for options in all_options(routine, precision):
+        triples = [(5, 9, 700), *size_triples(rng, routine, most_small=10, large=1)]
+        sweep((sizes, options, STACKS[rng.integers(len(STACKS))]) for sizes in triples)
+
+
+def test_every_routine_is_swept():
+    assert {run.values[0] for run in RUNS} == ALL_ROUTINES.keys()
 
 
 @pytest.mark.parametrize("precision", ["s", *(pytest.param(one, marks=pytest.mark.slow) for one in "dcz")])
