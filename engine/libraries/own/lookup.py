@@ -63,6 +63,9 @@ class NamedKernel(NamedTuple):
     def narrow(self, database: Database) -> None:
         """Drops all else from a database that is only being looked at."""
         states = self.states(database)
+        if self.spec:  # they are stale unless they are of this very spec, wherever it lies
+            for state in states:
+                state.case = state.case._replace(origin=shelf.token_of(self.spec))
         database.cases = {state.case.key: state for state in states}
         database.outcomes = Counter(trial.outcome for state in states for trial in state.trials.values())
 

@@ -86,7 +86,7 @@ class OwnKernel(Tunable):
     def renewed(self, case: Case) -> Case:
         from tuitune.engine.libraries.own.planning import case_of
 
-        spec, size = shelf.as_now(self.sized(case).spec), details_of(case).size
+        spec, size = shelf.at_hand(self.sized(case).spec), details_of(case).size
         if row_of(spec.name) != case.row or spec.size_names != tuple(size):
             raise spec.error(
                 "", f"it no longer describes {case.key}; start anew with `tuitune tune --kernel`"
@@ -224,7 +224,7 @@ def sized_of(case: Case, device: Device) -> "Sized":
 
     spec, size = shelf.kept(case.origin), details_of(case).size
     if not spec or spec.size_names != tuple(size):
-        raise TuituneError(f"the spec of {case.key:.200} has not been named here; name it with --kernel")
+        raise TuituneError(f"the spec of {case.key:.200} is unknown here; name it, unchanged, with --kernel")
     return Sized(spec, size, device)
 
 

@@ -12,6 +12,7 @@ import pytest
 
 from tests.engine.own_specs import EXAMPLES, SOURCE, write
 from tests.engine.planted import find_pocl, wait_for
+from tests.engine.remote.fixtures import boxes  # noqa: F401
 from tuitune.cli import main
 from tuitune.engine.host import children
 from tuitune.engine.service.client import Watch
@@ -76,11 +77,13 @@ def test_explain_gives_the_winner_of_the_nearest_size_and_says_when_it_is_stale(
     assert (facts["source"], facts["parameters"]["GROUP"]) == ("default", 8) and "not fit" in facts["reason"]
 
 
-def test_status_says_what_was_checked(spec, command):
+def test_status_says_what_was_checked_and_what_is_stale(spec, command):
     status, text = command("status", "--kernel", spec)
     assert status == 0 and "scale(n=1000): " in text and "against the default variant's output" in text
     [facts] = json.loads(command("status", "--json")[1])["databases"]
     assert facts["routines"]["scale()"]["done"] == 1 and facts["outcomes"]["build"] == 1
+    write(spec.parent, WORDS, source=MIXED + "// edited")
+    assert "stale" not in text and "stale" in command("status", "--kernel", spec)[1]
 
 
 def test_t4_has_every_trial(spec, command, tmp_path):
@@ -132,7 +135,7 @@ def test_a_database_brings_no_source_and_runs_nothing_until_its_spec_is_named(sp
     [path] = databases_in(db)
     assert b"get_global_id" not in path.read_bytes() and b"scale.toml" not in path.read_bytes()
     status, text = command("check")
-    assert status == 1 and "skipped" in text and "name it with --kernel" in text
+    assert status == 1 and "skipped" in text and "name it, unchanged, with --kernel" in text
     status, text = command("import", "--db", tmp_path / "other", path)
     assert "1 case of a spec that is unknown here" in text and "0 winners" in text
 
@@ -175,6 +178,17 @@ def test_shards_from_another_machine_are_joined_once_the_spec_is_named(tuitune, 
         assert len(events(tuitune("tune", "--kernel", spec, *words, env=elsewhere), "trial")) == 1
     assert "2 confirmed" in tuitune("import", tmp_path / "shards", "--kernel", spec).stdout
     assert "already complete" in tuitune("tune", "--kernel", spec, "--size", "100", "--size", "200").stdout
+
+
+@pytest.mark.slow
+def test_another_host_gets_the_spec_and_checks_it_without_its_files(tuitune, tmp_path, boxes):  # noqa: F811
+    box = boxes.add("far")
+    (tmp_path / "right.py").write_text("def right(x, y, factor): return y + factor * x")
+    spec = write(tmp_path, ("", 'reference = "right.py:right"'), ("[32, 16, 64]", "[32]"))
+    [trial] = events(tuitune("tune", "--host", "far", "--kernel", spec, "--json"), "trial")
+    assert (trial["host"], trial["outcome"]) == ("far", "ok")
+    spec.unlink()
+    assert "1 confirmed" in tuitune("check", "--db", box.folder, env={"XDG_STATE_HOME": str(box.home)}).stdout
 
 
 @pytest.mark.slow
