@@ -59,8 +59,8 @@ class Block(NamedTuple):
 class Standings:
     """Says how cases stand against today's kernels, and the driver of the device given."""
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    def __init__(self, device: Device, is_local: bool = True) -> None:
+        self.device, self._is_local = device, is_local
         self._is_current: dict[tuple[str, str, Stamp], bool] = {}
 
     def tunable(self, state: CaseState) -> Tunable | None:
@@ -68,10 +68,8 @@ class Standings:
 
     def has_same_source(self, state: CaseState, variant: str) -> bool:
         """As when the case's trials were made. What cannot be asked counts as the same."""
-        tunable, stamp = self.tunable(state), state.stamp
-        if not (tunable and stamp) or tunable.why_missing():
-            return True
-        return tunable.has_same_source(state.case, variant, stamp)
+        tunable, stamp = self._judge(state), state.stamp
+        return not (tunable and stamp) or tunable.has_same_source(state.case, variant, stamp)
 
     def default(self, state: CaseState) -> str | None:
         tunable = self.tunable(state)
@@ -81,11 +79,9 @@ class Standings:
         if not (winner := state.winner) or state.closed:
             return state.standing
         if (key := (state.case.key, winner.variant, winner.stamp)) not in self._is_current:
-            tunable = self.tunable(state)
-            self._is_current[key] = (
-                not tunable
-                or bool(tunable.why_missing())
-                or tunable.is_current(state.case, winner.variant, winner.stamp)
+            tunable = self._judge(state)
+            self._is_current[key] = not tunable or tunable.is_current(
+                state.case, winner.variant, winner.stamp
             )
         return state.standing if self._is_current[key] else "stale"
 
@@ -111,6 +107,11 @@ class Standings:
             and (cell.cases or library(library_with(row)).is_usual(row, column))
         ]
         return Coverage(counted.count("done"), len(counted))
+
+    def _judge(self, state: CaseState) -> Tunable | None:
+        """If it can be asked. Another host has our kernels, but a CLBlast and files of its own."""
+        tunable = self.tunable(state) if self._is_local or state.case.library == DEFAULT_LIBRARY else None
+        return tunable if tunable and not tunable.why_missing() else None
 
     def _cell(self, states: list[CaseState], supported: bool) -> Cell:
         if not states:

@@ -151,7 +151,7 @@ class Tracker:
     @property
     def standings(self) -> Standings | None:
         if (device := self.device) and (not self._standings or self._standings.device != device):
-            self._standings = Standings(device)
+            self._standings = Standings(device, self.machine.host.is_local)
         return self._standings
 
     @property
