@@ -127,7 +127,8 @@ def plan_records(database: Database, request: Request, tunable: Tunable) -> list
             open_keys.add(case.key)
         planned = state.variants if state else 0
         variants, may_leave = planned, bool(state and state.may_leave)
-        if request.variants and (request.rebuild or is_too_short or request.variants > planned):
+        is_replaced = request.rebuild or bool(state and tunable.is_other_work(state.case, case))
+        if request.variants and (is_replaced or is_too_short or request.variants > planned):
             variants, may_leave = request.variants, request.may_leave
         # New trials need today's stamp, even where the old ones hold under theirs.
         is_new = not state or renewed or is_too_short or variants > planned or state.stamp is None

@@ -9,7 +9,9 @@ from tuitune.engine.libraries.own.cases import details_of
 from tuitune.engine.libraries.own.spec import SpecError
 from tuitune.engine.libraries.own.tunable import OwnKernel
 from tuitune.engine.parameters import parameters_of
+from tuitune.engine.planning.plan import plan_records
 from tuitune.engine.search.bayesian import propose
+from tuitune.engine.store.database import CaseState, Database
 
 
 def planned(folder, parameters, constraints, more=""):
@@ -86,3 +88,13 @@ def test_the_default_is_the_named_values_and_else_nearest_to_the_first(tmp_path,
 def test_a_named_default_that_breaks_a_constraint_is_refused(tmp_path):
     with pytest.raises(SpecError, match="default: it breaks `A < 2`"):
         planned(tmp_path, "GROUP = [32]\nA = [1, 2]", ["A < 2"], "[default]\nA = 2")
+
+
+def test_an_edit_that_shrinks_the_space_shrinks_the_plan(tmp_path):
+    database, tunable = Database(tmp_path / "unwritten"), OwnKernel(H100)
+    before, _ = planned(tmp_path, "GROUP = [32, 16, 8]", [])
+    [case] = before.cases
+    database.cases[case.key] = CaseState(case, before.variants, tunable.stamp(case))
+    after, _ = planned(tmp_path, "GROUP = [32, 16]", [])
+    [record] = plan_records(database, after, tunable)
+    assert (before.variants, record.variants, record.afresh) == (3, 2, True)
