@@ -89,7 +89,7 @@ def test_the_engine_and_the_screens_know_a_library_only_through_its_tunable():
     packages = [*generic.split(), "sharing.imports", "sharing.merging"]
     prefixes = (*(f"tuitune.engine.{name}" for name in packages), "tuitune.ui", "tuitune.display")
     particular = re.compile(
-        r"libraries\.(blas|builtin|clblast|lookup)|kernels\.(catalog|clblast|level|model\.(call|routines))"
+        r"libraries\.(blas|builtin|clblast|lookup|own)|kernels\.(catalog|clblast|level|model\.(call|routines))"
     )
     assert not [
         f"{module} imports {other}"
