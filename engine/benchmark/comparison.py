@@ -11,6 +11,7 @@ from tuitune.engine.store.records import Winner
 from tuitune.kernels.model.device import Device
 
 NOISE = 1.05  # rates that were taken at different times differ by this much anyway
+BUSY_HOST = 0.25  # with this share of its cores taken, its BLAS is no fair peer
 
 
 def ratio_of(before: float | None, after: float | None) -> float | None:
@@ -50,6 +51,10 @@ class Change(NamedTuple):
     def is_other_size(self) -> bool:
         """One of them had to shrink."""
         return bool(self.before and self.after and self.before.case.flops != self.after.case.flops)
+
+    @property
+    def is_other_variant(self) -> bool:
+        return bool(self.before and self.after and self.before.variant != self.after.variant)
 
 
 class Trend(NamedTuple):

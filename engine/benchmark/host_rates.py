@@ -4,16 +4,15 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Iterable, Iterator
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean
 from typing import NamedTuple
-
-import psutil
 
 from tuitune.engine.benchmark.host_blas import HostBlas
 from tuitune.engine.benchmark.operands import operands_of
 from tuitune.engine.benchmark.problems import blas_problems, cut_down
 from tuitune.engine.host import children, feed
-from tuitune.engine.host.resources import free_memory, own_cores, usable_cores
+from tuitune.engine.host.resources import free_memory, usable_cores
+from tuitune.engine.host.sensors.processor import load_of_cores
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Case, HostRates
 
@@ -44,7 +43,7 @@ async def host_rates(states: Iterable[CaseState], seconds: float) -> HostRates |
 
 
 def _growing_answers(wanted: _Wanted) -> Iterator[HostRates]:
-    blas, rates, load = HostBlas(), {}, _load()
+    blas, rates, load = HostBlas(), {}, load_of_cores(0.1) / 100
     limits = _MOST_FLOPS * usable_cores(), min(_MOST_BYTES, free_memory() // 4)
     for case in wanted.cases:
         problems = [cut_down(problem, *limits) for problem in blas_problems(case)]
@@ -52,13 +51,6 @@ def _growing_answers(wanted: _Wanted) -> Iterator[HostRates]:
         if all(found):
             rates[case.key] = geometric_mean(one.gflops for one in found if one)
             yield HostRates(blas.description, rates, load)
-
-
-def _load() -> float:
-    cores = own_cores()
-    return (
-        fmean(load for core, load in enumerate(psutil.cpu_percent(0.1, percpu=True)) if core in cores) / 100
-    )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 
 from tuitune.bench.contestants import CLBlast, Tuitune, WithCopies
 from tuitune.bench.crossover import crossover
+from tuitune.engine.benchmark.comparison import BUSY_HOST
 from tuitune.engine.benchmark.contestant import Measurement
 from tuitune.engine.benchmark.host_blas import HostBlas
 from tuitune.engine.benchmark.messages import CLBLAST, HOST, Assignment, Crossover, News, Result
@@ -18,7 +19,9 @@ from tuitune.engine.benchmark.problems import AnyProblem, cut_down, moved_bytes,
 from tuitune.engine.checking.definitions import Array
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import feed
+from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.resources import free_memory, usable_cores
+from tuitune.engine.host.sensors.processor import load_of_cores
 from tuitune.engine.host.sensors.witness import Witness
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.libraries.tunable import Failure
@@ -147,11 +150,17 @@ def _differ(one: Measurement, other: Measurement, problem: AnyProblem) -> bool:
     return not np.linalg.norm(one.sample - other.sample) <= tolerance * scale
 
 
+def _disturbance(listing: Listing) -> str:
+    with contextlib.closing(Witness(listing)) as witness:
+        cause = asyncio.run(witness.cause())
+    if not cause and (load := load_of_cores(0.1) / 100) >= BUSY_HOST:
+        cause = f"other programs have {load:.0%} of the host's cores"
+    return cause and f"the figures may be off: {cause}"
+
+
 def news(assignment: Assignment) -> Iterator[News]:
     timer = Timer(assignment)
-    with contextlib.closing(Witness(assignment.listing)) as witness:
-        if cause := asyncio.run(witness.cause()):
-            yield News(warning=f"the figures may be too low: {cause}")
+    yield News(warning=_disturbance(assignment.listing))
     yield News(peers=timer.peers)
     for problem in assignment.by_key.values():
         try:

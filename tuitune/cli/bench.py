@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
 from rich.console import Console
+from rich.live import Live
 from rich.text import Text
 
 from tuitune.cli.exits import Exit, warn
@@ -95,13 +96,25 @@ def _one_of_each(problems: Iterable[Problem]) -> Iterable[Problem]:
 
 
 def _results(host: Host, question: Benchmark, board: Board) -> Iterator[Result]:
+    console = Console(stderr=True)
     with contextlib.closing(host.ask(question, PATIENCE)) as answers:
-        for news in answers:
+        while True:
+            with _meanwhile(board.doing, console):
+                news = next(filter(any, answers), None)
+            if not news:
+                return
             warnings = board.take(news)
             if news.result:
                 yield news.result
             for warning in warnings:
                 warn(host.naming(warning))
+
+
+def _meanwhile(doing: str, console: Console) -> contextlib.AbstractContextManager[object]:
+    """A line that goes again, on a terminal: a build may take a minute."""
+    if not console.is_terminal or console.is_dumb_terminal:
+        return contextlib.nullcontext()
+    return Live(Text(doing, "dim"), console=console, auto_refresh=False, transient=True)
 
 
 def _print_json(host: Host, question: Benchmark, board: Board) -> None:

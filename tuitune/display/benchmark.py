@@ -69,7 +69,8 @@ class Board:
             rows.append(
                 ("Untuned", f"{formatting.count(untuned, 'case')} ran on a default; tuning may gain more")
             )
-        return rows + [(heading, Text(text, "dim")) for heading, text in _LEGEND.items()]
+        legend = _LEGEND if any(result.gflops for result in results) else {}
+        return rows + [(heading, Text(text, "dim")) for heading, text in legend.items()]
 
     def lines(self, width: int) -> list[Text]:
         """All of it."""

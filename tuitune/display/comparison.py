@@ -39,8 +39,10 @@ def summary(comparison: Comparison) -> list[Row]:
         rows.append(("Left out", f"{formatting.count(alone, 'case')} with a winner on one side only"))
     is_same_model = comparison.before.device.identity == comparison.after.device.identity
     if is_same_model and trend.cases > 1 and trend.has_all_slowed:
-        advice = "everything has slowed, which points to the driver or the machine; see `tuitune health`"
-        rows.append(("Note", Text(advice, "yellow")))
+        advice = "which points to the driver or the machine; see `tuitune health`"
+        if sum(change.is_other_variant for change in changes) > trend.cases / 2:
+            advice = "but most cases have another variant, so a shorter search may be the cause"
+        rows.append(("Note", Text(f"everything has slowed, {advice}", "yellow")))
     return rows
 
 
@@ -62,4 +64,4 @@ def _remark(change: Change) -> str:
         return "only before" if change.before else "only after"
     if change.is_other_size:
         return "at another size"
-    return "another variant" * (change.before.variant != change.after.variant)
+    return "another variant" * change.is_other_variant

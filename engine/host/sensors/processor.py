@@ -25,7 +25,7 @@ class Processor:
         self._overheatings = Pace()
 
     def read(self) -> Reading:
-        cores, memory, chip = own_cores(), psutil.virtual_memory(), self._chip
+        memory, chip = psutil.virtual_memory(), self._chip
         clock = None
         with contextlib.suppress(NotImplementedError, OSError):
             clock = psutil.cpu_freq()
@@ -37,10 +37,16 @@ class Processor:
             clock_limit=clock.max or None if clock else None,
             memory=memory.total - memory.available,
             memory_limit=memory.total,
-            load=fmean([load for i, load in enumerate(psutil.cpu_percent(percpu=True)) if i in cores] or [0]),
+            load=load_of_cores(),
             throttled_by=(HEAT,) if is_hot else (),
-            processes=identified(_busy_on(cores)),
+            processes=identified(_busy_on(own_cores())),
         )
+
+
+def load_of_cores(seconds: float | None = None) -> float:
+    """In percent of those that we may use: over that time, or else since the last call."""
+    cores, loads = own_cores(), psutil.cpu_percent(seconds, percpu=True)
+    return fmean([load for core, load in enumerate(loads) if core in cores] or [0])
 
 
 def _busy_on(cores: set[int]) -> Iterator[Process]:

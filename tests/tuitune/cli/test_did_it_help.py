@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.made_up import GPU, OTHER_GPU, case, tuned, write
+from tests.engine.made_up import GPU, OTHER_GPU, case, tuned, variants, write
 from tests.engine.planted import LIMITS, gemv
 from tests.engine.planted_fixtures import pocl, runs  # noqa: F401
 from tuitune.cli import check, main
-from tuitune.display.standing import host_rows
+from tuitune.display.against_host import host_rows
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import databases_in
@@ -73,7 +73,9 @@ def test_everything_has_slowed_only_on_the_same_model(command, tmp_path):
         database(tmp_path / device.name, {GEMV: 20}, device, shard=(1, 2))
         text = command("compare", before, tmp_path / device.name)
         assert "0.50x on average over 2 cases" in text
-        assert ("everything has slowed" in text) == (device is UPGRADED)
+        assert ("everything has slowed, which points to the driver" in text) == (device is UPGRADED)
+    defaults = (record for key in (GEMM, GEMV) for record in tuned(case(key), variants(case(key))[0], 5.0))
+    assert "most cases have another variant" in command("compare", before, write(tmp_path, *defaults).path)
 
 
 def test_several_devices_are_paired_by_model_or_must_be_named(command, tmp_path):
