@@ -15,6 +15,7 @@ from tuitune.kernels.level3.split import Split
 from tuitune.kernels.level3.thin import Thin
 from tuitune.kernels.level3.tiled import TILED
 from tuitune.kernels.level3.trsm import CpuSolver, GpuSolver
+from tuitune.kernels.level3.wgmma import WarpGroups
 from tuitune.kernels.model.call import Call, dense_call
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.family import Family, Target
@@ -29,6 +30,7 @@ from tuitune.kernels.steps.combine import combine
 FAMILIES: list[Family] = [
     Split(),
     MatrixUnits(),
+    WarpGroups(),
     Thin(),
     TILED,
     Packed(),

@@ -27,10 +27,10 @@ PARAMETER_CHANGES: list[Added | Renamed] = [
 
 # For a stamp of today, the earlier ones whose winners, trials and bans still hold.
 SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
-    "f8f0660b7e46": ("748fdd7056d9",),  # split, gemm
-    "0b5ac90d7689": ("d876591f155a",),  # split, trmm
-    "bfe6c61511dd": ("512bc7a824de",),  # split, syrk
-    "abb47c541789": ("5de40cbe0536",),  # split, syr2k
+    "7c04c07c6282": ("748fdd7056d9",),  # split, gemm
+    "2d16f6cab592": ("d876591f155a",),  # split, trmm
+    "98acbca3c0cb": ("512bc7a824de",),  # split, syrk
+    "2daf8670bd34": ("5de40cbe0536",),  # split, syr2k
     "251fcc0a03df": ("210cb9570145", "94c93bcac53d"),  # mma, gemm
     "7b47552ae3ed": ("2addd53f043d", "94c93bcac53d"),  # mma, trmm
     "d32ca0305e92": ("022d4087c395", "94c93bcac53d"),  # mma, syrk
@@ -44,13 +44,13 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "01f5c7042612": ("2864e05629ba", "654d98aeace9"),  # packed, trmm
     "6fc46d5d5076": ("667aef46d005", "654d98aeace9"),  # packed, syrk
     "9d5b46df93af": ("2466faa7dcc9", "654d98aeace9"),  # packed, syr2k
-    "1c12a3b30478": ("17fa53c914e5",),  # split, trsm
+    "9dc304129b4e": ("17fa53c914e5",),  # split, trsm
     "b87827ca58e4": ("1a777110681a", "0c0c98129d9a"),  # mma, trsm
     "e99aa2b74a8e": ("d4343bd4028b", "0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
     "c0b3cec32917": ("a8f8f22c3684", "742198619732"),  # packed, trsm
     "1691bcdd5650": ("99ce6f481108", "180115736203"),  # rows, gemv
     "ef75678e01bc": ("c57d8bf7f742", "80a0e5208e0a"),  # columns, gemv
-    "e34b31cdec71": ("6044763b2632", "2bb3e480210f"),  # bands, symv
+    "d24c0ab2b062": ("6044763b2632", "2bb3e480210f"),  # bands, symv
 }
 
 

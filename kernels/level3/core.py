@@ -37,6 +37,7 @@ class Core(Family):
     fixed_bits: int = Mode.A_CONJUGATED - 1 | RARE_BITS  # the part of the mode that is compiled in
     launch_parameters: tuple[str, ...] = ("fill",)  # the parameters that are not
     reserved_bytes = 0  # at the start of the workspace
+    ptx_step = ""
 
     @abstractmethod
     def group_size(self, v: Values, target: Target) -> int: ...
@@ -44,6 +45,10 @@ class Core(Family):
     def tiles(self, v: Values, target: Target, m: int, n: int, batch: int = 1) -> int:
         """Of each product in a stack of that many."""
         return ceil_div(m, v.tile_m) * ceil_div(n, v.tile_n)
+
+    def work_groups(self, v: Values, target: Target, tiles: int) -> int:
+        """Fewer than the tiles, for a kernel whose work-groups each take one after another."""
+        return tiles
 
     def stores_unfinished_sums(self, v: Values, k: int) -> bool:
         """Whether the kernel keeps sums of that length in C on the way. A narrow C would round them."""
@@ -115,8 +120,8 @@ class Core(Family):
             | widths(target.precision, a.slot, c.slot)
         )
         return Launch(
-            program=Program.of("multiply", self.files, *target, macros),
-            groups=(c.batch * tiles, slices),
+            program=Program.of("multiply", self.files, *target, macros, self.ptx_step),
+            groups=(self.work_groups(v, target, c.batch * tiles), slices),
             group_size=group_size,
             arguments=arguments,
             buffers=Buffers(a=a.slot, b=b.slot, c=c.slot),

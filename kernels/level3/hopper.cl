@@ -1,13 +1,20 @@
-// The NVIDIA instructions behind the splitting core (compute capability 9.0 only).
+// The NVIDIA instructions behind split.cl and wgmma.cl (compute capability 9.0 only).
 
 // The OpenCL compiler's target is sm_90, and wgmma needs sm_90a. So those lines reach the PTX as
 // comments, and the program's PTX step (see launch.py) changes the target and uncovers them.
 #define SM_90A "//sm_90a "
 
-// x and y rounded to bfloat16, in the low and the high half.
+// What the matrix units multiply.
+#if NARROW == 10
+#define SHORT_FLOAT "f16"
+#else
+#define SHORT_FLOAT "bf16"
+#endif
+
+// x and y rounded to that, in the low and the high half.
 INLINE uint round_pair(float x, float y) {
   uint pair;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(y), "f"(x));
+  asm("cvt.rn." SHORT_FLOAT "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(y), "f"(x));
   return pair;
 }
 
@@ -17,6 +24,14 @@ INLINE int own_warp(void) {
   asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"((int)get_local_id(0) / 32));
   return warp;
 }
+
+// The compiler cannot see through this, so it works out no addresses from it ahead of a loop.
+INLINE long opaque(long x) {
+  asm volatile("" : "+l"(x));
+  return x;
+}
+
+INLINE void sync_warp(void) { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
 
@@ -54,25 +69,56 @@ INLINE void start_bulk_copy(__local uint4 *to, __global const uint4 *from, int u
                :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"(16 * units), "r"(LOCAL_ADDRESS(signal)) : "memory");
 }
 
+// Starts this item's copy of one unit, of which the first `bytes` are read and the rest become zeros.
+INLINE void start_unit_copy(__local uint4 *to, __global const void *from, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"(bytes) : "memory");
+}
+INLINE void start_whole_unit_copy(__local uint4 *to, __global const void *from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"(LOCAL_ADDRESS(to)), "l"(from) : "memory");
+}
+INLINE void arrive_after_copies(__local Signal *signal) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" :: "r"(LOCAL_ADDRESS(signal)) : "memory");
+}
+INLINE void finish_copies(void) { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// Stands between the items' writes to local memory and the matrix units' reads of it.
+INLINE void show_to_matrix_units(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
 #ifdef TILE_N
 #define SUMS (TILE_N * PARTS / 2)
 
+// The instruction names each of its registers.
 #define SUMS_4(d, i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
 #define SUMS_16(d, i) SUMS_4(d, i), SUMS_4(d, i + 4), SUMS_4(d, i + 8), SUMS_4(d, i + 12)
-#define FIRST_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15," \
-                 "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define NEXT_32 "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47," \
-                "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
-#define WGMMA_OF(shape, d, a_and_b, add) \
+#define SUMS_32(d, i) SUMS_16(d, i), SUMS_16(d, i + 16)
+#define TEN(t) "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
+#define FIRST_30 TEN() TEN(1) TEN(2)
+#define FIRST_60 FIRST_30 TEN(3) TEN(4) TEN(5)
+#define FIRST_90 FIRST_60 TEN(6) TEN(7) TEN(8)
+#define FIRST_120 FIRST_90 TEN(9) TEN(10) TEN(11)
+#define WGMMA_OF(n, d, a_and_b, add, turned) \
   "{ .reg .pred p; setp.ne.b32 p, " add ", 0; " \
-  "wgmma.mma_async.sync.aligned." shape ".f32.bf16.bf16 {" d "}, " a_and_b ", p, 1, 1, 0, 0; }"
+  "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." SHORT_FLOAT "." SHORT_FLOAT \
+  " {" d "}, " a_and_b ", p, 1, 1, " turned "; }"
 #if SUMS == 32
-#define ALL_SUMS(d) SUMS_16(d, 0), SUMS_16(d, 16)
-#define WGMMA WGMMA_OF("m64n64k16", FIRST_32, "%32, %33", "%34")
+#define ALL_SUMS(d) SUMS_32(d, 0)
+#define WGMMA WGMMA_OF(64, FIRST_30 "%30,%31", "%32, %33", "%34", "%35, %36")
+#elif SUMS == 64
+#define ALL_SUMS(d) SUMS_32(d, 0), SUMS_32(d, 32)
+#define WGMMA WGMMA_OF(128, FIRST_60 "%60,%61,%62,%63", "%64, %65", "%66", "%67, %68")
+#elif SUMS == 96
+#define ALL_SUMS(d) SUMS_32(d, 0), SUMS_32(d, 32), SUMS_32(d, 64)
+#define WGMMA WGMMA_OF(192, FIRST_90 "%90,%91,%92,%93,%94,%95", "%96, %97", "%98", "%99, %100")
 #else
-#define ALL_SUMS(d) SUMS_16(d, 0), SUMS_16(d, 16), SUMS_16(d, 32), SUMS_16(d, 48)
-#define WGMMA WGMMA_OF("m64n128k16", FIRST_32 "," NEXT_32, "%64, %65", "%66")
+#define ALL_SUMS(d) SUMS_32(d, 0), SUMS_32(d, 32), SUMS_32(d, 64), SUMS_32(d, 96)
+#define WGMMA \
+  WGMMA_OF(256, FIRST_120 "%120,%121,%122,%123,%124,%125,%126,%127", "%128, %129", "%130", "%131, %132")
 #endif
+
+// Whether a factor's rows, not its terms, lie side by side. Pieces are packed so that they never do.
+#define A_TURNED ((FIXED_MODE & A_TRANSPOSED) != 0)
+#define B_TURNED ((FIXED_BITS & ~FIXED_MODE & B_TRANSPOSED) != 0)
 
 // Where 16 terms of a block of rows lie in local memory.
 // Term t of row r is bfloat16 number t % 8 of first[r / 8 * down + t / 8 * 8 + r % 8].
@@ -80,20 +126,27 @@ typedef ulong Block;
 INLINE Block block_at(__local const uint4 *first, uint down) {
   return upsample(down, 8u << 16 | (LOCAL_ADDRESS(first) >> 4 & 0x3fff));
 }
+// Or in panels of 64 lines of 8 units, on a boundary of 1 KiB, where unit u of line l is first[8 l + (u ^ l % 8)].
+// A line is 64 terms of one row or, if the factor is turned, one term of 64 rows.
+INLINE Block block_of_panels(__local const uint4 *first) {
+  return upsample(1u << 30 | 64u, 512u << 16 | (LOCAL_ADDRESS(first) >> 4 & 0x3fff));
+}
 INLINE Block block_after(Block block, uint units) {
   return upsample((uint)(block >> 32), (uint)block + units);
 }
 
-INLINE void begin_products(void) { asm volatile(SM_90A "wgmma.fence.sync.aligned;" ::: "memory"); }
+// Products are started in batches, which run in order while the warps go on.
+INLINE void begin_batch(void) { asm volatile(SM_90A "wgmma.fence.sync.aligned;" ::: "memory"); }
 
 // Four warps start D = A B', or D += A B', for 64 rows of A and 2 SUMS rows of B. The unit truncates
 // its sums. Lane 4 g + q of warp w holds d[i] = D(16 w + g + 8 (i / 2 % 2), 8 (i / 4) + 2 q + i % 2).
 INLINE void start_product(float *d, Block a, Block b, bool add) {
-  asm volatile(SM_90A WGMMA : ALL_SUMS(d) : "l"(a), "l"(b), "r"((uint)add));
+  asm volatile(SM_90A WGMMA : ALL_SUMS(d) : "l"(a), "l"(b), "r"((uint)add), "n"(A_TURNED), "n"(B_TURNED));
 }
 
-INLINE void finish_products(float *d) {
-  asm volatile(SM_90A "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
-               : ALL_SUMS(d) :: "memory");
+INLINE void end_batch(void) { asm volatile(SM_90A "wgmma.commit_group.sync.aligned;" ::: "memory"); }
+INLINE void finish_all_but_one_batch(void) { asm volatile(SM_90A "wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
+INLINE void finish_batches(float *d) {
+  asm volatile(SM_90A "wgmma.wait_group.sync.aligned 0;" : ALL_SUMS(d) :: "memory");
 }
 #endif

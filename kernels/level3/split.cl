@@ -43,7 +43,7 @@ INLINE int2 tile_at(int index, int tiles_m, int tiles_n, int triangle) {
 
 // d = the sum over a step.
 INLINE void multiply_step(float *d, Block a, Block b) {
-  begin_products();
+  begin_batch();
   UNROLLED for (int order = PIECES - 1; order >= 0; order--) {
     UNROLLED for (int i = 0; i < PIECES; i++) {
       UNROLLED for (int chunk = 0; chunk < CHUNKS; chunk += 2) {
@@ -53,7 +53,8 @@ INLINE void multiply_step(float *d, Block a, Block b) {
       }
     }
   }
-  finish_products(d);
+  end_batch();
+  finish_batches(d);
 }
 
 // Two sums that lie side by side in C.

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from tuitune.kernels.level3 import hopper
 from tuitune.kernels.level3.core import PRODUCT_FILES, RARE_BITS, Core, has_zeros, oriented, product_arguments
 from tuitune.kernels.level3.split_costs import plain_time, split_time
 from tuitune.kernels.level3.tiled import TILED
@@ -20,14 +21,13 @@ from tuitune.kernels.model.routines import Operation
 from tuitune.kernels.model.workspace import Workspace
 from tuitune.kernels.steps.combine import combine, slices_to_fill
 
-_SHARED_FILES = (*PRODUCT_FILES, "level3/hopper.cl", "level3/pieces.cl")
+_SHARED_FILES = (*PRODUCT_FILES, hopper.FILE, "level3/pieces.cl")
 
 # As in pieces.cl, in reals.
 _STEP, _ROW_BYTES, _SPAN_BYTES = 32, 192, 8
 _LARGEST_TILE = 128
 _VERDICT_BYTES = 4  # at the start of the workspace
 _PACK_GROUP, _PACK_GROUPS_PER_UNIT = 256, 8
-_LOCAL_MEMORY = 227 * 1024  # the chip's; the driver reports 48 KiB
 
 _NAMES = "tile_m tile_n stages band fill"
 
@@ -60,9 +60,10 @@ class Split(Core):
     files = (*_SHARED_FILES, "level3/split.cl")
     fixed_bits = RARE_BITS  # so one build serves every form
     reserved_bytes = _VERDICT_BYTES
+    ptx_step = hopper.PTX_STEP
 
     def runs_on(self, target: Target) -> bool:
-        return target.precision.real_bytes == 4 and target.device.nvidia_capability == 90
+        return target.precision.real_bytes == 4 and hopper.is_one(target.device)
 
     def choices(self, target: Target) -> Choices:
         parts = target.precision.parts
@@ -80,7 +81,10 @@ class Split(Core):
     def constraints(self, v: Values, target: Target) -> Constraints:
         yield self.group_size(v, target) <= target.device.max_work_group, "the work-group must fit the device"
         ring = v.stages * (v.tile_m + v.tile_n * target.precision.parts) * _ROW_BYTES
-        yield v.fill * (ring + 1024) <= _LOCAL_MEMORY, "`fill` work-groups must fit the chip's local memory"
+        yield (
+            v.fill * (ring + 1024) <= hopper.LOCAL_MEMORY,
+            "`fill` work-groups must fit the chip's local memory",
+        )
 
     def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
         return (
@@ -176,7 +180,7 @@ class Split(Core):
                 self.files,
                 *target,
                 macros | self.mode_macros(arguments["product.mode"]) | {"group": group_size},
-                ptx_step="sm_90a",
+                self.ptx_step,
             ),
             groups=(groups, slices),
             group_size=group_size,

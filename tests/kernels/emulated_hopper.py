@@ -1,4 +1,4 @@
-"""Lets the splitting core run on any device."""
+"""Lets the cores that are built on hopper.cl run on any device."""
 
 from pathlib import Path
 
@@ -15,6 +15,14 @@ EMULATION = {
     "level3/split.cl": [
         ("if (warp < WORKERS) take_tiles(false, true,", "take_tiles(item == 32 * WORKERS, warp < WORKERS,"),
         ("else if (item == 32 * WORKERS) take_tiles", "if (false) take_tiles"),
+        ("if (multiplies) {", f"{TURN} if (multiplies) {{"),
+        ("if (++stage", f"{TURN} if (++stage"),
+    ],
+    "level3/wgmma.cl": [
+        ("if (warp < WORKERS) take_tiles(false, true,", "take_tiles(item >= 32 * WORKERS, warp < WORKERS,"),
+        ("else take_tiles", "if (false) take_tiles"),
+        # PoCL takes the loaders through the workers' branch too.
+        ("if (lane == 0 && k", "if (own_warp() < WORKERS && lane == 0 && k"),
         ("if (multiplies) {", f"{TURN} if (multiplies) {{"),
         ("if (++stage", f"{TURN} if (++stage"),
     ],

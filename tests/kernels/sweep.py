@@ -86,8 +86,10 @@ def small_edge_calls(problem, v):
     if routine.level == 3 and (routine.a.has_triangle or routine.c.has_triangle):
         m = n = max(m, n)
     shapes = {True: (35, 37, 21), False: (m, n, k)}
+    batches = {True: problem.batch, False: 1}
     return [
-        edge_call(problem._replace(shape=routine.shape_from(shape)), odd) for odd, shape in shapes.items()
+        edge_call(problem._replace(shape=routine.shape_from(shape), batch=batches[odd]), odd)
+        for odd, shape in shapes.items()
     ]
 
 

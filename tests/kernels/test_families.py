@@ -11,7 +11,7 @@ from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.history import upgraded
 from tuitune.kernels.measured_defaults import measured_path
 from tuitune.kernels.model.call import dense_call
-from tuitune.kernels.model.precision import BLAS_PRECISIONS, PRECISIONS
+from tuitune.kernels.model.precision import BLAS_PRECISIONS
 from tuitune.kernels.model.problem import Problem, default_shapes
 from tuitune.kernels.model.routines import DEFAULT_ROUTINES, ROUTINES
 from tuitune.kernels.model.variant import Variant
@@ -30,12 +30,13 @@ MAY_BE_ZERO = {
     "READ_AHEAD",
     "PEEL",
     "SNAKE",
+    "IS_HERMITIAN",
 }
 
 
 def problems(size):
     for routine in ROUTINES.values():
-        for precision in filter(PRECISIONS.get, routine.precisions):
+        for precision in routine.precisions:
             for form in routine.forms:
                 yield Problem(routine.name, precision, form, routine.shape_from(size))
 
@@ -105,6 +106,15 @@ def test_matrix_instructions_are_offered_only_where_they_exist():
     for precision in "sd":
         assert names(CYPRESS, precision) == names(H100._replace(nvidia_capability=86), precision) == ["tiled"]
     assert names(CYPRESS._replace(has_double=False), "d") == []
+
+
+@pytest.mark.parametrize(("device", "family"), [(H100, "wgmma"), (CYPRESS, "tiled"), (ZEN_3, "packed")])
+@pytest.mark.parametrize("key", ["hgemm NN 4096x4096x4096", "bgemm NT 512x512x64 batch 64"])
+def test_a_product_in_16_bits_is_one_launch_of_the_best_core_there_is(device, family, key):
+    catalog, problem = Catalog(device), Problem.parse(key)
+    default = catalog.default(problem)
+    assert default.family == family
+    assert device.is_cpu or len(catalog.launches(dense_call(problem), default)) == 1
 
 
 @pytest.mark.parametrize(("extensions", "has_double"), [("cl_amd_fp64", True), ("cl_khr_fp16", False)])

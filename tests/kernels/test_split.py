@@ -89,19 +89,42 @@ def normal(shape, dtype=np.float32, seed=0):
     return reals.view(dtype).reshape(shape)
 
 
-@pytest.mark.parametrize("precision", "sc")
-@pytest.mark.parametrize("routine", ["gemm", "syrk", "syr2k", "trmm"])
-def test_every_form_is_right_on_ragged_and_unaligned_views(run, routine, precision):
+def slow(*cases):
+    """Complex numbers, mirror images and stacks each take builds of their own."""
+    return [
+        pytest.param(*case if isinstance(case, tuple) else [case], marks=pytest.mark.slow) for case in cases
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sgemm",
+        "ssyrk",
+        "ssyr2k",
+        "strmm",
+        *slow("cgemm", "csyr2k", "ctrmm", "ssymm", "chemm", "cherk", "cher2k"),
+    ],
+)
+def test_every_form_is_right_on_ragged_and_unaligned_views(run, name):
+    precision, routine = name[0], name[1:]
     for index, form in enumerate(ROUTINES[routine].forms):
         problem = Problem(routine, precision, form, ROUTINES[routine].shape_from((133, 71, 45)))
         assert error_ratio(run, edge_call(problem, odd=True)) < TOLERANCE, form
         assert error_ratio(run, edge_call(problem, odd=False), device=(H100, ONE_UNIT)[index % 2]) < TOLERANCE
 
 
-@pytest.mark.parametrize("series", ["sgemm TN", "cgemm NT", "ssyr2k UN"])
+@pytest.mark.parametrize("series", ["sgemm TN", "ssyr2k UN", *slow("cgemm NT")])
 def test_sliced_sums_and_the_smallest_call_are_right(run, series):
     name, form = series.split()
     for one in edge_calls(Problem(name[1:], name[0], form, ()))[2:]:
+        assert error_ratio(run, one, device=H100) < TOLERANCE
+
+
+@pytest.mark.slow
+def test_stacks_are_right_with_repeated_members_and_sliced_sums(run):
+    for one in edge_calls(Problem("gemm", "s", "NT", (), batch=2))[-2:]:
+        assert error_ratio(run, one) < TOLERANCE
         assert error_ratio(run, one, device=H100) < TOLERANCE
 
 
@@ -128,7 +151,7 @@ KINDS = ["normal", "positive", "wide-ranging", "cancelling in pairs", "cancellin
 
 
 @pytest.mark.parametrize(
-    ("kind", "dtype"), [*((kind, np.float32) for kind in KINDS), ("normal", np.complex64)]
+    ("kind", "dtype"), [*((kind, np.float32) for kind in KINDS), *slow(("normal", np.complex64))]
 )
 def test_the_error_of_long_sums_is_no_larger_than_the_plain_kernels(product, kind, dtype):
     a, b = factors(kind, dtype)
@@ -138,7 +161,7 @@ def test_the_error_of_long_sums_is_no_larger_than_the_plain_kernels(product, kin
     assert ours.max() <= plain.max() and ours.mean() <= plain.mean()
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("dtype", [np.float32, *slow(np.complex64)])
 def test_products_with_a_permutation_are_exact(product, dtype):
     rng = np.random.default_rng(0)
     a = normal((70, 70), dtype) * 2 ** rng.integers(-70, 100, (70, 70)).astype(np.float32)
@@ -188,7 +211,7 @@ def test_the_plain_kernel_leaves_the_result_of_ordinary_operands_alone(product):
     assert not product(a * 0, b).any()
 
 
-@pytest.mark.parametrize("series", ["sgemm NN", "cgemm NN", "ssyrk LN", "strmm RUN", "strsm LLN"])
+@pytest.mark.parametrize("series", ["sgemm NN", "ssyrk LN", *slow("cgemm NN", "strmm RUN", "strsm LLN")])
 def test_the_extreme_calls_of_a_trial_pass(run, series):
     name, form = series.split()
     for one in extreme_calls(Problem(name[1:], name[0], form, ())):

@@ -1,0 +1,100 @@
+"""The core for half and bfloat16 on Hopper's matrix units: see wgmma.cl."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tuitune.kernels.level3 import hopper
+from tuitune.kernels.level3.core import PRODUCT_FILES
+from tuitune.kernels.level3.cost import Rates, Tiling, resident_groups
+from tuitune.kernels.level3.tiles import SCHEDULE_CHOICES, GpuCore
+from tuitune.kernels.model.family import Choices, Constraints, Target, Values, settings
+
+# As in wgmma.cl.
+_PANEL, _UNIT, _LOADERS = 64, 8, 128
+_PATCH_BYTES = 8 * (_PANEL + 8) * 4
+_LOADER_REGISTERS = 128  # which every item gets
+
+_NAMES = "tile_m tile_n tile_k stages"
+_KERNELS = [
+    (128, 256, 64, 4),
+    (128, 192, 64, 5),
+    (128, 128, 64, 6),
+    (128, 64, 64, 4),
+    (64, 128, 64, 4),
+    (64, 64, 64, 4),
+]
+
+_RATES = Rates(
+    multiply=0.00028,
+    operand=0,
+    load=0.006,
+    scalar_load=8,
+    guards=0,
+    latency=600,
+    barrier=10,
+    start=500,
+    store=0.03,
+    idle_warps=0.1,
+)
+
+
+class WarpGroups(GpuCore):
+    name = "wgmma"
+    routines = ("gemm",)
+    specimen = settings(f"{_NAMES} fill balance", 128, 128, 64, 4, 1, 1)
+    files = (*PRODUCT_FILES, "level3/tiles.cl", hopper.FILE, "level3/wgmma.cl")
+    ptx_step = hopper.PTX_STEP
+
+    def runs_on(self, target: Target) -> bool:
+        return target.precision.is_narrow and hopper.is_one(target.device)
+
+    def choices(self, target: Target) -> Choices:
+        return {
+            "tile_m": (64, 128),
+            "tile_n": (64, 128, 192, 256),
+            "tile_k": (_PANEL,),
+            "stages": (2, 3, 4, 5, 6, 8),
+            **SCHEDULE_CHOICES,
+        }
+
+    def group_size(self, v: Values, target: Target) -> int:
+        return 2 * v.tile_m + _LOADERS  # type: ignore[no-any-return]
+
+    def work_groups(self, v: Values, target: Target, tiles: int) -> int:
+        return min(tiles, self._resident(v, target) * max(1, target.device.compute_units))
+
+    def constraints(self, v: Values, target: Target) -> Constraints:
+        yield self.group_size(v, target) <= target.device.max_work_group, "the work-group must fit the device"
+        yield _local_bytes(v) <= hopper.LOCAL_MEMORY, "the local memory must fit the chip"
+
+    def kernels(self, target: Target) -> Iterator[dict[str, int]]:
+        return (settings(_NAMES, *values) for values in _KERNELS)
+
+    def registers(self, v: Values, target: Target) -> Any:
+        return v.tile_n // 2
+
+    def tiling(self, v: Values, target: Target) -> Tiling:
+        return Tiling(
+            tile_m=v.tile_m,
+            tile_n=v.tile_n,
+            tile_k=v.tile_k,
+            warps=v.tile_m // 16,
+            resident=self._resident(v, target),
+            multiplying=v.tile_m * (v.tile_n + _RATES.operand) * v.tile_k * _RATES.multiply,
+            latency=_RATES.latency / (v.stages - 1),
+            finishing=0,
+            scalar_loads=None,
+            takes_edges=True,
+            load_factor=1,
+            rates=_RATES,
+            vector=_UNIT,
+        )
+
+    def _resident(self, v: Values, target: Target) -> int:
+        registers = max(_LOADER_REGISTERS, self.registers(v, target) + 48)
+        return resident_groups(target.device, self.group_size(v, target), registers, _local_bytes(v))
+
+
+def _local_bytes(v: Values) -> Any:
+    """The ring, the workers' patches, and a block for the signals."""
+    return v.stages * (v.tile_m + v.tile_n) * v.tile_k * 2 + v.tile_m // 16 * _PATCH_BYTES + 1024
