@@ -60,6 +60,9 @@ class Packed(Core):
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         wide = vector_registers(target) == 32
         kernels = [(6, 4), (12, 2), (6, 2)] if wide else [(6, 2), (4, 3)]
+        if problem.batch > 1:  # a lone product that is small enough for this to matter is over at once
+            kernels += [(8, 2), (4, 4)] if wide else [(4, 2)]
+            kernels.sort(key=lambda kernel: _edge_share(problem, kernel[0], kernel[1] * target.vector) // 0.1)
         # What 16 bytes of packed B hold decides how large a tile fills the same cache.
         density = target.scalar_bytes * target.precision.parts
         tiles = [(384, 256), (256, 256), (192, 192), (192, 128), (128, 128), (96, 128), (96, 96), (64, 96)]
@@ -70,3 +73,9 @@ class Packed(Core):
                     for item_m, item_vectors in kernels:
                         item = {"item_m": item_m, "item_vectors": item_vectors, "panels": panels}
                         yield item | {"tile_n": tile_n, "tile_k": tile_k, "fill": 1}
+
+
+def _edge_share(problem: Problem, rows: int, columns: int) -> float:
+    """Of the result, in micro-tiles that overhang it. Those are written element by element."""
+    m, n, _ = problem.extents
+    return 1 - (m - m % rows) * (n - n % columns) / (m * n)
