@@ -103,7 +103,8 @@ class Chooser:
         default_of: Callable[[Problem], Variant | None],
     ) -> Carried | None:
         family, target = self._catalog.family(problem, winner), self._catalog.target(problem.precision)
-        if tuned == problem or target.device.is_cpu or family.switch:  # the catalog judges optional ones
+        any_shape_serves = target.device.is_cpu and tuned.batch == problem.batch == 1
+        if tuned == problem or any_shape_serves or family.switch:  # the catalog judges optional ones
             return Carried(inf, winner)
         if not (there := self._estimate(family, winner, target, tuned)):
             return Carried(inf, winner) if self._need_the_same_tiles(tuned, problem) else None
@@ -127,9 +128,8 @@ class Chooser:
 
     def _need_the_same_tiles(self, tuned: Problem, problem: Problem) -> bool:
         """A winner with tiles for a shape that fills the device would lose on a shape that does not."""
-        pairs = list(zip(tuned.shape, problem.shape, strict=True))
-        near = all(max(pair) <= 2 * min(pair) for pair in pairs)
-        both_large = problem.definition.level == 3 and min(map(min, pairs)) >= _FILLS_THE_DEVICE
+        near = all(max(pair) <= 2 * min(pair) for pair in zip(tuned.sizes, problem.sizes, strict=True))
+        both_large = problem.definition.level == 3 and min(*tuned.shape, *problem.shape) >= _FILLS_THE_DEVICE
         return near or both_large or self._catalog.defaults(tuned)[:1] == self._catalog.defaults(problem)[:1]
 
 
@@ -138,5 +138,5 @@ def _tile(variant: Variant | None) -> list[tuple[str, int]]:
 
 
 def _distance(one: Problem, other: Problem) -> float:
-    sizes = ([min(size, _FILLS_THE_DEVICE) for size in problem.shape] for problem in (one, other))
+    sizes = ([min(size, _FILLS_THE_DEVICE) for size in problem.sizes] for problem in (one, other))
     return hypot(*(log2(a / b) for a, b in zip(*sizes, strict=True)))

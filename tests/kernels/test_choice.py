@@ -130,3 +130,11 @@ def test_results_from_before_the_thin_family_are_incomplete_only_where_it_should
 
 def test_a_cpu_gets_its_nearest_winner_whatever_the_shape():
     assert carried(ZEN_3, 1.0, "4096x8x4096").lead == math.inf
+
+
+@pytest.mark.parametrize("device", [H100, ZEN_3._replace(vector_bytes=64)], ids=lambda device: device.name)
+def test_the_winner_of_a_lone_product_says_nothing_about_a_long_stack_of_them(device):
+    catalog, lone = Catalog(device), Problem.parse("sgemm NN 32x32x32")
+    winner = catalog.default(lone)
+    assert not catalog.chooser.carry(lone, winner, 3, lone._replace(batch=1000))
+    assert catalog.chooser.carry(lone._replace(batch=900), winner, 9, lone._replace(batch=1000))
