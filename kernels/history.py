@@ -27,30 +27,30 @@ PARAMETER_CHANGES: list[Added | Renamed] = [
 
 # For a stamp of today, the earlier ones whose winners, trials and bans still hold.
 SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
-    "7c04c07c6282": ("748fdd7056d9",),  # split, gemm
-    "2d16f6cab592": ("d876591f155a",),  # split, trmm
-    "98acbca3c0cb": ("512bc7a824de",),  # split, syrk
-    "2daf8670bd34": ("5de40cbe0536",),  # split, syr2k
-    "251fcc0a03df": ("210cb9570145", "94c93bcac53d"),  # mma, gemm
-    "7b47552ae3ed": ("2addd53f043d", "94c93bcac53d"),  # mma, trmm
-    "d32ca0305e92": ("022d4087c395", "94c93bcac53d"),  # mma, syrk
-    "4d090908f14c": ("f3d8d26a2e32", "94c93bcac53d"),  # mma, syr2k
-    "132114b54b08": ("9ed4fa222e9d",),  # thin, gemm
-    "e138a7bdc08e": ("896541d55d7a", "94c93bcac53d", "9df040d25965"),  # tiled, gemm
-    "826c46e390f9": ("2ad4a5998412", "94c93bcac53d", "9df040d25965"),  # tiled, trmm
-    "c7d7cdfe99ec": ("e58494caf3b4", "94c93bcac53d", "9df040d25965"),  # tiled, syrk
-    "05b4d4c8d7bd": ("1730e8e43062", "94c93bcac53d", "9df040d25965"),  # tiled, syr2k
-    "578c01d4c9a3": ("1e9a5ff6f5a8", "654d98aeace9"),  # packed, gemm
-    "01f5c7042612": ("2864e05629ba", "654d98aeace9"),  # packed, trmm
-    "6fc46d5d5076": ("667aef46d005", "654d98aeace9"),  # packed, syrk
-    "9d5b46df93af": ("2466faa7dcc9", "654d98aeace9"),  # packed, syr2k
-    "9dc304129b4e": ("17fa53c914e5",),  # split, trsm
-    "b87827ca58e4": ("1a777110681a", "0c0c98129d9a"),  # mma, trsm
-    "e99aa2b74a8e": ("d4343bd4028b", "0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
-    "c0b3cec32917": ("a8f8f22c3684", "742198619732"),  # packed, trsm
-    "1691bcdd5650": ("99ce6f481108", "180115736203"),  # rows, gemv
-    "ef75678e01bc": ("c57d8bf7f742", "80a0e5208e0a"),  # columns, gemv
-    "d24c0ab2b062": ("6044763b2632", "2bb3e480210f"),  # bands, symv
+    "587abb5360de": ("748fdd7056d9",),  # split, gemm
+    "ccbbaf3ec2ff": ("d876591f155a",),  # split, trmm
+    "d339ec24ffe5": ("512bc7a824de",),  # split, syrk
+    "a209d19ddf19": ("5de40cbe0536",),  # split, syr2k
+    "f98cc3c52433": ("210cb9570145", "94c93bcac53d"),  # mma, gemm
+    "983ad58b9e8b": ("2addd53f043d", "94c93bcac53d"),  # mma, trmm
+    "0be5a22dc0ab": ("022d4087c395", "94c93bcac53d"),  # mma, syrk
+    "2ba538c40504": ("f3d8d26a2e32", "94c93bcac53d"),  # mma, syr2k
+    "5a5c8dbe0915": ("9ed4fa222e9d",),  # thin, gemm
+    "b4d720b66471": ("896541d55d7a", "94c93bcac53d", "9df040d25965"),  # tiled, gemm
+    "070ef8856cbf": ("2ad4a5998412", "94c93bcac53d", "9df040d25965"),  # tiled, trmm
+    "7821f304aaed": ("e58494caf3b4", "94c93bcac53d", "9df040d25965"),  # tiled, syrk
+    "010b8c9ca3f8": ("1730e8e43062", "94c93bcac53d", "9df040d25965"),  # tiled, syr2k
+    "822c11b09d90": ("1e9a5ff6f5a8", "654d98aeace9"),  # packed, gemm
+    "9290c1560679": ("2864e05629ba", "654d98aeace9"),  # packed, trmm
+    "6b1f98bea124": ("667aef46d005", "654d98aeace9"),  # packed, syrk
+    "007e2ddf891a": ("2466faa7dcc9", "654d98aeace9"),  # packed, syr2k
+    "4d5ea7515588": ("17fa53c914e5",),  # split, trsm
+    "4628aa8e0e70": ("1a777110681a", "0c0c98129d9a"),  # mma, trsm
+    "eb4b28170cc9": ("d4343bd4028b", "0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
+    "7796e9074f3c": ("a8f8f22c3684", "742198619732"),  # packed, trsm
+    "ae505dbd194d": ("99ce6f481108", "180115736203"),  # rows, gemv
+    "9b83dce28e45": ("c57d8bf7f742", "80a0e5208e0a"),  # columns, gemv
+    "175c2cd914df": ("6044763b2632", "2bb3e480210f"),  # bands, symv
 }
 
 

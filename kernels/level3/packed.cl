@@ -172,7 +172,7 @@ INLINE bool micro_kernel(__local const scalar *from_a, __local const vec *from_b
     UNROLLED for (int i = 0; i < ITEM_M; i++) {
       UNROLLED for (int v = 0; v < ITEM_VECTORS; v++) total += sums[i][v];
     }
-    if (any(total != total)) return false;
+    if (has_nan(total)) return false;
   }
   if (all_wanted(out, row0, ITEM_M, column0, ITEM_N)) {
     UNROLLED for (int i = 0; i < ITEM_M; i++) {

@@ -202,6 +202,17 @@ INLINE vec vec_load(__global const scalar *from) { return *(__global const store
 INLINE void vec_store(__global scalar *to, vec v) { *(__global stored_vec *)to = v; }
 #endif
 
+// On any(v != v), the compiler of PoCL 3.0 never finishes.
+INLINE bool has_nan(vec v) {
+  const union {
+    vec whole;
+    real at[WIDTH];
+  } reals = {v};
+  bool found = false;
+  UNROLLED for (int e = 0; e < WIDTH; e++) found |= reals.at[e] != reals.at[e];
+  return found;
+}
+
 // The first `count` elements of a strided vector, then zeros.
 INLINE vec vec_gather(__global const operand *from, long step, int count) {
   Elements gathered;
