@@ -1,5 +1,6 @@
 """TRMV and TRSV. They have no variants of their own, and are made of the defaults of their relatives."""
 
+import contextlib
 from collections.abc import Iterator
 
 from tuitune.kernels.catalog import Catalog
@@ -15,7 +16,8 @@ def launch_lists(catalog: Catalog, call: Call) -> Iterator[list[Launch]]:
     device, launches = catalog.device, {"trmv": _trmv, "trsv": _trsv}[call.routine]
     yield launches(catalog, call)
     for limit in () if device.is_cpu else reversed(powers(32, max(1, device.max_work_group - 1))):
-        yield launches(Catalog(device._replace(max_work_group=limit)), call)
+        with contextlib.suppress(ValueError):  # there is no kernel for so few items
+            yield launches(Catalog(device._replace(max_work_group=limit)), call)
 
 
 def _trmv(catalog: Catalog, call: Call) -> list[Launch]:
@@ -29,7 +31,9 @@ def _trsv(catalog: Catalog, call: Call) -> list[Launch]:
     """TRSM's recursion and leaves, with GEMV for its products."""
     target, order = catalog.target(call.precision), call.a.rows
     trsm = Problem("trsm", call.precision, "LLN", (order, 1))
-    portable = catalog.defaults(trsm)[-1]
+    if not (defaults := catalog.defaults(trsm)):
+        raise ValueError(f"{catalog.device.name} has no kernel for {call.problem}")
+    portable = defaults[-1]
     solver = catalog.family(trsm, portable)
     assert isinstance(solver, Solver)
     # One variant for blocks of all sizes, since each would have to be built.

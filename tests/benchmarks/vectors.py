@@ -64,8 +64,7 @@ def bound(one, problem, a, x, y):
     inputs, dtype = (a.ravel(), x)[: problem.definition.inputs], dtype_of(PRECISIONS[problem.precision])
     if problem.definition.updates:
         return one.vector_call(problem, *inputs, y), y[: len(a)]
-    # CLBlast wants room for a complex number, even for a norm.
-    total = one.put(np.zeros(2, np.finfo(dtype).dtype if problem.routine == "nrm2" else dtype))[0, ...]
+    total = one.put(np.zeros((), np.finfo(dtype).dtype if problem.routine == "nrm2" else dtype))
     return one.vector_call(problem, *inputs, total), total
 
 

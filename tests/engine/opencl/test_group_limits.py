@@ -5,6 +5,7 @@ PoCL stands in. It really refuses groups over POCL_MAX_WORK_GROUP_SIZE, while th
 
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 
@@ -33,6 +34,13 @@ a = np.random.default_rng(0).random((9000, 8), np.float32)
 assert np.allclose(blas.gemv(a, a[:, 0], trans="T"), a[:, 0] @ a, rtol=1e-4)
 y = a[0].copy()
 assert (blas.gemv(a[:8], a[1], y, alpha=0, beta=2) == 2 * a[0]).all()
+"""
+UNTUNED = """
+from tuitune import blas
+
+t, x = np.eye(300, dtype=np.float32) + np.eye(300, k=-200, dtype=np.float32), np.ones(9000, np.float32)
+assert (blas.trsv(t, blas.trmv(t, x[:300])) == 1).all()
+assert blas.dot(blas.scal(x, alpha=2), x) == 36000
 """
 TRIALS = """
 import pathlib, sys
@@ -64,20 +72,25 @@ def test_a_call_gets_a_variant_that_fits_and_says_why(pocl, monkeypatch):
     assert "allows kernel gemv work-groups of 32 items" in run(CALLS, 32).stderr
 
 
+@pytest.mark.slow
+def test_the_routines_without_variants_fit_too(pocl, monkeypatch):
+    monkeypatch.setenv("TUITUNE_DEVICE", pocl.id)
+    run(UNTUNED, 96)
+
+
 def test_the_means_of_checking_fit_and_a_trial_names_the_limit(pocl, tmp_path):
     assert run(TRIALS, 16, tmp_path).stdout.startswith(
         "launch the driver allows kernel gemv work-groups of 16 items"
     )
 
 
-@pytest.mark.parametrize("precision", "sdcz")
 @pytest.mark.parametrize("routine", ROUTINES.values(), ids=list(ROUTINES))
-def test_every_routine_has_a_stand_in_for_groups_of_64(routine, precision):
+def test_every_routine_has_a_stand_in_for_groups_of_64(routine):
     def fits(problem, variant):
         launches = Catalog(GPU).one_launch_per_program(problem, variant)
         return all((narrowed(launch, 64) or launch).group_size <= 64 for launch in launches)
 
-    for form in routine.forms[:2]:
+    for precision, form in product(routine.precisions, routine.forms[:2]):
         problem = Problem(routine.name, precision, form, routine.shape_from((2048,)))
         assert any(fits(problem, variant) for variant in in_smaller_groups(GPU, problem))
 

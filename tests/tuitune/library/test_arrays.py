@@ -96,6 +96,14 @@ def test_out_and_booleans_for_trans_work_as_in_numpy_and_scipy(queue, on_device)
         assert "out" in inspect.signature(getattr(blas, name)).parameters, name
 
 
+@pytest.mark.parametrize(("lower", "trans"), [*product((True, False), repeat=2)])
+def test_an_inf_in_x_reaches_only_the_results_of_trmv_that_depend_on_it(lower, trans):
+    x = np.ones(70, np.float32)
+    x[33] = np.inf
+    found = blas.trmv(np.ones((70, 70), np.float32), x, lower=lower, trans=trans)
+    assert (found == (np.cumsum(x) if lower != trans else np.cumsum(x[::-1])[::-1])).all()
+
+
 def test_a_hermitian_routine_on_real_operands_is_the_symmetric_one():
     a, b = matrices((5, 5), (5, 5))
     assert (blas.hemm(a, b) == blas.symm(a, b)).all() and (blas.hemv(a, b[0]) == blas.symv(a, b[0])).all()
