@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 from rich.text import Text
 
 from tuitune.display import formatting
+from tuitune.display.against_host import host_rows
 from tuitune.display.drawing import Row
-from tuitune.display.standing import host_rows
 from tuitune.engine.errors import printable
 from tuitune.engine.libraries.registry import LIBRARIES, by_row, describe, library
 from tuitune.engine.planning.plan import Request
