@@ -129,7 +129,7 @@ def remarks(reading: Reading) -> list[Row]:
         rows.append(("Throttled", Text(f"by {' and '.join(reading.throttled_by)}", _severity(reading))))
     if reading.processes:
         is_only_run = sum(one.is_tuitune for one in reading.processes) == 1
-        rows.append(("Used by", Text(", ").join(_user(one, is_only_run) for one in reading.processes[:16])))
+        rows.append(("Used by", Text(", ").join(_user(one, is_only_run) for one in reading.processes)))
     return rows
 
 

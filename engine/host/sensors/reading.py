@@ -1,19 +1,24 @@
 """What sensors report. It may come from another release, so it only ever gains fields with defaults."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from tuitune.engine.codec import Then
 from tuitune.engine.host.devices import Listing
 
 # What may hold a clock down.
 HEAT, POWER_LIMIT, POWER_SUPPLY, HARDWARE = "heat", "the power limit", "the power supply", "the hardware"
 CLOCK_SETTING = "a clock setting"
 
+# Another host's readings are drawn every second, however much it sends.
+_Words = Annotated[str, Then(lambda text: text[:300])]
+_FEW = Then(lambda items: items[:16])
+
 
 class Process(NamedTuple):
     """One that uses the device."""
 
     pid: int
-    name: str = ""  # empty if it is out of sight, as from inside a container
+    name: _Words = ""  # empty if it is out of sight, as from inside a container
     memory: int | None = None  # bytes on the device
     load: float | None = None  # on a CPU, in percent of one core
     session: int = 0  # an engine shares it with its workers
@@ -37,9 +42,9 @@ class Reading(NamedTuple):
     memory: float | None = None  # bytes in use
     memory_limit: float | None = None
     load: float | None = None  # percent of the time
-    throttled_by: tuple[str, ...] = ()
-    processes: tuple[Process, ...] = ()
-    trouble: str = ""  # why there are no figures, though there are sensors
+    throttled_by: Annotated[tuple[_Words, ...], _FEW] = ()
+    processes: Annotated[tuple[Process, ...], _FEW] = ()
+    trouble: _Words = ""  # why there are no figures, though there are sensors
 
     @property
     def is_empty(self) -> bool:

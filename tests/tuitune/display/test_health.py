@@ -1,4 +1,5 @@
 from tuitune.display import health
+from tuitune.engine import codec
 from tuitune.engine.host.sensors.reading import HEAT, Process, Reading
 
 CARD = Reading("0:0", 0, 84, 89, 1200, 1980, 612.5, 700, 2**30, 2**33, 97)
@@ -45,3 +46,10 @@ def test_any_number_from_another_host_can_be_drawn():
         Reading("", at, value, value, value, value, load=value) for at, value in enumerate([-1, 1e308, 0] * 6)
     ]
     assert shown(*odd)[0].startswith("Temperature  0 C")
+
+
+def test_and_any_amount_of_text():
+    wordy = Reading(
+        throttled_by=("x" * 999,) * 99, processes=(Process(1, "y" * 999),) * 99, trouble="z" * 9999
+    )
+    assert len(shown(codec.from_plain(Reading, codec.to_plain(wordy)), width=200)) < 100
