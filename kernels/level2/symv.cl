@@ -125,7 +125,7 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
 
   // The zeros that stand for the other triangle turn an Inf in x into NaN. Masking x too would cost a GPU a
   // fifth of its speed, so after a NaN an item makes its sums again, from only the terms that they have.
-  if (!any(all_sums.whole != all_sums.whole)) return;
+  if (!has_nan(all_sums.whole)) return;
   _Pragma("unroll 1") for (int i = band0 + item; i < band_end; i += GROUP) {
     const int end = ROW_SUMS ? min(column0 + STRIP, lower ? i : n) : 0;
     scalar total = plain_dot(first + i * p.a.ld, 1, conjugated, x, p.x.ld, max(column0, lower ? 0 : i + 1), end);
