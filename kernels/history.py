@@ -50,7 +50,7 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "7796e9074f3c": ("a8f8f22c3684", "742198619732"),  # packed, trsm
     "ae505dbd194d": ("99ce6f481108", "180115736203"),  # rows, gemv
     "9b83dce28e45": ("c57d8bf7f742", "80a0e5208e0a"),  # columns, gemv
-    "175c2cd914df": ("6044763b2632", "2bb3e480210f"),  # bands, symv
+    "359453bc901e": ("6044763b2632", "2bb3e480210f"),  # bands, symv
 }
 
 
