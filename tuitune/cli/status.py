@@ -162,7 +162,7 @@ def _plan_lines(watch: Watch, state: str, width: int) -> list[Text]:
     name = f"{watch.host}: " * bool(watch.host) + (device.name if device else "unknown device")
     lines = _heading(name, state, database.progress(), database.path)
     if device:
-        cells = Standings(device).cells(database.cases.values())
+        cells = Standings(device, is_local=not watch.host).cells(database.cases.values())
         lines += grid_lines(cells, width) + [line for text in legends(cells) for line in wrapped(text, width)]
     return lines
 

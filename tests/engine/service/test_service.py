@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from tests.engine.planted import gemv, is_gone, variant, wait_for
+from tests.engine.service.test_queue import TELL, told
 from tests.engine.soaking import soak
 from tests.engine.store.test_logfile import mutated
 from tuitune.engine import framing
@@ -22,6 +23,7 @@ from tuitune.engine.host import children
 from tuitune.engine.host.sockets import socket_path
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.hook import Hook
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.starting import begin
 from tuitune.engine.store.appender import Appender
@@ -206,12 +208,14 @@ def test_a_write_that_fails_half_way_pauses_the_run_with_the_reason_and_tears_no
     runs.plant("fast", "waits", "fast")
     runs.start()
     runs.until_checking(1)
+    runs.watch.send(Command("hook", hook=Hook.wanted(TELL)))
     engine, unlimited = runs.engine, resource.RLIM_INFINITY
     engine.rlimit(resource.RLIMIT_FSIZE, (runs.path.stat().st_size + 20, unlimited))
     runs.switch("go")
     runs.until(lambda: runs.watch.state == "paused")
     assert "File too large" in runs.watch.live.reason
-    assert not engine.children()
+    assert told(runs) == [f"paused {runs.watch.database.run_progress().percent:g} {runs.watch.live.reason}"]
+    wait_for(lambda: all(map(is_gone, engine.children())))
     assert Database.read(runs.path).length == runs.path.stat().st_size
 
     engine.rlimit(resource.RLIMIT_FSIZE, (unlimited, unlimited))

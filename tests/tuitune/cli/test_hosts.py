@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.engine.libraries.clblast.conftest import some_build  # noqa: F401
 from tests.engine.made_up import GPU, OTHER_GPU, case, tuned, write
 from tests.engine.planted import wait_for
 from tests.engine.planted_fixtures import pocl, runs  # noqa: F401
@@ -16,10 +17,13 @@ from tests.engine.remote.fixtures import boxes, ssh_boxes, sshd, tuitune_there  
 from tests.tuitune.cli.test_scripting import TUITUNE
 from tests.tuitune.cli.test_tune import running
 from tuitune.cli import main
+from tuitune.engine.libraries.blas.scope import BlasScope
+from tuitune.engine.libraries.clblast.overrides import STOCK
+from tuitune.engine.planning.plan import Selection
 from tuitune.engine.service.hook import OUTPUT_SUFFIX
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import databases_in
-from tuitune.engine.store.records import Trial
+from tuitune.engine.store.records import Planned, Stamp, Trial, Winner
 
 # ruff: noqa: F811 (a fixture is imported under the name that tests ask for)
 
@@ -38,6 +42,15 @@ def test_status_lists_the_hosts_that_answer_and_names_those_that_do_not(boxes, d
 
     assert main(["status", "--json"]) == 0, "without --host, a command keeps to this machine"
     assert len(json.loads(capsys.readouterr().out)["databases"]) == 1
+
+
+def test_a_hosts_winners_are_not_stale_for_another_clblast_here(boxes, some_build, capsys):
+    box, [xgemv, *_] = boxes.add("box"), Selection(BlasScope(("gemv",), ("s",)), "clblast").request(GPU).cases
+    stamp = Stamp(GPU.driver, "another build")
+    write(box.folder, Planned(xgemv, 1, stamp), Winner(1.0, xgemv, STOCK, 1.0, 1.0, stamp, 1))
+    for place, standing in ((f"--db={box.folder}", "stale 1/1"), ("--host=box", "done 1/1")):
+        assert main(["status", place]) == 0
+        assert standing in capsys.readouterr().out
 
 
 def test_a_host_that_does_not_answer_holds_up_no_others_pause(boxes, runs, db):
