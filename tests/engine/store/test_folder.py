@@ -2,15 +2,17 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
 from tests.engine.made_up import GPU, case, tuned, write
 from tests.kernels.device_names import MODELS
-from tuitune.cli import devices, explain, importing, main, tune
+from tuitune.cli import explain, importing, main
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.devices import Inventory, Listing
 from tuitune.engine.libraries.lookup import Lookup
+from tuitune.engine.service import questions
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path, near_match
 from tuitune.kernels.model.problem import Problem
@@ -63,9 +65,9 @@ def test_a_near_match_is_not_used_and_each_command_says_so(db, other, difference
     path = write(db, *tuned(GEMV, device=OLD), device=OLD).path
     assert near_match(db, GPU) is None
     monkeypatch.setenv("COLUMNS", "110")
-    monkeypatch.setattr(tune, "begin", refuse)
-    monkeypatch.setattr(tune.signal, "signal", lambda *_: None)
-    for module in (devices, explain, tune):
+    monkeypatch.setattr(questions, "begin", refuse)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    for module in (explain, questions):
         monkeypatch.setattr(module, "discover", lambda: Inventory((Listing("0:0", other, {}),)))
     for words in (["explain", "sgemv", "--size", "64"], ["tune", "--gemv"], ["devices"]):
         main(words)
