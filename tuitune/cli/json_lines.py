@@ -5,7 +5,7 @@ import json
 from tuitune.cli.exits import Exit
 from tuitune.cli.reporter import Reporter, progress_of
 from tuitune.display import formatting
-from tuitune.display.standing import host_facts
+from tuitune.display.against_host import host_facts
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.libraries.registry import describe
 from tuitune.engine.parameters import parameters_of
