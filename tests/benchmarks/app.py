@@ -1,11 +1,11 @@
 """How quick and how quiet the app is, measured from the far side of a real terminal.
 
-python tests/benchmarks/app.py [--seconds S] [--device D]
+python tests/benchmarks/app.py [--seconds S] [--device D] [--beside CHECKOUT] [start] [run] [overview]
 """
 
 import argparse
-import contextlib
 import itertools
+import os
 import random
 import statistics
 import sys
@@ -17,42 +17,42 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
+from tests.engine.remote.fixtures import Boxes, StandIn
+from tests.tuitune.ui.pretend import command_there
 from tests.tuitune.ui.samples import H100, Sample
 from tests.tuitune.ui.terminal import Terminal
-from tuitune.engine.errors import TuituneError
 from tuitune.engine.planning.plan import Selection
-from tuitune.engine.service.client import Watch
-from tuitune.engine.service.protocol import Command
-from tuitune.engine.store.folder import databases_in
+from tuitune.engine.service.control import Control
 from tuitune.engine.store.records import Mark, Trial, Winner
 
+ROOT = Path(__file__).resolve().parents[2]
 # The costliest terminal to draw on.
 TERMINAL = {"size": (200, 50), "COLORTERM": "truecolor"}
-REPEATS = 5
+REPEATS = 11
 TRIALS = 100_000
-# Keys, each with words that only its answer contains.
-KEYS = {
-    "4": "Latest of this cause",
-    "5": "Trials",
-    "1": "Largest buffer",
-    "3": "Routines",
-    "?": "esc closes",
-    "q": "Routines",
-}
+HOSTS, CARDS = 4, 4
+# Keys, each with words that only its answer contains. The last leads back to the screen that is measured.
+KEYS = {"4": "Latest of this cause", "5": "Trials", "1": "Largest buffer", "7": "across", "?": "esc closes"}
+RUN_KEYS = KEYS | {"q": "across", "3": "Routines"}
+OVERVIEW_KEYS = KEYS | {"q": "across", "6": "Latest on all hosts"}
 
 
-def seconds_until(pattern, *words):
+def seconds_until(pattern, words, checkout):
     """By the clock, and of processor time: the second says more on a busy machine."""
     start = time.perf_counter()
-    with Terminal(*words, **TERMINAL) as terminal:
+    with Terminal(*words, **TERMINAL, PYTHONPATH=str(checkout)) as terminal:
         terminal.sees(pattern)
-        return time.perf_counter() - start, sum(psutil.Process(terminal.process.pid).cpu_times()[:2])
+        thread = min(psutil.Process(terminal.process.pid).threads())
+        return time.perf_counter() - start, thread.user_time + thread.system_time
 
 
-def report_start(name, target, pattern, *words):
-    clock, processor = zip(*(seconds_until(pattern, *words) for _ in range(REPEATS)), strict=True)
-    report(name, clock, "s", target)
-    report("  in processor time", processor, "s", target)
+def report_start(name, target, pattern, words, checkouts):
+    """The checkouts take turns, after a first start that fills the cache of bytecode."""
+    rounds = [[seconds_until(pattern, words, one) for one in checkouts] for _ in range(REPEATS + 1)][1:]
+    for index, times in enumerate(zip(*rounds, strict=True)):
+        clock, processor = zip(*times, strict=True)
+        report(f"  beside it, {checkouts[index]}" if index else name, clock, "s", target)
+        report("    in processor time", processor, "s", target)
 
 
 def bytes_per_second(terminal, seconds):
@@ -62,8 +62,8 @@ def bytes_per_second(terminal, seconds):
     return (len(terminal.received) - before) / seconds
 
 
-def key_times(terminal):
-    for key, answer in itertools.islice(itertools.cycle(KEYS.items()), len(KEYS) * 10):
+def key_times(terminal, keys):
+    for key, answer in itertools.islice(itertools.cycle(keys.items()), len(keys) * 10):
         bytes_per_second(terminal, 0.3)
         start = time.perf_counter()
         terminal.press(key)
@@ -71,33 +71,55 @@ def key_times(terminal):
         yield time.perf_counter() - start
 
 
-def during_a_run(folder, options):
-    words = [
-        "--db",
-        folder,
-        "--float",
-        "--size",
-        "128",
-        *(["--device", options.device] * bool(options.device)),
-    ]
-    with Terminal(*words, **TERMINAL) as terminal:
+def report_traffic(name, terminal, keys, pause, seconds):
+    """`pause` is the key that pauses all that is running."""
+    tuning = bytes_per_second(terminal, seconds)
+    times = list(key_times(terminal, keys))
+    report(f"a key, {name}", [1000 * one for one in times], "ms", "under 100")
+    print(f"    {sum(one < 0.1 for one in times)} of {len(times)} were under 100 ms")
+    report(f"output, {name}", [tuning / 1000], "kB/s", "under 5")
+    terminal.press("7")
+    bytes_per_second(terminal, 2)
+    report("  on the Health screen", [bytes_per_second(terminal, seconds) / 1000], "kB/s", "under 5")
+    terminal.press(list(keys)[-1] + pause)
+    terminal.sees("p to resume")
+    bytes_per_second(terminal, 5)  # the pause's own news
+    report("  while paused", [bytes_per_second(terminal, 10)], "B/s", "0")
+
+
+def starts(folder, options):
+    checkouts = [ROOT, *[options.beside] * bool(options.beside)]
+    report_start("first screen", "under 1", "Looking for OpenCL", ["--db", folder / "none"], checkouts)
+    words = ["inspect", large_database(folder / "large")]
+    report_start(f"opening {TRIALS:,} trials", "under 2", f"{TRIALS:,} trials", words, checkouts)
+
+
+def one_run(folder, options):
+    device = ["--device", options.device] * bool(options.device)
+    with Terminal("--db", folder, "--float", "--size", "128", *device, **TERMINAL) as terminal:
         try:
             terminal.sees("Largest buffer")
             terminal.press("\r\r")
             terminal.sees("about .* left")
-            tuning = bytes_per_second(terminal, options.seconds)
-            keys = list(key_times(terminal))
-            terminal.press("p")
-            terminal.sees("p to resume")
-            bytes_per_second(terminal, 2)  # the pause's own news
-            return keys, tuning, bytes_per_second(terminal, 10)
+            report_traffic("during a run", terminal, RUN_KEYS, "p", options.seconds)
         finally:
-            for path in databases_in(folder):
-                with Watch(path) as watch, contextlib.suppress(TuituneError):
-                    watch.send(Command("stop"))
-                    watch.update()
-                    while watch.state != "idle":
-                        watch.update(wait=0.1)
+            list(Control("stop").answer(folder))
+
+
+def many_runs(folder, options):
+    """Their trials and sensors are made up, since real ones would take all of this machine's cores."""
+    with (boxes := Boxes(folder, StandIn)).stack:
+        for number in range(HOSTS):
+            boxes.add(f"box{number}", command_there(CARDS))
+        with Terminal("--host", "all", "--device", "all", "--float", **TERMINAL) as terminal:
+            terminal.sees("Largest buffer")
+            bytes_per_second(terminal, 10)  # until all hosts have answered
+            terminal.press("\r\r")
+            terminal.sees("Latest on all hosts")
+            bytes_per_second(terminal, 10)  # until all runs have begun
+            terminal.press("16")
+            terminal.sees(f"Overview: {HOSTS * CARDS} running")
+            report_traffic(f"with {HOSTS * CARDS} runs", terminal, OVERVIEW_KEYS, "P", options.seconds)
 
 
 def large_database(folder):
@@ -123,24 +145,26 @@ def large_database(folder):
 def report(name, values, unit, target):
     values = sorted(values)
     spread = f" (median of {len(values)}; worst {values[-1]:.3g})" if len(values) > 1 else ""
-    print(f"{name:28}{statistics.median(values):6.3g} {unit}{spread}; target {target}")
+    print(f"{name:32}{statistics.median(values):6.3g} {unit}{spread}; target {target}")
 
 
 def main():
+    parts = {"start": starts, "run": one_run, "overview": many_runs}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30, help="of tuning to count the bytes of")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)} (default: all)")
+    parser.add_argument("--seconds", type=float, default=20, help="of tuning to count the bytes of")
     parser.add_argument("--device", help="as for tuitune")
+    parser.add_argument(
+        "--beside", type=Path, help="a checkout of another version, whose starts are timed too"
+    )
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        report_start("first screen", "under 1", "Looking for OpenCL", "--db", folder / "none")
-        path = large_database(folder / "large")
-        report_start(f"opening {TRIALS:,} trials", "under 2", f"{TRIALS:,} trials", "inspect", path)
-        keys, tuning, paused = during_a_run(folder / "run", options)
-        report("a key during a run", [1000 * seconds for seconds in keys], "ms", "under 100")
-        print(f"  {sum(seconds < 0.1 for seconds in keys)} of {len(keys)} were under 100 ms")
-        report("output while tuning", [tuning / 1000], "kB/s", "under 5")
-        report("output while paused", [paused], "B/s", "0")
+    with tempfile.TemporaryDirectory() as bytecode:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", bytecode)
+        for name in options.parts or parts:
+            with tempfile.TemporaryDirectory() as scratch:
+                os.environ["XDG_CONFIG_HOME"] = scratch
+                parts[name](Path(scratch), options)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from tuitune.display.drawing import Row, labelled, wrapped
 from tuitune.display.logbook import Entry
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.tunable import Tunable
+from tuitune.engine.parameters import readable
 from tuitune.ui.log_lines import kind_text
 from tuitune.ui.tracker import Tracker
 
@@ -76,7 +77,7 @@ class Evidence:
         rows: list[Row] = [("Cause", Text.assemble(kind_text(entry.kind), ": ", (entry.cause, "bold")))]
         rows.append(("Case", Text.assemble(entry.case, when)) if entry.case else ("When", when[0].strip()))
         if entry.variant:
-            rows.append(("Variant", entry.variant))
+            rows.append(("Variant", readable(entry.variant)))
         if entry.variant and self.source_has_changed:
             rows.append(("Source", Text("has changed since, so its lines may not match", "yellow")))
         return rows

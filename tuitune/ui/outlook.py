@@ -26,7 +26,7 @@ def prospect_of(selection: Selection, device: Device) -> Prospect:
     scope = selection.scope
     try:
         return Prospect(
-            selection.request(device), "", scope.facts(device), scope.notes(device), scope.enclosure
+            selection.request(device), "", scope.facts(device), selection.notes(device), scope.enclosure
         )
     except TuituneError as error:
         return Prospect(error=str(error))

@@ -13,6 +13,7 @@ import threading
 import time
 from pathlib import Path
 
+from tests.engine.remote.fixtures import tuitune_there
 from tests.tuitune.ui.samples import H100
 from tuitune import cli
 from tuitune.engine import version
@@ -126,6 +127,11 @@ class Engine:
             self._writer.write(*queueing.withdrawals(self._writer.database, command.ticket))
         elif command.action in ("pause", "resume", "stop"):
             self._wanted = command.action
+
+
+def command_there(count):
+    """For a host with that many cards."""
+    return tuitune_there().removesuffix("tuitune") + f"{__spec__.name} {count}"
 
 
 def install(listings, put=setattr):

@@ -23,7 +23,7 @@ class Terminal:
         inherited = children.environment().items()
         environment = {k: v for k, v in inherited if k not in ("NO_COLOR", "COLORTERM", "COLUMNS", "LINES")}
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "tuitune", *map(os.fspath, words)],
+            [sys.executable, "-P", "-m", "tuitune", *map(os.fspath, words)],
             env=environment | {"TERM": "xterm-256color", "LC_ALL": "C.UTF-8"} | variables,
             stdin=theirs,
             stdout=theirs,

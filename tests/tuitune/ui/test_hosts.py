@@ -2,21 +2,20 @@
 
 import pytest
 
-from tests.engine.remote.fixtures import boxes, ssh_boxes, sshd, tuitune_there  # noqa: F401
+from tests.engine.remote.fixtures import boxes, ssh_boxes, sshd  # noqa: F401
 from tests.tuitune.ui.driving import opened
+from tests.tuitune.ui.pretend import command_there
 from tests.tuitune.ui.test_runs import trials_in
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import databases_in
 
-
-def pretend_box(cards):
-    return tuitune_there().removesuffix("tuitune") + f"tests.tuitune.ui.pretend {cards}"
+# ruff: noqa: F811 (a fixture is imported under the name that tests ask for)
 
 
-async def test_a_slow_host_and_one_without_tuitune_hold_up_no_other(boxes, tmp_path):  # noqa: F811
+async def test_a_slow_host_and_one_without_tuitune_hold_up_no_other(boxes, tmp_path):
     gate = tmp_path / "gate"
-    boxes.add("quick", pretend_box(1))
-    boxes.add("slow", f"until test -e {gate}; do sleep 0.1; done; {pretend_box(1)}")
+    boxes.add("quick", command_there(1))
+    boxes.add("slow", f"until test -e {gate}; do sleep 0.1; done; {command_there(1)}")
     boxes.add("bare", "no-such-tuitune")
     async with opened("--host all --gemm --float --size 512 --variants 2000") as user:
         await user.press("enter", "enter")
@@ -31,7 +30,7 @@ async def test_a_slow_host_and_one_without_tuitune_hold_up_no_other(boxes, tmp_p
 
 
 @pytest.mark.slow
-async def test_two_hosts_are_started_watched_paused_and_inspected_across_a_cut_link(ssh_boxes):  # noqa: F811
+async def test_two_hosts_are_started_watched_paused_and_inspected_across_a_cut_link(ssh_boxes):
     north, south = ssh_boxes.add("north"), ssh_boxes.add("south")
     async with opened("--host north --host south --gemv --float --form N --size 64 --variants 5") as user:
         await user.press("enter", "enter")

@@ -8,6 +8,7 @@ from tuitune.display import formatting
 from tuitune.display.grid import Standings, marked
 from tuitune.display.results import best_rate, default_rate, gain_of, gain_text, unit_of
 from tuitune.engine.libraries.registry import describe
+from tuitune.engine.parameters import readable
 from tuitune.engine.store.database import CaseState
 from tuitune.ui.table import Column, Table
 
@@ -43,7 +44,7 @@ class CaseTable(Table[CaseState]):
 
 
 def variant_text(variant: str) -> Text:
-    family, _, parameters = variant.partition(" ")
+    family, _, parameters = readable(variant).partition(" ")
     return Text.assemble((family, "magenta"), " ", parameters)
 
 

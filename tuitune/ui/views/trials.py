@@ -11,6 +11,7 @@ from tuitune.display.grid import Standings
 from tuitune.display.results import rate_of, unit_of
 from tuitune.display.variants import spread_text, spread_words
 from tuitune.engine.libraries.registry import describe
+from tuitune.engine.parameters import readable
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Trial
 from tuitune.ui.log_lines import kind_text
@@ -110,10 +111,12 @@ class TrialTable(Table[Trial]):
         """A line has room only for what differs from the default."""
         usual, words = self._usual, trial.variant.split(" ")
         if everything:
-            return Text(" ").join(Text(word, "" if word in usual else "bold cyan") for word in words)
+            return Text(" ").join(
+                Text(readable(word), "" if word in usual else "bold cyan") for word in words
+            )
         if trial.variant == self._default:
             return Text.assemble(("the default", "yellow"), (f": {trial.variant}" * (len(words) == 1), "dim"))
-        return Text(" ".join(word for word in words if word not in usual or words[0] not in usual))
+        return Text(readable(" ".join(word for word in words if word not in usual or words[0] not in usual)))
 
 
 def _usual_words(default: str | None, trials: Sequence[Trial]) -> set[str]:
