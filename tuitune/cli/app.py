@@ -7,16 +7,18 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tuitune import __version__
 from tuitune.cli import orders
 from tuitune.cli.exits import Exit
 from tuitune.cli.hosts import hosts_of, other_hosts
 from tuitune.cli.selection import selection_of
-from tuitune.display.drawing import terminal_has_unicode
 from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.store.folder import ensure_writable
-from tuitune.ui.model import Model, Wishes
+
+if TYPE_CHECKING:  # the screens are imported once the collector is off, which is sooner
+    from tuitune.ui.model import Model, Wishes
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -34,6 +36,7 @@ def run(arguments: Namespace) -> int:
             instead = "status" if model.wishes.inspecting else "tune"
             raise TuituneError(f"the app needs a terminal; use `ssh -t`, or `tuitune {instead}` without one")
         sys.setswitchinterval(0.001)  # the thread that writes a frame should not wait while the next is drawn
+        from tuitune.display.drawing import terminal_has_unicode
         from tuitune.ui.app import TuituneApp
 
         app = TuituneApp(model, unicode=terminal_has_unicode())
@@ -46,8 +49,10 @@ def run(arguments: Namespace) -> int:
 
 
 @contextlib.contextmanager
-def model_for(arguments: Namespace) -> Iterator[Model]:
+def model_for(arguments: Namespace) -> Iterator["Model"]:
     """Refuses what is wrong with the arguments before the terminal is taken."""
+    from tuitune.ui.model import Model
+
     wishes = _wishes(arguments)
     with contextlib.ExitStack() as stack:
         hosts = stack.enter_context(hosts_of(arguments))
@@ -58,7 +63,9 @@ def model_for(arguments: Namespace) -> Iterator[Model]:
         yield stack.enter_context(contextlib.closing(Model(wishes, hosts, others)))
 
 
-def _wishes(arguments: Namespace) -> Wishes:
+def _wishes(arguments: Namespace) -> "Wishes":
+    from tuitune.ui.model import Wishes
+
     if arguments.command != "inspect":
         return Wishes(
             selection_of(arguments), arguments.device, queue=arguments.queue, on_end=arguments.on_end

@@ -3,17 +3,20 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.planning.plan import Selection
 from tuitune.engine.service.host import Host
 from tuitune.engine.sharing.clblas_kdb import is_kdb, read_kdb
 from tuitune.engine.store import logfile
-from tuitune.ui.draft import Draft
 from tuitune.ui.machine import Machine
 from tuitune.ui.tracker import Card, Tracker
+
+if TYPE_CHECKING:
+    from tuitune.ui.draft import Draft
 
 _READING_SLICE = 0.02
 
@@ -32,7 +35,7 @@ class Wishes(NamedTuple):
 class Model:
     def __init__(self, wishes: Wishes, hosts: Sequence[Host], others: Sequence[Host] = ()) -> None:
         """The plan is for `hosts`; `others` are only shown. Raises TuituneError for what cannot be read."""
-        self.wishes, self.draft = wishes, Draft(wishes.selection)
+        self.wishes = wishes
         self.machines = [Machine(host) for host in (*hosts, *others)]
         self.cards: list[Card] = []
         self.picked: list[Card] = []  # for the plan
@@ -51,6 +54,12 @@ class Model:
                     self._track(machine, path)
         self.running_at_start = [tracker for tracker in self.trackers if logfile.is_locked(tracker.path)]
         self.current = next(iter(self.running_at_start or self.trackers), None)  # the database on show
+
+    @cached_property
+    def draft(self) -> "Draft":
+        from tuitune.ui.draft import Draft  # it loads every library, which the first screen does without
+
+        return Draft(self.wishes.selection)
 
     @property
     def trackers(self) -> list[Tracker]:

@@ -145,6 +145,8 @@ class Shell(App[TuituneError | str]):
             self.view.leave()
             self._view_before, self.view = self.view, view
         view.about = about or view.about
+        for tracker in self.model.trackers:
+            tracker.look_at_files_again()
         with self.batch_update():
             for one in self._views.values():
                 one.display = one is view

@@ -160,6 +160,11 @@ class Tracker:
             self._figures = Figures(self.database, self.standings, self.kdb_file)
         return self._figures
 
+    def look_at_files_again(self) -> None:
+        """The user's own kernel may have been edited, which makes its winners stale."""
+        if any(state.case.origin for state in self.database.cases.values()):
+            self._standings = None
+
     def seconds_per_trial(self, case: Case) -> float | None:
         """In the runs of that kind that have ended."""
         trials = self._timed_trials[kind := _kind_of_work(case)]

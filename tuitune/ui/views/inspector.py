@@ -15,14 +15,13 @@ from tuitune.engine.libraries.registry import describe, library, library_of
 from tuitune.engine.planning.plan import Request, one_library
 from tuitune.engine.store.records import Case
 from tuitune.ui import plots
-from tuitune.ui.dialogs import Question
 from tuitune.ui.model import Model
-from tuitune.ui.panes import Pane, Reader, centred
+from tuitune.ui.panes import Pane, centred
 from tuitune.ui.tracker import Tracker
 from tuitune.ui.views import retuning
 from tuitune.ui.views.cases import CaseTable
 from tuitune.ui.views.grid_pane import GridPane
-from tuitune.ui.views.parameters import parameter_lines
+from tuitune.ui.views.parameters import ParametersPane
 from tuitune.ui.views.trials import TrialTable
 from tuitune.ui.views.view import View
 
@@ -64,7 +63,7 @@ class InspectorView(View):
         self._cases = CaseTable(id="inspector-cases")
         self._trials = TrialTable(id="inspector-trials")
         self._trial = Pane(self._trials.details, id="inspector-trial", title="Trial", fit=True)
-        self._parameters = Reader(self._draw_parameters, id="inspector-parameters", title="Parameters")
+        self._parameters = ParametersPane(id="inspector-parameters")
         self._top, self._bottom = Container(id="inspector-top"), Container(id="inspector-bottom")
         self._variant = Vertical(id="inspector-variant")
         self._levels: list[Pane] = [self._grid, self._cases, self._trials, self._parameters]
@@ -113,6 +112,7 @@ class InspectorView(View):
         self._cases.empty = self._why_no_cases()
         state = self._cases.selected
         self._trials.show_case(state, standings)
+        self._parameters.show(state, self._trials.selected)
         title = f"{unit_of(state.case)} of {describe(state.case).series} by size" if state else "By size"
         self._plot.caption(title, "▒ default  █ tuned")
         self._share_room()
@@ -170,6 +170,8 @@ class InspectorView(View):
         if not (tracker := self.tracker) or not self.can_use_device(tracker):
             return
         if cases := self._cases_at_hand(tracker):
+            from tuitune.ui.dialogs import Question  # `tuitune inspect` starts sooner without it
+
             what = cases[0].key if len(cases) == 1 else f"{len(cases)} cases of {cases[0].cell}"
             text = f"Tune {what} from the start? Its trials are set aside, and winners serve until beaten."
             again, question = Request(cases, rebuild=True), Question("Retune", text, {"r": "retune"})
@@ -233,10 +235,6 @@ class InspectorView(View):
         (row, column), device = self._grid.place, self.tracker.device
         cause = device and library(library_with(row))(device).why_column_unsupported(column)
         return f"{cause.capitalize()}." if cause else "Not asked for. r tunes it."
-
-    def _draw_parameters(self, width: int, height: int) -> list[Text]:
-        state, trial = self._cases.selected, self._trials.selected
-        return parameter_lines(state, trial.variant, width) if state and trial else []
 
     def _draw_plot(self, width: int, height: int) -> list[Text]:
         selected = self._cases.selected

@@ -7,14 +7,35 @@ from tuitune.display.drawing import wrapped
 from tuitune.display.effects import Effect, ValueEffect, effects
 from tuitune.display.variants import explained
 from tuitune.engine.store.database import CaseState
+from tuitune.engine.store.records import Trial
 from tuitune.kernels.model.variant import family_of
+from tuitune.ui.panes import Reader
 from tuitune.ui.plots import level
 
 _KEY = "Below a parameter: each value's best speed, of the fastest trial's, and (its count of trials)."
 _WIDEST_NAME = 24
 
 
-def parameter_lines(state: CaseState, variant: str, width: int) -> list[Text]:
+class ParametersPane(Reader):
+    def __init__(self, id: str) -> None:
+        super().__init__(self._draw_lines, id=id, title="Parameters")
+        self._state: CaseState | None = None
+        self._trial: Trial | None = None
+        self._drawn: tuple[object, list[Text]] = None, []
+
+    def show(self, state: CaseState | None, trial: Trial | None) -> None:
+        self._state, self._trial = state, trial
+
+    def _draw_lines(self, width: int, height: int) -> list[Text]:
+        """It takes all the trials to work them out, so they are kept."""
+        if not (state := self._state) or not (trial := self._trial):
+            return []
+        if self._drawn[0] != (wanted := (trial, len(state.trials), state.winner, width)):
+            self._drawn = wanted, _lines(state, trial.variant, width)
+        return self._drawn[1]
+
+
+def _lines(state: CaseState, variant: str, width: int) -> list[Text]:
     """Those that matter most come first."""
     settings = {label.partition("=")[0]: (label, words) for label, words in explained(variant)}
     fastest = next(iter(state.ranking()), None)
