@@ -1,9 +1,12 @@
 """What each parameter of a variant does, and how its values bear on the time."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 from rich.text import Text
 
 from tuitune.display import formatting
-from tuitune.display.drawing import wrapped
+from tuitune.display.drawing import bar, fitted, wrapped
 from tuitune.display.effects import Effect, ValueEffect, effects
 from tuitune.display.variants import explained
 from tuitune.engine.store.database import CaseState
@@ -12,8 +15,22 @@ from tuitune.kernels.model.variant import family_of
 from tuitune.ui.panes import Reader
 from tuitune.ui.plots import level
 
-_KEY = "Below a parameter: each value's best speed, of the fastest trial's, and (its count of trials)."
-_WIDEST_NAME = 24
+_KEY = "A factor is between a parameter's best value and its worst. Speeds are shares of the fastest trial's"
+_WIDEST_NAME, _ROOM_FOR_BARS = 24, 90
+
+
+class Parameter(NamedTuple):
+    setting: str  # as the variant has it: name=value
+    meaning: Text | str
+    effect: Effect | None  # of one that has been varied
+
+    @property
+    def values(self) -> list[ValueEffect]:
+        return self.effect.values if self.effect else []
+
+    def text_of(self, one: ValueEffect) -> Text:
+        is_set = self.setting.partition("=")[2] == str(one.value)
+        return Text.assemble((str(one.value), "bold underline" * is_set))
 
 
 class ParametersPane(Reader):
@@ -30,44 +47,58 @@ class ParametersPane(Reader):
         """It takes all the trials to work them out, so they are kept."""
         if not (state := self._state) or not (trial := self._trial):
             return []
-        if self._drawn[0] != (wanted := (trial, len(state.trials), state.winner, width)):
-            self._drawn = wanted, _lines(state, trial.variant, width)
+        if self._drawn[0] != (wanted := (trial, len(state.trials), state.winner, width, height)):
+            rows = _rows(state, trial.variant)
+            lines = _lines(rows, width, _value_bars, f"{_KEY}.")
+            if len(lines) > height or width < _ROOM_FOR_BARS:
+                lines = _lines(rows, width, _values_abreast, f"{_KEY}, at best, with (the count of trials).")
+            self._drawn = wanted, lines
         return self._drawn[1]
 
 
-def _lines(state: CaseState, variant: str, width: int) -> list[Text]:
+def _rows(state: CaseState, variant: str) -> list[Parameter]:
     """Those that matter most come first."""
     settings = {label.partition("=")[0]: (label, words) for label, words in explained(variant)}
     fastest = next(iter(state.ranking()), None)
     is_alike = fastest and (not settings or family_of(fastest.variant) == family_of(variant))
     found = {effect.parameter: effect for effect in effects(state)} if is_alike else {}
-    rows = {name: settings.get(name, (name, "")) for name in (*found, *settings)}
-    indent = min(_WIDEST_NAME, max((len(label) for label, _ in rows.values()), default=0)) + 2
+    return [Parameter(*settings.get(name, (name, "")), found.get(name)) for name in found | settings]
+
+
+def _lines(
+    rows: Sequence[Parameter], width: int, values: Callable[[Parameter, int], list[Text]], key: str
+) -> list[Text]:
+    indent = min(_WIDEST_NAME, max((len(row.setting) for row in rows), default=0)) + 2
     lines = []
-    for name, (label, meaning) in rows.items():
-        effect = found.get(name)
-        weight = f"{formatting.gain(effect.spread)} " if effect else ""
-        first, *more = wrapped(Text.assemble((weight, "bold"), meaning), max(10, width - indent))
-        more += _values(effect, label, width - indent) if effect else []
-        lines.append(Text.assemble((f"{label} ".ljust(indent), "cyan"), first))
-        lines += [Text.assemble(" " * indent, line) for line in more]
-    return lines + wrapped(Text(_KEY, "dim"), width) if found else lines
+    for row in rows:
+        factor = f"{formatting.gain(row.effect.spread)} " if row.effect else ""
+        first, *more = wrapped(Text.assemble((factor, "bold"), row.meaning), max(10, width - indent))
+        lines.append(Text.assemble((f"{row.setting} ".ljust(indent), "cyan"), first))
+        lines += [Text.assemble(" " * indent, line) for line in more + values(row, width - indent)]
+    return lines + wrapped(Text(key, "dim"), width) * any(row.effect for row in rows)
 
 
-def _values(effect: Effect, setting: str, width: int) -> list[Text]:
+def _value_bars(row: Parameter, width: int) -> list[Text]:
+    lines = []
+    for one in row.values:
+        tried = formatting.count(one.trials, "trial") + f", {one.failures} failed" * bool(one.failures)
+        speeds = f" {one.best:4.0%} at best, {one.usual:4.0%} usually" if one.best else " ✗ none worked"
+        drawn = bar(one.best or 0, min(30, width - 56), _colour(one))
+        lines.append(Text.assemble(fitted(row.text_of(one), 8), drawn, speeds, (f"  {tried}", "dim")))
+    return lines
+
+
+def _values_abreast(row: Parameter, width: int) -> list[Text]:
     """Lines break between values."""
-    lines = [Text()]
-    for one in effect.values:
-        text = _value(one, is_set=setting == f"{effect.parameter}={one.value}")
-        if lines[-1] and lines[-1].cell_len + text.cell_len > width:
+    lines: list[Text] = []
+    for one in row.values:
+        speed = (f"{level(one.best)}{one.best:.0%}", _colour(one)) if one.best else ("✗ failed", "red")
+        text = Text.assemble(row.text_of(one), " ", speed, (f" ({one.trials})", "dim"))
+        if not lines or lines[-1].cell_len + text.cell_len > width:
             lines.append(Text())
         lines[-1].append_text(text).append("  ")
     return lines
 
 
-def _value(one: ValueEffect, is_set: bool) -> Text:
-    colour = "green" if one.is_chosen else "blue"
-    speed = (f"{level(one.best)}{one.best:.0%}", colour) if one.best else ("✗ failed", "red")
-    return Text.assemble(
-        (str(one.value), "bold underline" if is_set else ""), " ", speed, (f" ({one.trials})", "dim")
-    )
+def _colour(one: ValueEffect) -> str:
+    return "green" if one.is_chosen else "blue"
