@@ -55,7 +55,7 @@ async def test_several_devices_are_picked_and_their_databases_are_one_key_apart(
         await user.press("down", "space", "down", "space", "enter")
         await user.sees("Continue the last run")
         await user.press("n")
-        await user.sees(r"Cypress.*\n.*\d+ cases", r"Juniper.*\n.*\d+ cases")
+        await user.sees("on 2 devices", r"Cypress: \d+ cases", r"Juniper: \d+ cases")
         await user.press("5")
         await user.sees("─ Cypress ─")
         await user.press("d")

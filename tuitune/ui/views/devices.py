@@ -35,7 +35,9 @@ class DevicesView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "plan", "plan a run", tooltip="plan a run on this device, or on those marked"),
         Binding("space", "mark", "mark", tooltip="mark a device, to tune several at once"),
-        Binding("a", "mark_all", "mark all", tooltip="mark the GPUs of all hosts, or else their CPUs"),
+        Binding(
+            "a", "mark_all", "mark all", tooltip="mark the GPUs of all hosts; if there is none, the CPUs"
+        ),
         Binding("tab", "app.focus_next", "details", tooltip="scroll the details"),
     ]
 
@@ -105,14 +107,14 @@ class DevicesView(View):
             self._marking = bool(others) or not is_marked
 
     def action_mark_all(self) -> None:
-        cards = []
-        for machine in self.model.machines:
-            usable = (
-                machine.inventory.choose(["all"]) if machine.inventory and machine.inventory.usable else []
-            )
-            wanted = [listing for listing in usable if not listing.device.is_cpu] or usable
-            cards += [card for card in self.model.cards_of(machine) if card.listing in wanted]
-        self.model.pick(cards)
+        cards = [
+            card
+            for machine in self.model.machines
+            if machine.inventory and machine.inventory.usable
+            for card in self.model.cards_of(machine)
+            if card.listing in machine.inventory.choose(["all"])
+        ]
+        self.model.pick([card for card in cards if not card.listing.device.is_cpu] or cards)
         self._marking = bool(cards)
 
     def action_plan(self) -> None:

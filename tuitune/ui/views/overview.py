@@ -128,7 +128,7 @@ class OverviewView(SteeringView):
             self.model.pick([row.card])
             self.show("plan")
         else:
-            self.show("devices")
+            self.say(row.machine.host.naming(_why_no_run(row).plain), error=bool(row.machine.trouble))
 
     def action_steer_all(self, action: Any) -> None:
         def steer(answer: str | None = "yes") -> None:

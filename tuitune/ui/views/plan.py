@@ -85,7 +85,7 @@ class PlanView(View):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._form = Form(model.draft, id="plan-form")
-        self._work = Reader(self._draw_work, id="plan-size", title="The work")
+        self._work = Reader(self._draw_work, id="plan-size")
         self._cases = CaseTable(id="plan-cases", title="Cases", brief=True)
         self._cases.leads = False
         self._prospects: dict[Device, asyncio.Task[Prospect]] = {}
@@ -121,6 +121,9 @@ class PlanView(View):
             if self._is_current:
                 self._show(list(filter(None, outlooks)))
                 self._outlooks_for = draft.selection, draft.continuing, databases
+        self._work.caption(
+            f"The work on {len(self._trackers)} devices" if len(self._trackers) > 1 else "The work"
+        )
         form.follow_draft()
         form.most_lines = self.screen.size.height - 8
         file = draft.selection.scope.file
@@ -252,12 +255,9 @@ class PlanView(View):
             return wrapped("Working it out…" if self.model.picked else self._why_no_device(), width)
         lines, several = [], len(self._trackers) + len(self.model.awaited) > 1
         for outlook in outlooks:
-            lines += [Text(outlook.tracker.full_name, "bold")] * several
-            lines += (
-                wrapped(Text(f"✗ {outlook.error}", "red"), width)
-                if outlook.error
-                else _amount(outlook, width)
-            )
+            name = (f"{outlook.tracker.full_name}: " * several, "bold")
+            lines += wrapped(Text.assemble(name, _amount(outlook)), width)
+        lines += [] if several or outlooks[0].error else [_done_already(outlooks[0], width)]
         lines += [Text(f"{machine.name} has not answered yet.", "yellow") for machine in self.model.awaited]
         for note in dict.fromkeys(note for outlook in outlooks for note in outlook.prospect.notes):
             lines += wrapped(Text(f"{note[0].upper()}{note[1:]}.", "yellow"), width)
@@ -275,29 +275,31 @@ class PlanView(View):
         return lines
 
 
-def _amount(outlook: Outlook, width: int) -> list[Text]:
+def _amount(outlook: Outlook) -> Text:
     progress, request, tracker = Progress.of(outlook.states), outlook.prospect.request, outlook.tracker
-    if not request or not request.cases:
-        return [Text("This shard has none of the cases.")]
-    left = sum(max(0, state.goal() - len(state.trials)) for state in outlook.states if not state.is_settled())
+    if outlook.error or not request:
+        return Text(f"✗ {outlook.error}", "red")
+    if not request.cases:
+        return Text("This shard has none of the cases.")
     cases, at_most = formatting.count(progress.cases, "case"), "up to " * request.may_leave
-    words = Text.assemble((cases, "bold"), f", {at_most}{formatting.count(left, 'trial')} to go")
     if progress.complete:
-        words = Text(f"✓ Already complete: {cases}", "green")
-    elif pace := tracker.seconds_per_trial(request.cases[0]):
-        words.append(
-            f": {at_most or 'about '}{formatting.rough_duration(left * pace)} at the pace of earlier runs"
-        )
-    elif not request.budget:
-        words.append(". Stopping early loses nothing.", "dim")
-    if request.budget and not progress.complete:
+        return Text(f"✓ Already complete: {cases}", "green")
+    left = sum(max(0, state.goal() - len(state.trials)) for state in outlook.states if not state.is_settled())
+    words = Text.assemble((cases, "bold"), f", {at_most}{formatting.count(left, 'trial')} to go")
+    if pace := tracker.seconds_per_trial(request.cases[0]):
+        duration = formatting.rough_duration(left * pace)
+        words.append(f": {at_most or 'about '}{duration} at the pace of earlier runs")
+    if request.budget:
         words.append(f"; stops after {formatting.duration(request.budget)}")
-    done = f" {int(progress.percent)}% done already"
-    lines = [
-        *wrapped(words, width),
-        Text.assemble(bar(progress.percent / 100, width - len(done), "green"), done),
-    ]
     if tracker.is_busy:
         waiting = f" and {count} in the queue" if (count := len(tracker.database.queue)) else ""
-        lines += wrapped(Text(f"It waits for the run under way{waiting}.", "yellow"), width)
-    return lines
+        words.append(f". It waits for the run under way{waiting}.", "yellow")
+    elif not pace and not request.budget:
+        words.append(". Stopping early loses nothing.", "dim")
+    return words
+
+
+def _done_already(outlook: Outlook, width: int) -> Text:
+    percent = Progress.of(outlook.states).percent
+    words = f" {int(percent)}% done already"
+    return Text.assemble(bar(percent / 100, width - len(words), "green"), words)
