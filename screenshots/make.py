@@ -1,9 +1,10 @@
-"""Makes the pictures in this folder, by driving the real app through a real run.
+"""Makes the pictures in this folder, by driving the real app through real runs.
 
-    python screenshots/make.py [--db DIR] [--out DIR] [--device D] [SELECTION]
+    python screenshots/make.py runs --db DIR [--out DIR] [--small]    tunes on the best device, into DIR
+    python screenshots/make.py results --db DIR [--out DIR]           from what `runs` has left in DIR
+    python screenshots/make.py log [--out DIR]                        needs PoCL
 
-With `--db`, the run adds to that folder's database, and the folder is kept. A picture is left as it
-was if the run gives nothing to show in it.
+A picture is left as it was if the run gives nothing to show in it.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import asyncio
 import contextlib
 import os
 import re
+import shutil
 import site
 import sys
 import tempfile
@@ -20,38 +22,56 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from tuitune.cli.app import model_for
 from tuitune.cli.arguments import parse
+from tuitune.cli.selection import selection_of
 from tuitune.display.results import gain_of
-from tuitune.engine.service.protocol import Command
-from tuitune.engine.store.folder import database_folder
+from tuitune.engine.service.control import Control
+from tuitune.engine.store.folder import database_folder, databases_in
 from tuitune.ui.app import TuituneApp
 
-LARGE, SMALL = (148, 36), (80, 24)
-SELECTION = (
-    "--float --double --form N --form L --form NN --form LN --form LLN "
-    "--size 128 --size 256 --size 512 --variants 20"
+LARGE, SMALL = (160, 42), (80, 24)
+EXAMPLES = Path(__file__).resolve().parent.parent / "docs" / "examples"
+EARLY = Path("early", "first-round.tunedb")  # a copy of the database, to compare with
+FORMS = "--form N --form L --form NN --form LN"
+# The user's own kernel, and the library's behind it in the queue.
+RUNS = (
+    "--kernel convolution.toml --size 1024 --size 2048 --size 3072 --variants 60",
+    f"--gemm --gemv --symv --syrk --trsm --float {FORMS} --form LLN --size 512 --size 1024 --size 2048 "
+    "--variants 20 --budget 24s",
+)
+SMALL_RUNS = (
+    "--kernel convolution.toml --size 256 --variants 4",
+    "--gemv --float --form N --size 128 --size 256 --variants 8",
 )
 # A healthy driver gives the log nothing to show, so it gets a short run of its own. These flags make
-# two names clash in some kernels, which PoCL then really fails to compile. Other drivers ignore them.
+# two names clash in some kernels, which PoCL then really fails to compile.
 BROKEN_BUILDS = {"POCL_EXTRA_BUILD_FLAGS": "-Dx_rows=dots -Dpacked_a=packed_b"}
-BROKEN_SELECTION = (
-    "--gemv --symv --gemm --syrk --float --form N --form L --form NN --form LN --size 64 --variants 4"
-)
+BROKEN_RUN = f"--gemv --symv --gemm --syrk --float {FORMS} --size 64 --variants 3"
 
 
 class Camera:
     def __init__(self, pilot, folder):
-        self.pilot, self.app, self.folder = pilot, pilot.app, folder
+        self.pilot, self.app, self.model, self.folder = pilot, pilot.app, pilot.app.model, folder
 
     async def until(self, condition):
         while not condition():
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.05)
+
+    def shows(self, words):
+        return words in "".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def press(self, *keys):
+        """Without waiting for the processor to fall idle, which it does not during a run."""
+        for key in keys:
+            self.app.simulate_key(key)
+            await self.pilot.pause(0.05)
 
     async def take(self, name, size=LARGE):
-        await self.pilot.resize_terminal(*size)
+        if self.app.size != size:
+            await self.pilot.resize_terminal(*size)
         self.app.clear_notifications()
-        for _ in range(2):  # a pane may change its height on being drawn
+        for _ in range(3):  # a pane may change its height on being drawn
             self.app.repaint()
-            await self.pilot.pause()
+            await self.pilot.pause(0.02)
         picture = self.app.export_screenshot(title="tuitune", simplify=True)
         (self.folder / f"{name}.svg").write_text(compact(picture), encoding="utf-8")
         print(f"{name}.svg")
@@ -84,104 +104,126 @@ def compact(picture):
 
 
 @contextlib.asynccontextmanager
-async def running(words, folder, picture_of_plan=""):
-    """The app, once two presses of Enter have started a run."""
-    app = TuituneApp(model_for(parse(words)), unicode=True)
-    async with app.run_test(size=LARGE) as pilot:
-        camera = Camera(pilot, folder)
-        await camera.until(lambda: app.model.inventory)
-        await pilot.press("1", "enter")
-        if picture_of_plan:
-            await camera.take(picture_of_plan)
-        await pilot.press("enter")
-        tracker = app.model.current
-        await camera.until(lambda: app.view.id != "plan" and not tracker.starting)
-        try:
-            yield camera, tracker
-        finally:
-            if tracker.watch.live:
-                tracker.watch.send(Command("stop"))
+async def opened(words, options):
+    with model_for(parse(words.split())) as model:
+        async with TuituneApp(model, unicode=True).run_test(size=LARGE) as pilot:
+            camera = Camera(pilot, options.out)
+            await camera.until(lambda: model.machines[0].inventory and model.current.loaded)
+            yield camera
 
 
-async def tour(selection, device, folder):
-    async with running(selection + device, folder, picture_of_plan="plan") as (camera, tracker):
-        await show_run(camera, tracker)
-        await camera.pilot.press("1")
-        await camera.take("devices")
-        await show_inspector(camera, tracker)
-    if tracker.device.platform == "Portable Computing Language":
-        os.environ.update(BROKEN_BUILDS)
-        words = [*BROKEN_SELECTION.split(), *device, "--db", "~/broken"]
-        async with running(words, folder) as (camera, tracker):
-            await camera.until(lambda: not tracker.is_busy)
-            await show_log(camera, tracker)
+async def start(camera, *picture):
+    await camera.press("2")
+    await camera.until(lambda: camera.shows("to go"))
+    if picture:
+        await camera.take(*picture)
+    await camera.press("enter")
+    await camera.until(lambda: camera.app.view.id == "run" and not camera.model.current.starting)
 
 
-async def show_run(camera, tracker):
-    def well_under_way():
-        live = tracker.watch.live
-        return live and tracker.figures.run.percent >= 90 and live.building
+async def runs(options):
+    own, library = SMALL_RUNS if options.small else RUNS
+    async with opened(own, options) as camera:
+        tracker = camera.model.current
 
-    await camera.until(lambda: well_under_way() or not tracker.is_busy)
-    if tracker.is_busy:
+        def has_come_to(percent, run):
+            """By its cases or by its budget. The runs count from 0."""
+            live, started = tracker.watch.live, tracker.database.started
+            if not live or not tracker.figures.run_states:
+                return not tracker.is_busy
+            spent = 100 * live.seconds / started.budget if started.budget else 0
+            is_second = not tracker.figures.run_states[0].case.origin
+            return (is_second, max(spent, tracker.figures.run.percent)) >= (run, percent)
+
+        await start(camera, "plan-spec", SMALL)
+        camera.model.draft.selection = selection_of(parse(library.split()))
+        await camera.until(lambda: tracker.watch.live)
+        await start(camera, "plan", (140, 36))
+        await camera.until(lambda: has_come_to(75, run=0))
+        await camera.take("run-spec")
+        await camera.until(lambda: has_come_to(35, run=1))
+        (early := database_folder() / EARLY).parent.mkdir(exist_ok=True)
+        shutil.copy(tracker.path, early)
+        await camera.until(lambda: has_come_to(75, run=1))
         gains = [tally.gain or 0 for tally in tracker.figures.tallies]
-        await camera.pilot.press("home", *["down"] * gains.index(max(gains)))
-        await camera.take("run")
+        await camera.press("home", *["down"] * gains.index(max(gains)))
+        for key, name in (("3", "run"), ("6", "overview"), ("7", "health")):
+            await camera.press(key)
+            await camera.take(name)
+        await camera.press("3")
         await camera.take("run-80x24", SMALL)
-    await camera.until(lambda: not tracker.is_busy)
-    await camera.pilot.press("3")
-    await camera.take("summary", SMALL)
-    await camera.pilot.press("question_mark")
-    await camera.take("keys", SMALL)
-    await camera.pilot.press("escape")
+        await camera.until(lambda: not tracker.is_busy)
+        await camera.take("summary", SMALL)
+        await camera.press("1")
+        await camera.take("devices")
+        await camera.app.action_show("inspector", greatest_gain(tracker, "gemv" if options.small else "gemm"))
+        await camera.press("escape", "b")
+        for words in ("from  variant", "b again"):  # its first result, and its end
+            await camera.until(lambda words=words: camera.shows(words))
+            await camera.take("bench", (100, 24))
 
 
-async def show_log(camera, tracker):
-    if tracker.logbook.failures:
-        await camera.pilot.press("4", "end")
+def greatest_gain(tracker, row=""):
+    states = (state for state in tracker.database.cases.values() if state.case.row.startswith(row))
+    return max(states, key=lambda state: (not state.case.origin, gain_of(state) or 0)).case
+
+
+async def results(options):
+    async with opened(f"inspect {databases_in(database_folder())[0]}", options) as camera:
+        await camera.app.action_show("inspector", greatest_gain(camera.model.current))
+        await camera.press("enter")
+        await camera.take("inspector")
+        await camera.press("escape", "escape")
+        await camera.take("inspector-80x24", SMALL)
+        await camera.press("question_mark")
+        await camera.take("keys", SMALL)
+        await camera.press("escape", "c")
+        os.chdir(database_folder())
+        await camera.pilot.press(*str(EARLY), "enter")
+        await camera.until(lambda: camera.shows("Ratio"))
+        await camera.press("s")
+        await camera.take("compare", (100, 24))
+
+
+async def log(options):
+    os.environ.update(BROKEN_BUILDS)
+    async with opened(f"{BROKEN_RUN} --device cpu", options) as camera:
+        await start(camera)
+        await camera.until(lambda: not camera.model.busy)
+        await camera.press("4", "end")
         table = camera.app.query_one("#log-lines")
         while not table.selected[-1].variant and table.cursor:
-            await camera.pilot.press("up")
+            await camera.press("up")
         await camera.take("log")
-        await camera.pilot.press("enter")
+        await camera.press("enter")
         await camera.take("log-entry")
-        await camera.pilot.press("escape")
-
-
-async def show_inspector(camera, tracker):
-    """At the case that has gained most."""
-    best = max(tracker.database.cases.values(), key=lambda state: gain_of(state) or 0)
-    await camera.app.action_show("inspector", best.case)
-    await camera.pilot.press("5")
-    await camera.take("inspector")
-    await camera.pilot.press("escape")
-    await camera.take("inspector-80x24", SMALL)
 
 
 def main():
+    parts = {part.__name__: part for part in (runs, results, log)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
     parser.add_argument("--db", type=Path, help="a folder of databases to use, and keep")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent, help="where the pictures go")
-    parser.add_argument("--device", help="as for tuitune")
-    options, selection = parser.parse_known_args()
+    parser.add_argument("--small", action="store_true", help="brief runs, to try this script on a CPU")
+    options = parser.parse_args()
+    options.out = options.out.resolve()
     options.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         # In a home of its own, the database has the path that any user would see.
         os.environ |= {"PYTHONUSERBASE": site.getuserbase(), "HOME": home, "COLORTERM": "truecolor"}
-        for name in (
-            "TUITUNE_DB",
-            "CLBLAS_STORAGE_PATH",
-            "AMD_CLBLAS_STORAGE_PATH",
-            "XDG_DATA_HOME",
-            "NO_COLOR",
-        ):
-            os.environ.pop(name, None)
+        os.environ["TUITUNE_MEASURED_DEFAULTS"] = "0"  # as on a card for which none are shipped
+        for name in [name for name in os.environ if re.search("^XDG_|_DB$|_STORAGE_PATH$|^NO_COLOR$", name)]:
+            del os.environ[name]
         if options.db:
             options.db.mkdir(parents=True, exist_ok=True)
             database_folder().parent.mkdir(parents=True)
             database_folder().symlink_to(options.db.resolve())
-        device = ["--device", options.device] if options.device else []
-        asyncio.run(tour(selection or SELECTION.split(), device, options.out))
+        os.chdir(shutil.copytree(EXAMPLES, Path(home, "kernels")))
+        try:
+            asyncio.run(parts[options.part](options))
+        finally:
+            list(Control("stop").answer(database_folder()))
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ class TopBar(Pane):
         tabs = self._tabs(width, named=True)
         if tabs.cell_len + host.cell_len + _LEAST_STATUS > width:
             tabs = self._tabs(width, named=False)
-        room = max(width - tabs.cell_len - 2, min(host.cell_len, width - 2))
+        room = max(width - tabs.cell_len - 3, min(host.cell_len, width - 2))
         status = fitted(as_key(self._status(host, tracker, room), "d"), room, right=True)
         return [spread(tabs, status, width - 1)]
 

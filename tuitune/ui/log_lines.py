@@ -1,9 +1,11 @@
-"""Entries of the log in a line each, for the views that show the latest."""
+"""The latest entries of a log, for the views that have a corner for them."""
+
+from collections.abc import Sequence
 
 from rich.text import Text
 
 from tuitune.display import formatting
-from tuitune.display.drawing import fitted
+from tuitune.display.drawing import fitted, wrapped
 from tuitune.display.logbook import Group
 
 _COLOURS = {"ok": "green", "note": "dim", "skipped": "dim", "run": "cyan", "timeout": "yellow"}
@@ -13,11 +15,17 @@ def kind_text(kind: str) -> Text:
     return Text(kind, _COLOURS.get(kind, "red"))
 
 
-def log_line(group: Group, width: int, where: Text | None = None) -> Text:
+def latest_lines(groups: Sequence[tuple[Group, Text]], width: int, height: int) -> list[Text]:
+    """Of groups with where each is from, the oldest first. They are cut to a line each unless all fit."""
+    texts = [_text(group, where, is_dated=width >= 60) for group, where in groups]
+    lines = [line for text in texts for line in wrapped(text, width)] if len(texts) < height else []
+    return lines if 0 < len(lines) <= height else [fitted(text, width) for text in texts]
+
+
+def _text(group: Group, where: Text, is_dated: bool) -> Text:
     entry = group[-1]
-    when = f"{formatting.moment(entry.at)} " if width >= 60 else ""
+    when = f"{formatting.moment(entry.at)} " * is_dated
     repeats = f"x{len(group):,} " if len(group) > 1 else ""
-    case = f"{entry.cell}: " if entry.case else ""
-    place = Text.assemble(where, " ") if where else ""
     kind = "" if entry.kind == "run" else Text.assemble(kind_text(entry.kind), " ")
-    return fitted(Text.assemble((when, "dim"), place, kind, (repeats, "bold"), case, entry.cause), width)
+    case = f"{entry.cell}: " if entry.case else ""
+    return Text.assemble((when, "dim"), where, kind, (repeats, "bold"), case, entry.cause)

@@ -52,7 +52,7 @@ class Shell(App[TuituneError | str]):
             tooltip="find a command, or choose a theme",
         ),
         Binding("question_mark,f1", "help", "keys", key_display="?", tooltip="all keys"),
-        Binding("q,ctrl+c", "quit", "quit", key_display="q", tooltip="quit; a run can be left going"),
+        Binding("q,ctrl+c,ctrl+q", "quit", "quit", key_display="q", tooltip="quit; a run can be left going"),
     ]
 
     def __init__(self, model: Model, unicode: bool, first_view: str) -> None:

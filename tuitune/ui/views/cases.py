@@ -37,7 +37,8 @@ class CaseTable(Table[CaseState]):
         if states:
             longest = max(len(state.case.key) for state in states)
             self.set_width("case", max(_NARROWEST_NAME, min(longest, _WIDEST_NAME)))
-            self.headings["rate"] = unit_of(states[0].case)
+            units = {unit_of(state.case) for state in states}
+            self.headings["rate"] = units.pop() if len(units) == 1 else "rate"
 
     def _standing(self, state: CaseState, room: int) -> Text:
         return marked(self._standings.standing(state) if self._standings else state.standing)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections import Counter
 from functools import partial
 from itertools import islice
 
@@ -41,7 +40,7 @@ class Form(Pane, can_focus=True):
     def __init__(self, draft: Draft, id: str) -> None:
         super().__init__(id=id)
         self._draft, self._cursor = draft, ""  # the name of its field
-        self._options = Counter[str]()  # the cursor's option in each field
+        self._options: dict[str, int] = {}  # the cursor's option in each field, once it has moved
         self._line = Line(compact=True)
         self._line.cursor_blink = self._line.display = False
         self._given = ""  # the text that the line had from the draft
@@ -66,8 +65,13 @@ class Form(Pane, can_focus=True):
 
     @property
     def option(self) -> str:
-        options = self.field.options
-        return options[self._options[self.field.name] % len(options)][0]
+        return self.field.options[self._option_index][0]
+
+    @property
+    def _option_index(self) -> int:
+        field = self.field
+        chosen = (index for index, (value, _) in enumerate(field.options) if self._draft.is_on(field, value))
+        return self._options.get(field.name, next(chosen, 0) if takes_one(field) else 0)
 
     @property
     def is_typing(self) -> bool:
@@ -123,7 +127,7 @@ class Form(Pane, can_focus=True):
         await self._go(names[(names.index(self.field.name) + fields) % len(names)])
 
     def step_option(self, options: int) -> None:
-        self._options[self.field.name] += options
+        self._options[self.field.name] = (self._option_index + options) % len(self.field.options)
 
     def toggle(self) -> None:
         try:

@@ -17,7 +17,7 @@ from tuitune.display.logbook import Filter
 from tuitune.display.results import gain_text
 from tuitune.engine.service.protocol import Command
 from tuitune.ui.dialogs import Question
-from tuitune.ui.log_lines import log_line
+from tuitune.ui.log_lines import latest_lines
 from tuitune.ui.messages import Steer
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Pane, centred
@@ -108,7 +108,7 @@ class OverviewView(SteeringView):
             self._health.show(row.machine, row.card, self.wants_health)
         height = self.screen.size.height
         spare = height - len(rows) - 5
-        self.set_class(spare < 12, "-cramped")
+        self.set_class(spare < 14, "-cramped")
         self.set_class(spare < 3, "-full")
 
     def on_resize(self) -> None:
@@ -150,7 +150,9 @@ class OverviewView(SteeringView):
             return []
         if not (tracker := self.tracker) or not tracker.exists:
             return wrapped(_why_no_run(row), width)
-        lines = progress.progress_lines(tracker, width, with_health=not self.screen.has_class("-wide"))
+        lines = progress.progress_lines(
+            tracker, width, not self.screen.has_class("-wide"), is_tall=self.screen.has_class("-tall")
+        )
         return lines if tracker.is_busy else lines + labelled(tracker.figures.summary[:3], width)
 
     def _draw_events(self, width: int, height: int) -> list[Text]:
@@ -160,18 +162,13 @@ class OverviewView(SteeringView):
         latest = heapq.nlargest(height, groups, key=lambda pair: pair[0][-1].at)
         if not latest:
             return centred("No run has begun.", width, height)
-        several = len(self.model.databases) > 1
-        room = min(28, width // 4)
-        return [
-            log_line(
-                group,
-                width,
-                Text.assemble(fitted(f"{one.machine.name} {one.name}", room), style="blue")
-                if several
-                else None,
-            )
-            for group, one in reversed(latest)
-        ]
+        room = min(28, width // 4) * (len(self.model.databases) > 1)
+        return latest_lines([(group, _origin(one, room)) for group, one in reversed(latest)], width, height)
+
+
+def _origin(tracker: Tracker, room: int) -> Text:
+    name = fitted(f"{tracker.machine.name} {tracker.name}", room)
+    return Text.assemble((name.plain, "blue"), " ") if room else Text()
 
 
 def _why_no_run(row: DeviceRow) -> Text:

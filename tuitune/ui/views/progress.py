@@ -13,10 +13,13 @@ from tuitune.ui.tracker import Tracker
 from tuitune.ui.views.cases import variant_text
 from tuitune.ui.views.health_pane import health_cell, host_load
 
-_LIVE_LINES = 4
+_LABEL_WIDTH = 9
+_ROOM_FOR_A_VARIANT = 180  # with its case
 
 
-def progress_lines(tracker: Tracker, width: int, with_health: bool) -> list[Text]:
+def progress_lines(tracker: Tracker, width: int, with_health: bool, is_tall: bool = False) -> list[Text]:
+    """Their count stays the same during a run, so that the panes below keep their places."""
+    each = 2 if is_tall and width < _ROOM_FOR_A_VARIANT else 1
     percent = 0 if tracker.starting else tracker.figures.run.percent
     head = Text.assemble(state_text(tracker), " ", style="bold")
     tail = Text.assemble((f" {percent:.1f}%".replace("100.0", "100"), "bold"), f"  {_time(tracker)}")
@@ -29,8 +32,8 @@ def progress_lines(tracker: Tracker, width: int, with_health: bool) -> list[Text
     if notice := _notice(tracker):
         lines += wrapped(Text(notice, "yellow"), width)
     elif tracker.watch.live and not tracker.starting:
-        lines += _doing(tracker.watch.live, width)
-    lines += [Text()] * (_LIVE_LINES - len(lines)) * tracker.is_busy
+        lines += _doing(tracker.watch.live, width, each)
+    lines += [Text()] * (2 + 2 * each - len(lines)) * tracker.is_busy
     return lines + [fitted(_queue(tracker), width)] * bool(tracker.database.queue)
 
 
@@ -79,14 +82,17 @@ def _notice(tracker: Tracker) -> str:
     return watch.live.reason or "The device and the cores are free. Press p to resume." * is_paused
 
 
-def _doing(live: Live, width: int) -> list[Text]:
+def _doing(live: Live, width: int, each: int) -> list[Text]:
+    """`each` lines for what is being timed, and as many for what is being built."""
     timing = _activity(live.timing) if live.timing else Text("waiting for a build", "dim")
     building = _activity(live.building[0]) if live.building else Text("-", "dim")
-    more = f" +{len(live.building) - 1}" if len(live.building) > 1 else ""
-    return [
-        fitted(_label("Timing", timing), width),
-        spread(_label("Building", building), Text(more, "bold"), width),
-    ]
+    more = Text(f"+{len(live.building) - 1}" if len(live.building) > 1 else "", "bold")
+    lines = []
+    for label, text, note in (("Timing", timing, Text()), ("Building", building, more)):
+        first, *rest = wrapped(text, width - _LABEL_WIDTH - 4) if each > 1 else [text]
+        lines.append(spread(_label(label, first), note, width))
+        lines += [fitted(_label("", Text(" ").join(rest)), width)] * (each - 1)
+    return lines
 
 
 def _activity(activity: Activity) -> Text:
@@ -105,4 +111,4 @@ def _queue(tracker: Tracker) -> Text:
 
 
 def _label(label: str, text: Text | str) -> Text:
-    return Text.assemble((f"{label:9}", "cyan"), text)
+    return Text.assemble((f"{label:{_LABEL_WIDTH}}", "cyan"), text)

@@ -14,7 +14,7 @@ from tuitune.display.logbook import Filter
 from tuitune.display.results import Tally, best_rate, gain_text, rate_of, unit_of
 from tuitune.engine.service.protocol import Command
 from tuitune.ui import plots
-from tuitune.ui.log_lines import log_line
+from tuitune.ui.log_lines import latest_lines
 from tuitune.ui.model import Model
 from tuitune.ui.panes import Pane, Reader, centred
 from tuitune.ui.table import Column, Table
@@ -85,6 +85,10 @@ class RunView(SteeringView):
         height: 10;
     }
 
+    .-wide RunView.-health #run-health {
+        height: 14;
+    }
+
     RunView.-cramped {
         #run-lower {
             display: none;
@@ -137,9 +141,9 @@ class RunView(SteeringView):
             with Vertical(id="run-tables"):
                 yield self._routines
                 yield self._cases
+                yield self._health
             with Vertical(id="run-lower"):
                 yield self._plot
-                yield self._health
                 yield Pane(self._draw_log, id="run-log", title="Log")
         yield self._summary
 
@@ -181,13 +185,12 @@ class RunView(SteeringView):
         width, height = self.screen.size
         summary = len(self._draw_summary(width - 4, height)) if ended else 0
         self._summary.want_lines(summary)
-        spare = (
-            height - 2 - (summary + 5 if ended else 6) - bool(self.tracker and self.tracker.database.queue)
-        )
-        if not self.screen.has_class("-wide"):
-            spare -= len(self._routines.items) + 3
+        head = len(self._draw_progress(width - 4, height)) + 2
+        spare = height - 2 - head - (summary + 2) * ended
+        below_routines = spare - len(self._routines.items) - 3
+        spare = spare if self.screen.has_class("-wide") else below_routines
         self.set_class(ended, "-ended")
-        self.set_class(bool(self.tracker and self.tracker.is_busy) and spare >= 24, "-health")
+        self.set_class(bool(self.tracker and self.tracker.is_busy) and below_routines >= 20, "-health")
         self.set_class(spare >= 11, "-roomy")
         self.set_class(spare < 5, "-cramped")
 
@@ -227,7 +230,8 @@ class RunView(SteeringView):
     def _draw_progress(self, width: int, height: int) -> list[Text]:
         if not self.tracker or not self.tracker.exists:
             return [Text("No run", "dim")]
-        return progress.progress_lines(self.tracker, width, with_health=not self.has_class("-health"))
+        has_pane, is_tall = self.has_class("-health"), self.screen.has_class("-tall")
+        return progress.progress_lines(self.tracker, width, with_health=not has_pane, is_tall=is_tall)
 
     def _draw_plot(self, width: int, height: int) -> list[Text]:
         """Of one case: over several, the best rate would rise with their size and not with tuning."""
@@ -246,7 +250,7 @@ class RunView(SteeringView):
         groups = self.tracker.logbook.groups(Filter()) if self.tracker else []
         if not groups:
             return centred("Nothing has happened yet.", width, height)
-        return [log_line(group, width) for group in groups[-max(1, height) :]]
+        return latest_lines([(group, Text()) for group in groups[-max(1, height) :]], width, height)
 
     def _draw_summary(self, width: int, height: int) -> list[Text]:
         return labelled(self.tracker.figures.summary, width) if self.tracker else []
