@@ -55,7 +55,8 @@ def read_summary(log: Path, recover: Recover = lambda key: None) -> tuple[Databa
             if not database.ended and not logfile.is_locked(log):
                 faults.append(f"{log} is cut short or damaged")
         else:
-            database.path, database.length, database.binaries = log, last.length, last.binaries
+            database.path = database.file = log
+            database.length, database.binaries = last.length, last.binaries
     for _ in database.catch_up():
         pass
     if database.damage or (not database.device and log.stat().st_size):
