@@ -40,7 +40,7 @@ typedef struct {
 
 // A NaN fails both comparisons, and so counts as ordinary.
 INLINE void add_terms(Sums *sums, vec x, vec y) {
-  const vec size = fabs(x);
+  const vec size = x < 0 ? -x : x;  // PoCL 3.0 cannot link fabs for a vector of 64 bytes
   const vec small = size < SMALL ? x * UP : ZEROS, large = size > LARGE ? x * DOWN : ZEROS;
   const vec ordinary = size < SMALL || size > LARGE ? ZEROS : x;
   sums->small += small * small;
