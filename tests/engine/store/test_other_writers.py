@@ -112,6 +112,14 @@ def test_a_summary_that_cannot_be_read_is_passed_over_and_not_called_damaged(db,
     assert (faults, bool(database.cases[case().key].winner)) == ([], True)
 
 
+def test_a_winner_that_is_newer_than_the_summary_is_read_from_the_log(db):
+    path, later = write(db, *tuned(case())).path, case("sgemv T 64x64")
+    with path.open("ab") as log:
+        log.writelines(map(logfile.frame, tuned(later)))
+    database, faults = read_summary(path)
+    assert not faults and not database.cases[case().key].trials and database.cases[later.key].winner
+
+
 def test_whoever_may_read_the_log_may_read_its_summary(db):
     path = write(db).path
     path.chmod(0o644)
