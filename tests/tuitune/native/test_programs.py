@@ -79,7 +79,7 @@ def test_netlibs_tests_pass_with_their_error_exits(run, letter, level, api):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("routine", CLBLAST_TESTS if TAKES_ALL else ["gemmstridedbatched"])
+@pytest.mark.parametrize("routine", CLBLAST_TESTS if TAKES_ALL else ["symv"])
 def test_clblasts_tests_pass(run, routine):
     ran = run(f"clblast_test_x{routine}")
     assert set(re.findall(r"(\d+) test\(s\) failed", ran.stdout)) == {"0"}
