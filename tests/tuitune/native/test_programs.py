@@ -23,8 +23,10 @@ NUMPY = """
 import numpy as np
 a = np.random.default_rng(0).random((700, 900))
 b, x = a[:, 100:800].copy(), a[0]
-for left, right in ((b, b.T), (a[:, 3:703], b), (b.T[::1, :50], a[:50]), (a, x[:, None])):
+for left, right in ((b, b.T), (a[:, 3:703], b), (b.T[:, :50], a[:50]), (a, x[:, None])):
     assert np.allclose(left @ right, np.einsum("ij,jk", left, right), rtol=1e-13)
+for rows in range(701, 800):  # each needs a new buffer, which several threads then fill
+    assert (np.ones((rows, 900)) @ np.ones(900) == 900).all()
 """
 SCIPY = """
 import numpy as np
@@ -46,7 +48,7 @@ for dtype in (np.float32, np.complex64, np.float16):
 
 def test_numpy_from_its_wheel(run):
     ran = run(sys.executable, "-c", NUMPY, flags=["--always"])
-    assert ran.facts["routines"] == {"dgemm": 2, "dsyrk": 1, "dgemv": 1}
+    assert ran.facts["routines"] == {"dgemm": 2, "dsyrk": 1, "dgemv": 100}
 
 
 @pytest.mark.slow

@@ -20,8 +20,13 @@ static void release(const Host *host, int which) {
 static bool reserve(const Host *host, int which, size_t size) {
   if (size > sizes[which]) {
     release(host, which);
-    buffers[which] = host->cl.CreateBuffer(host->context, CL_MEM_READ_WRITE, size, NULL, NULL);
-    sizes[which] = buffers[which] ? size : 0;
+    const OpenCL *cl = &host->cl;
+    Handle buffer = buffers[which] = cl->CreateBuffer(host->context, CL_MEM_READ_WRITE, size, NULL, NULL);
+    /* A driver finds the memory at the first use, and PoCL crashes if two threads make that together. */
+    if (buffer && cl->EnqueueWriteBuffer(host->queue, buffer, true, 0, 1, "", 0, NULL, NULL) == 0)
+      sizes[which] = size;
+    else
+      release(host, which);
   }
   return buffers[which];
 }
