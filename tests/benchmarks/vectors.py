@@ -3,7 +3,8 @@
     python tests/benchmarks/vectors.py [--order 8192] [--precisions sdcz] [--routines dot ...] [--peers ...]
 
 A matrix has that order, and a vector of level 1 as many elements as the matrix. A time is the wall time of
-one call and of waiting for it. Sums stay on the device. Every result is compared with the first peer's.
+one call and of waiting for it. Level 1 is also timed in runs of calls with one wait, as a solver makes them.
+Sums stay on the device. Every result is compared with the first peer's.
 """
 
 import argparse
@@ -27,7 +28,8 @@ from tuitune.kernels.model.routines import ALL_ROUTINES
 from tuitune.library.host_calls import default_queue
 
 ROUTINES = (*VECTOR_ROUTINES, "hemv", "trmv", "trsv")
-TURNS, REPEATS = 3, 5
+TURNS, REPEATS, RUN = 3, 5, 10
+LONG_CALL = 0.02  # seconds; one of those is enough for a turn
 
 
 class CuBlasWithVectors(CuBlas):
@@ -68,7 +70,7 @@ def bound(one, problem, a, x, y):
     return one.vector_call(problem, *inputs, total), total
 
 
-def measure(problem, data):
+def measure(problem, data, calls):
     """The median seconds of each contestant. They take turns, and a turn's first call is not timed."""
     times, results = {}, {}
     for _ in range(TURNS):
@@ -79,18 +81,31 @@ def measure(problem, data):
                     one.copy(y[: len(a)], x[: len(a)])
                 one.finish()
                 began = time.perf_counter()
-                function()
+                for _ in range(calls):
+                    function()
                 one.finish()
-                if repeat:
-                    times.setdefault(one.name, []).append(time.perf_counter() - began)
-                else:
+                seconds = (time.perf_counter() - began) / calls
+                if not repeat:
                     results[one.name] = np.array(one.get(output))
+                    continue
+                times.setdefault(one.name, []).append(seconds)
+                if seconds > LONG_CALL:
+                    break
     # cuBLAS reads a Hermitian matrix as its conjugate, which for a real x conjugates the result.
     found, expected, *_ = (one.real if problem.routine == "hemv" else one for one in results.values())
     tolerance = 2000 * PRECISIONS[problem.precision].epsilon * np.linalg.norm(expected)
     if not np.linalg.norm(found - expected) <= tolerance:
         raise SystemExit(f"{problem}: the result differs from its peer's")
     return {name: median(seconds) for name, seconds in times.items()}
+
+
+def report(title, rows):
+    ours, *peers = rows[0]
+    cells = [f"{title:14} {geometric_mean(row[ours] for row in rows) * 1e6:8.0f}"]
+    for peer in peers:
+        shares = [row[peer] / row[ours] for row in rows]
+        cells.append(f"{peer} {geometric_mean(shares):5.2f} ({min(shares):.2f})")
+    print("   ".join(cells), flush=True)
 
 
 def main():
@@ -110,12 +125,9 @@ def main():
         x = a.real.astype(a.dtype).ravel()
         data = {one: list(map(one.put, (a, x, x))) for one in contestants}
         for routine in given.routines:
-            if rows := [measure(problem, data) for problem in problems(routine, letter, given.order)]:
-                cells = [f"{letter + routine:6} {geometric_mean(row['tuitune'] for row in rows) * 1e6:8.0f}"]
-                for peer in contestants[1:]:
-                    shares = [row[peer.name] / row["tuitune"] for row in rows]
-                    cells.append(f"{peer.name} {geometric_mean(shares):5.2f} ({min(shares):.2f})")
-                print("   ".join(cells), flush=True)
+            for calls in (1, RUN) if routine in VECTOR_ROUTINES else (1,):
+                if rows := [measure(one, data, calls) for one in problems(routine, letter, given.order)]:
+                    report(letter + routine + " in runs" * (calls > 1), rows)
 
 
 if __name__ == "__main__":
