@@ -12,7 +12,7 @@ from tuitune.engine.benchmark.operands import operands_of
 from tuitune.engine.benchmark.problems import blas_problems, cut_down
 from tuitune.engine.host import children, feed
 from tuitune.engine.host.resources import free_memory, usable_cores
-from tuitune.engine.host.sensors.processor import load_of_cores
+from tuitune.engine.host.sensors.processor import share_taken_by_others
 from tuitune.engine.store.database import CaseState
 from tuitune.engine.store.records import Case, HostRates
 
@@ -43,7 +43,8 @@ async def host_rates(states: Iterable[CaseState], seconds: float) -> HostRates |
 
 
 def _growing_answers(wanted: _Wanted) -> Iterator[HostRates]:
-    blas, rates, load = HostBlas(), {}, load_of_cores(0.1) / 100
+    load = share_taken_by_others()
+    blas, rates = HostBlas(), {}
     limits = _MOST_FLOPS * usable_cores(), min(_MOST_BYTES, free_memory() // 4)
     for case in wanted.cases:
         problems = [cut_down(problem, *limits) for problem in blas_problems(case)]

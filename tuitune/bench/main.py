@@ -21,7 +21,7 @@ from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import feed
 from tuitune.engine.host.devices import Listing
 from tuitune.engine.host.resources import free_memory, usable_cores
-from tuitune.engine.host.sensors.processor import load_of_cores
+from tuitune.engine.host.sensors.processor import share_taken_by_others
 from tuitune.engine.host.sensors.witness import Witness
 from tuitune.engine.libraries.lookup import Lookup
 from tuitune.engine.libraries.tunable import Failure
@@ -153,7 +153,7 @@ def _differ(one: Measurement, other: Measurement, problem: AnyProblem) -> bool:
 def _disturbance(listing: Listing) -> str:
     with contextlib.closing(Witness(listing)) as witness:
         cause = asyncio.run(witness.cause())
-    if not cause and (load := load_of_cores(0.1) / 100) >= BUSY_HOST:
+    if not cause and (load := share_taken_by_others()) >= BUSY_HOST:
         cause = f"other programs have {load:.0%} of the host's cores"
     return cause and f"the figures may be off: {cause}"
 

@@ -1,6 +1,7 @@
 """The host's own processor, when it is the device."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
@@ -37,13 +38,21 @@ class Processor:
             clock_limit=clock.max or None if clock else None,
             memory=memory.total - memory.available,
             memory_limit=memory.total,
-            load=load_of_cores(),
+            load=_load_of_cores(),
             throttled_by=(HEAT,) if is_hot else (),
             processes=identified(_busy_on(own_cores())),
         )
 
 
-def load_of_cores(seconds: float | None = None) -> float:
+def share_taken_by_others(seconds: float = 0.15) -> float:
+    """Of the cores that we may use. Our own threads do not count: OpenBLAS's spin once they have started."""
+    began, spent = time.monotonic(), time.process_time()
+    load = _load_of_cores(seconds) / 100
+    own = (time.process_time() - spent) / (time.monotonic() - began) / len(own_cores())
+    return max(0.0, load - own)
+
+
+def _load_of_cores(seconds: float | None = None) -> float:
     """In percent of those that we may use: over that time, or else since the last call."""
     cores, loads = own_cores(), psutil.cpu_percent(seconds, percpu=True)
     return fmean([load for core, load in enumerate(loads) if core in cores] or [0])

@@ -1,6 +1,8 @@
+import itertools
 import os
+from types import SimpleNamespace
 
-from tuitune.engine.host.sensors import processes
+from tuitune.engine.host.sensors import processes, processor
 from tuitune.engine.host.sensors.reading import Process, Reading
 from tuitune.engine.host.sensors.witness import cause_in
 
@@ -21,3 +23,13 @@ def test_our_own_workers_are_no_cause_but_another_run_is():
     )
     assert cause_in([Reading(load=100, processes=(ours,))]) == ""
     assert cause_in([Reading(processes=(theirs,)), Reading(load=0)]) == "shared with tuitune (process 9)"
+
+
+def test_our_own_threads_do_not_make_the_host_busy(monkeypatch):
+    monkeypatch.setattr(processor, "own_cores", lambda: {0, 1, 2, 3})
+    monkeypatch.setattr(processor.psutil, "cpu_percent", lambda *_, **__: [100, 100, 100, 100, 0])
+    clocks = SimpleNamespace(
+        monotonic=itertools.count().__next__, process_time=itertools.count(0, 3).__next__
+    )
+    monkeypatch.setattr(processor, "time", clocks)
+    assert processor.share_taken_by_others() == 0.25
