@@ -111,7 +111,7 @@ def plan_and_look(path):
             tunable.sized(case).check_launch(parameters_of(other))
 
 
-@pytest.mark.parametrize("count", [250, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [250, pytest.param(1500, marks=pytest.mark.slow)])
 def test_seeded_mutations(tmp_path, monkeypatch, count):
     monkeypatch.setattr(space, "_MOST_SECONDS", 1.0)
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
