@@ -50,6 +50,8 @@ class Staging:
             staged[...] = chunk.view
             cl.enqueue_copy(self._queue, buffer, staged, dst_offset=chunk.offset, is_blocking=False).wait()
 
+        # PoCL 3.0 finds a buffer's memory at its first use, and crashes if two threads make that together.
+        cl.enqueue_copy(self._queue, buffer, buffer, byte_count=1, dst_offset=1)
         self._for_each_chunk(source, send)
 
     def download(self, target: Array, buffer: Any) -> None:
