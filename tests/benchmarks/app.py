@@ -13,8 +13,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.engine.remote.fixtures import Boxes, StandIn
@@ -37,13 +35,17 @@ RUN_KEYS = KEYS | {"q": "across", "3": "Routines"}
 OVERVIEW_KEYS = KEYS | {"q": "across", "6": "Latest on all hosts"}
 
 
+def processor_seconds(terminal):
+    """Of the app's main thread."""
+    return int(Path(f"/proc/{terminal.process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def seconds_until(pattern, words, checkout):
     """By the clock, and of processor time: the second says more on a busy machine."""
     start = time.perf_counter()
     with Terminal(*words, **TERMINAL, PYTHONPATH=str(checkout)) as terminal:
         terminal.sees(pattern)
-        thread = min(psutil.Process(terminal.process.pid).threads())
-        return time.perf_counter() - start, thread.user_time + thread.system_time
+        return time.perf_counter() - start, processor_seconds(terminal)
 
 
 def report_start(name, target, pattern, words, checkouts):
@@ -65,18 +67,19 @@ def bytes_per_second(terminal, seconds):
 def key_times(terminal, keys):
     for key, answer in itertools.islice(itertools.cycle(keys.items()), len(keys) * 10):
         bytes_per_second(terminal, 0.3)
-        start = time.perf_counter()
+        start, used = time.perf_counter(), processor_seconds(terminal)
         terminal.press(key)
         terminal.sees(answer)
-        yield time.perf_counter() - start
+        yield 1000 * (time.perf_counter() - start), 1000 * (processor_seconds(terminal) - used)
 
 
 def report_traffic(name, terminal, keys, pause, seconds):
     """`pause` is the key that pauses all that is running."""
     tuning = bytes_per_second(terminal, seconds)
-    times = list(key_times(terminal, keys))
-    report(f"a key, {name}", [1000 * one for one in times], "ms", "under 100")
-    print(f"    {sum(one < 0.1 for one in times)} of {len(times)} were under 100 ms")
+    clock, processor = zip(*key_times(terminal, keys), strict=True)
+    report(f"a key, {name}", clock, "ms", "under 100")
+    print(f"    {sum(one < 100 for one in clock)} of {len(clock)} were under 100 ms")
+    report("    in processor time", processor, "ms", "under 100")
     report(f"output, {name}", [tuning / 1000], "kB/s", "under 5")
     terminal.press("7")
     bytes_per_second(terminal, 2)

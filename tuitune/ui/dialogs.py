@@ -17,7 +17,7 @@ from textual.widgets import Input
 from tuitune.display.drawing import wrapped
 from tuitune.engine.errors import TuituneError
 from tuitune.ui.chrome import key_hint, key_name
-from tuitune.ui.panes import Pane, Reader, as_key, changed_pieces
+from tuitune.ui.panes import Pane, Reader, as_key, changed_part
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class Dialog(ModalScreen[T]):
         if changes := [
             piece
             for y, line in self._copy.items()
-            for piece in changed_pieces(before.get(y, Strip([])), line, y)
+            for piece in changed_part(before.get(y, Strip([])), line, y)
         ]:
             self.refresh(*changes)
 

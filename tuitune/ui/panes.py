@@ -1,6 +1,6 @@
 """The widgets that every screen is made of.
 
-They take `Text`, never markup, and send the terminal only the pieces that have changed.
+They take `Text`, never markup, and send the terminal only the lines that have changed.
 """
 
 from collections.abc import Callable, Iterator
@@ -98,7 +98,7 @@ class Pane(Widget):
             old_line, strip = old.get(y, (None, None))
             if strip is None or old_line is None or line != old_line or line.style != old_line.style:
                 before, strip = strip, self._strip(line, width)
-                changes += changed_pieces(before, strip, y) if before else [Region(0, y, width, 1)]
+                changes += changed_part(before, strip, y) if before else [Region(0, y, width, 1)]
             self._strips.append(strip)
         return changes
 
@@ -158,21 +158,11 @@ def as_key(text: Text, key: str) -> Text:
     return clickable(text, f"app.simulate_key({key!r})")
 
 
-def changed_pieces(old: Strip, new: Strip, y: int) -> list[Region]:
-    before, regions = dict(_placed(old)), []
-    for x, piece in _placed(new):
-        if (was := before.get(x)) != piece:
-            start, end = _differing(was, piece) if was else (0, piece.cell_length)
-            regions += [Region(x + start, y, end - start, 1)] * (start < end)
-    return regions
-
-
-def _differing(old: Segment, new: Segment) -> tuple[int, int]:
-    """From the first cell that differs to the last. A plot's line is one piece, and changes at a point."""
-    if old.style != new.style or any(len(one.text) != one.cell_length for one in (old, new)):
-        return 0, new.cell_length
-    places = [x for x, character in enumerate(new.text) if old.text[x : x + 1] != character]
-    return (places[0], places[-1] + 1) if places else (0, 0)
+def changed_part(old: Strip, new: Strip, y: int) -> list[Region]:
+    """One region at most: for each, Textual sends the line anew from the pane's left edge."""
+    before = set(_placed(old))
+    ends = [x + piece.cell_length for x, piece in _placed(new) if (x, piece) not in before]
+    return [Region(0, y, end, 1) for end in ends[-1:]]
 
 
 def _placed(strip: Strip) -> Iterator[tuple[int, Segment]]:
