@@ -34,7 +34,7 @@ EARLY = Path("early", "first-round.tunedb")  # a copy of the database, to compar
 FORMS = "--form N --form L --form NN --form LN"
 # The user's own kernel, and the library's behind it in the queue.
 RUNS = (
-    "--kernel convolution.toml --size 1024 --size 2048 --size 3072 --variants 60",
+    "--kernel convolution.toml --size 1024 --size 2048 --size 3072 --variants 110",
     f"--gemm --gemv --symv --syrk --trsm --float {FORMS} --form LLN --size 512 --size 1024 --size 2048 "
     "--variants 20 --budget 24s",
 )
@@ -139,23 +139,25 @@ async def runs(options):
         camera.model.draft.selection = selection_of(parse(library.split()))
         await camera.until(lambda: tracker.watch.live)
         await start(camera, "plan", (140, 36))
-        await camera.until(lambda: has_come_to(75, run=0))
-        await camera.take("run-spec")
-        await camera.until(lambda: has_come_to(35, run=1))
+        await camera.until(lambda: tracker.figures.gain and all(state.winner for state in tracker.figures.run_states))
         (early := database_folder() / EARLY).parent.mkdir(exist_ok=True)
         shutil.copy(tracker.path, early)
-        await camera.until(lambda: has_come_to(75, run=1))
-        gains = [tally.gain or 0 for tally in tracker.figures.tallies]
-        await camera.press("home", *["down"] * gains.index(max(gains)))
-        for key, name in (("3", "run"), ("6", "overview"), ("7", "health")):
-            await camera.press(key)
-            await camera.take(name)
+        await camera.until(lambda: has_come_to(70, run=0))
+        await camera.take("run")
+        await camera.press("6")
+        await camera.take("overview", (140, 34))
         await camera.press("3")
         await camera.take("run-80x24", SMALL)
+        await camera.until(lambda: has_come_to(80, run=1))
+        gains = [tally.gain or 0 for tally in tracker.figures.tallies]
+        await camera.press("home", *["down"] * gains.index(max(gains)))
+        await camera.take("run-library")
         await camera.until(lambda: not tracker.is_busy)
         await camera.take("summary", SMALL)
         await camera.press("1")
         await camera.take("devices")
+        await camera.press("7")
+        await camera.take("health", (120, 32))
         await camera.app.action_show("inspector", greatest_gain(tracker, "gemv" if options.small else "gemm"))
         await camera.press("escape", "b")
         for words in ("from  variant", "b again"):  # its first result, and its end
@@ -173,7 +175,7 @@ async def results(options):
         await camera.app.action_show("inspector", greatest_gain(camera.model.current))
         await camera.press("enter")
         await camera.take("inspector")
-        await camera.press("escape", "escape")
+        await camera.app.action_show("inspector", greatest_gain(camera.model.current, "convolution"))
         await camera.take("inspector-80x24", SMALL)
         await camera.press("question_mark")
         await camera.take("keys", SMALL)
@@ -182,7 +184,7 @@ async def results(options):
         await camera.pilot.press(*str(EARLY), "enter")
         await camera.until(lambda: camera.shows("Ratio"))
         await camera.press("s")
-        await camera.take("compare", (100, 24))
+        await camera.take("compare", (100, 18))
 
 
 async def log(options):

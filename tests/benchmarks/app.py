@@ -75,6 +75,7 @@ def key_times(terminal, keys):
 
 def report_traffic(name, terminal, keys, pause, seconds):
     """`pause` is the key that pauses all that is running."""
+    bytes_per_second(terminal, 2)  # the screen's first paint
     tuning = bytes_per_second(terminal, seconds)
     clock, processor = zip(*key_times(terminal, keys), strict=True)
     report(f"a key, {name}", clock, "ms", "under 100")

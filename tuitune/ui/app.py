@@ -97,7 +97,9 @@ class TuituneApp(Shell):
         try:
             await model.survey(machine)
         except TuituneError as error:
-            return self.exit(TuituneError(machine.host.naming(error)) if not machine.host.is_local else error)
+            if model.is_for_one_host:
+                return self.exit(TuituneError(machine.host.naming(error)))
+            self.say(machine.host.naming(error), error=True)
         model.read()
         return self.repaint()
 

@@ -40,7 +40,7 @@ class Model:
         self.cards: list[Card] = []
         self.picked: list[Card] = []  # for the plan
         self._to_pick_on = self.machines[: len(hosts)]  # until the user has picked
-        self._is_for_one_host = len(hosts) == 1
+        self.is_for_one_host = len(hosts) == 1
         self._trackers: dict[tuple[Machine, Path], Tracker] = {}
         first, file = self.machines[0], wishes.file
         if file and is_kdb(file):
@@ -89,7 +89,7 @@ class Model:
         return [card for card in self.cards if card.machine is machine]
 
     async def survey(self, machine: Machine) -> None:
-        """Raises TuituneError if `--device` names none of the devices of the only host."""
+        """Raises TuituneError if `--device` names none of its devices."""
         devices = await machine.survey(self.wishes.selection.shard or ())
         inventory, names = devices.inventory, self.wishes.devices
         cards = {
@@ -107,12 +107,11 @@ class Model:
             card.tracker.card = card.tracker.card or card
         if machine not in self._to_pick_on or not (inventory.usable or names):
             return
-        with contextlib.suppress(*[] if self._is_for_one_host else [TuituneError]):
-            is_first = not self.picked
-            for listing in inventory.choose(names):
-                self._add_pick(cards[listing.id])
-            if is_first and not self.wishes.inspecting and (names or not self.busy):
-                self.current = self.picked[0].tracker
+        is_first = not self.picked
+        for listing in inventory.choose(names):
+            self._add_pick(cards[listing.id])
+        if is_first and not self.wishes.inspecting and (names or not self.busy):
+            self.current = self.picked[0].tracker
 
     def pick(self, cards: Sequence[Card]) -> None:
         """As the user's own choice, in place of those picked so far."""

@@ -84,7 +84,7 @@ def history(
 
     It fills up from the left and then scrolls in jumps, so that most steps change one column only.
     """
-    thick = next(thick for thick in (4, 2, 1) if steps * thick <= width or thick == 1)
+    thick = next(thick for thick in (8, 4, 2, 1) if steps * thick <= width or thick == 1)
     room, jump = max(1, width // thick), max(1, width // 4)
     count = steps - max(0, math.ceil((steps - room) / jump) * jump)
     eighths = [0 if share is None else max(1, round(share * 8 * height)) for share in shares[-count:]]
@@ -116,9 +116,17 @@ def _steps(top_row: int) -> int:
     return 4 if top_row >= 12 else 2 if top_row >= 6 else 1
 
 
+def _tick(value: float) -> str:
+    """In six characters at most."""
+    if value < 1e5:
+        return formatting.rate(value)
+    scale, prefix = next(pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= pair[0])
+    return f"{value / scale:.4g}{prefix}"
+
+
 def _with_axis(canvas: _Canvas, top: float, top_row: int, mark: str) -> list[Text]:
     shares = [step / _steps(top_row) for step in range(_steps(top_row) + 1)]
-    ticks = {round(top_row * share): formatting.rate(top * share) for share in shares}
+    ticks = {round(top_row * share): _tick(top * share) for share in shares}
     lines = []
     for y, row in reversed(list(enumerate(canvas))):
         tick = ticks[y] + mark if y in ticks else "│"

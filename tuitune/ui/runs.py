@@ -1,7 +1,5 @@
 """Starting and steering runs. The hosts are asked in the background, so that a slow one holds up nothing."""
 
-import asyncio
-from collections import defaultdict
 from collections.abc import Callable
 from os import fsencode
 from typing import TypeVar
@@ -14,8 +12,6 @@ from tuitune.ui.messages import Order
 from tuitune.ui.tracker import Tracker
 
 T = TypeVar("T")
-
-_turns: dict[Tracker, asyncio.Lock] = defaultdict(asyncio.Lock)
 
 
 async def start(order: Order, engines: int, on_end: bytes | None) -> Beginning:
@@ -43,7 +39,7 @@ async def steer(tracker: Tracker, command: Command) -> None:
 
 async def _in_turn(tracker: Tracker, ask: Callable[[], T]) -> T:
     """After the questions before it. Once it returns, the tracker can read what has come of it."""
-    async with _turns[tracker]:
+    async with tracker.turn:
         answer = await in_background(ask)
     await in_background(tracker.machine.host.catch_up)
     return answer

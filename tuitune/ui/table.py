@@ -46,7 +46,8 @@ class Table(Scrolling, Generic[T]):
         self.leads = True  # other panes follow its cursor, so that is shown even without the focus
         self.sorted_by, self.reversed = "", False
         self.headings: dict[str, str] = {}  # in place of the columns' titles
-        self.lines_needed = 2  # to cut nothing off, as of the last paint
+        self.most_lines: int | None = None  # up to which it asks for the height that cuts nothing off
+        self._lines_needed = 2
         self._row_at: list[int] = []  # for each line below the titles
 
     @property
@@ -99,9 +100,15 @@ class Table(Scrolling, Generic[T]):
                 self.app.simulate_key("enter")
 
     def draw(self, width: int, height: int) -> list[Text]:
+        lines = self._lines_on_show(width, height)
+        if self.most_lines:
+            self.want_lines(min(self._lines_needed, self.most_lines))
+        return lines
+
+    def _lines_on_show(self, width: int, height: int) -> list[Text]:
         room = max(1, height - 1)
         self.caption(note=f"{self.cursor + 1:,} of {len(self.items):,}" if len(self.items) > room else "")
-        self._row_at, self.lines_needed = [], max(2, len(self.items) + 1)
+        self._row_at, self._lines_needed = [], max(2, len(self.items) + 1)
         if not self.items:
             return centred(self.empty, width, height)
         layout = self._layout(width)
@@ -123,8 +130,8 @@ class Table(Scrolling, Generic[T]):
         """Those on show, by their index."""
         if len(self.items) <= room:
             rows = {index: self._row(item, layout, wrap=True) for index, item in enumerate(self.items)}
-            self.top, self.lines_needed = 0, 1 + sum(map(len, rows.values()))
-            if self.lines_needed <= room + 1:
+            self.top, self._lines_needed = 0, 1 + sum(map(len, rows.values()))
+            if self._lines_needed <= room + 1:
                 return rows
         marked = self._row(self.items[self.cursor], layout, wrap=self._shows_cursor)[: max(1, room // 2)]
         count = room - len(marked) + 1

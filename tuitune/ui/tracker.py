@@ -1,5 +1,6 @@
 """One database as the app follows it, and the figures that screens draw from it."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -88,6 +89,7 @@ class Tracker:
         self.error = ""  # why the file cannot be read
         self.refusal = ""  # why the latest start came to nothing
         self.pending_command = ""  # a command that has been sent, and not yet obeyed
+        self.turn = asyncio.Lock()  # so that its starts and commands arrive in the order given
         self._unread: Iterator[Record] | None = None
         self._standings: Standings | None = None
         self._forget()

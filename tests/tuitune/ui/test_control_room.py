@@ -77,7 +77,7 @@ async def test_health_has_its_history_and_names_what_disturbs_the_card(box, monk
             "Temperature 91 C", "Throttled +by heat", r"train.py \(process 77\)", "throttled +shared"
         )
         assert "Power" not in user.screen
-        heights = [sum(line[x] == "█" for line in user.screen.splitlines()) for x in (2, 6, 10)]
+        heights = [sum(line[x] == "█" for line in user.screen.splitlines()) for x in (2, 10, 18)]
         assert heights == [3, 6, 10]  # of 12 lines, which stand for 100 C
 
 

@@ -30,6 +30,10 @@ def test_bars_and_ticks_are_on_one_scale_to_an_eighth_of_a_row(height):
     assert bars == pytest.approx([rate / 800 * ticks[800] for rate in (735, 760, 130, 400)], abs=0.5)
 
 
+def test_a_large_rate_keeps_its_first_digit_on_the_axis():
+    assert paired_bars([Pair("a", 100_907, None)], 60, 6)[0].plain.split()[0].startswith("120k_")
+
+
 def test_in_ascii_the_bars_differ_in_fill_and_their_caps_in_height():
     lines = paired_bars([Pair("a", 280, 210), Pair("b", 400, 250)], 60, 6)
     bars = {to_ascii("".join(column)).rstrip(" 0123456789") for column in columns_of(lines)}

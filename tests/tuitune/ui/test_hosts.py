@@ -1,6 +1,20 @@
 """Other hosts in the app."""
 
+import asyncio
+import contextlib
+
 import pytest
+from tests.engine.made_up import GPU, case, tuned, write
+from tests.engine.remote.test_distrust import ANSWERS, Liar, oddities
+from tests.tuitune.ui import pretend
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.sensors.reading import Process
+from tuitune.engine.remote import host as remote
+from tuitune.engine.remote.looking import Change
+from tuitune.engine.service.line import Presence
+from tuitune.engine.service.questions import Sample
+from tuitune.engine.store.records import Started
+from tuitune.engine.workers.messages import Activity
 
 from tests.engine.remote.fixtures import boxes, ssh_boxes, sshd  # noqa: F401
 from tests.tuitune.ui.driving import opened
@@ -27,6 +41,33 @@ async def test_a_slow_host_and_one_without_tuitune_hold_up_no_other(boxes, tmp_p
         await user.press("q", "l")
         await user.until(lambda: user.app.return_value)
     assert "`tuitune --host quick --host slow` shows them again" in user.app.return_value
+
+
+@pytest.mark.slow
+async def test_odd_values_from_a_host_break_no_screen(tmp_path, monkeypatch):
+    data = write(tmp_path, Started(0.0, GPU, "box", 1, "boot", (case().key,)), *tuned(case())).path.read_bytes()
+    live = ANSWERS[Change].presence.heard._replace(reason="", timing=Activity("case", "variant"))
+    change = Change(Presence(True, live))
+    sample = Sample(4, 0.5, 0.5, 2**30, (pretend.Sensors.reading("0:0")._replace(processes=(Process(1, "x", 1),)),))
+    liar = Liar([*ANSWERS.values(), change, sample], data)
+    monkeypatch.setattr(remote, "Link", lambda *_: liar)
+    async with opened("--host box", size=(140, 40)) as user:
+        await user.sees("running")
+        machine = user.app.model.machines[0]
+        for key in "36":
+            await user.press(key)
+            for odd in (*oddities(change), *oddities(sample)):
+                liar._answers |= {Change: change, Sample: sample, type(odd): odd}
+                with contextlib.suppress(TuituneError):
+                    machine._receive(liar._received(Sample, liar._answers[Sample]))
+                    await asyncio.to_thread(machine.host.catch_up)
+                machine.take_samples()
+                user.app.model.read()
+                user.app.repaint()
+                assert user.screen.replace("\n", "").isprintable()
+                if machine.link == "lost":
+                    liar._answers[Change] = change
+                    await user.until(lambda: machine.link == "up")
 
 
 @pytest.mark.slow

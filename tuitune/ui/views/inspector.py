@@ -224,7 +224,9 @@ class InspectorView(View):
         grid = len(self._grid.lines((width // 2 if is_large else width) - 4)) + 2
         top = max(grid, height // 4) if is_large else grid if level == _GRID else height // 2
         self._top.styles.height = min(top, height - 6)
-        self._cases.want_lines(min(self._cases.lines_needed, height // 5) if is_large else None)
+        self._cases.most_lines = height // 5 if is_large else None
+        if not is_large:
+            self._cases.want_lines(None)
         self._variant.styles.height = "1fr" if self._parameters.display else "auto"
 
     def _why_no_cases(self) -> str:

@@ -118,8 +118,9 @@ class LogView(View):
     def _next(self, name: str, known: Sequence[str]) -> str:
         """The next value that occurs in the log; after the last, all."""
         present = {getattr(entry, name) for entry in self.tracker.logbook.entries} if self.tracker else set()
+        values = ["", *(value for value in known if value in present), *sorted(present - {"", *known}), ""]
         now = getattr(self._filter, name)
-        return next((value for value in known[known.index(now) + 1 if now else 0 :] if value in present), "")
+        return values[values.index(now) + 1] if now in values else ""
 
     def _draw_preview(self, width: int, height: int) -> list[Text]:
         if not self.tracker or not (group := self._table.selected):

@@ -176,6 +176,9 @@ class PlanView(View):
         self.model.draft.start_over()
 
     def action_start(self, queues: bool) -> None:
+        """`queues` only tells the two bindings apart."""
+        if self.model.draft.selection.scope.file:
+            self._prospects_for = None  # it may have been edited since
         self.run_worker(self._start(), exclusive=True)
 
     async def _start(self) -> None:
