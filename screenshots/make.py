@@ -139,7 +139,9 @@ async def runs(options):
         camera.model.draft.selection = selection_of(parse(library.split()))
         await camera.until(lambda: tracker.watch.live)
         await start(camera, "plan", (140, 36))
-        await camera.until(lambda: tracker.figures.gain and all(state.winner for state in tracker.figures.run_states))
+        await camera.until(
+            lambda: tracker.figures.gain and all(state.winner for state in tracker.figures.run_states)
+        )
         (early := database_folder() / EARLY).parent.mkdir(exist_ok=True)
         shutil.copy(tracker.path, early)
         await camera.until(lambda: has_come_to(70, run=0))

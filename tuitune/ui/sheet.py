@@ -1,6 +1,7 @@
 """Textual's own table, for rows that do not change while they are on show.
 
-It sends all its lines anew when one cell changes, so what follows a run is a `Table` instead.
+It measures every row that it is given, which takes 100 ms for a case's trials, and sends all its lines
+when one cell changes. So a list that follows a cursor or a run is a `Table` instead.
 """
 
 from collections.abc import Sequence

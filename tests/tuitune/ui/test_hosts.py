@@ -4,24 +4,24 @@ import asyncio
 import contextlib
 
 import pytest
+
 from tests.engine.made_up import GPU, case, tuned, write
+from tests.engine.remote.fixtures import boxes, ssh_boxes, sshd  # noqa: F401
 from tests.engine.remote.test_distrust import ANSWERS, Liar, oddities
 from tests.tuitune.ui import pretend
+from tests.tuitune.ui.driving import opened
+from tests.tuitune.ui.pretend import command_there
+from tests.tuitune.ui.test_runs import trials_in
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.sensors.reading import Process
 from tuitune.engine.remote import host as remote
 from tuitune.engine.remote.looking import Change
 from tuitune.engine.service.line import Presence
 from tuitune.engine.service.questions import Sample
-from tuitune.engine.store.records import Started
-from tuitune.engine.workers.messages import Activity
-
-from tests.engine.remote.fixtures import boxes, ssh_boxes, sshd  # noqa: F401
-from tests.tuitune.ui.driving import opened
-from tests.tuitune.ui.pretend import command_there
-from tests.tuitune.ui.test_runs import trials_in
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import databases_in
+from tuitune.engine.store.records import Started
+from tuitune.engine.workers.messages import Activity
 
 # ruff: noqa: F811 (a fixture is imported under the name that tests ask for)
 
@@ -45,10 +45,14 @@ async def test_a_slow_host_and_one_without_tuitune_hold_up_no_other(boxes, tmp_p
 
 @pytest.mark.slow
 async def test_odd_values_from_a_host_break_no_screen(tmp_path, monkeypatch):
-    data = write(tmp_path, Started(0.0, GPU, "box", 1, "boot", (case().key,)), *tuned(case())).path.read_bytes()
+    data = write(
+        tmp_path, Started(0.0, GPU, "box", 1, "boot", (case().key,)), *tuned(case())
+    ).path.read_bytes()
     live = ANSWERS[Change].presence.heard._replace(reason="", timing=Activity("case", "variant"))
     change = Change(Presence(True, live))
-    sample = Sample(4, 0.5, 0.5, 2**30, (pretend.Sensors.reading("0:0")._replace(processes=(Process(1, "x", 1),)),))
+    sample = Sample(
+        4, 0.5, 0.5, 2**30, (pretend.Sensors.reading("0:0")._replace(processes=(Process(1, "x", 1),)),)
+    )
     liar = Liar([*ANSWERS.values(), change, sample], data)
     monkeypatch.setattr(remote, "Link", lambda *_: liar)
     async with opened("--host box", size=(140, 40)) as user:
