@@ -98,7 +98,7 @@ class TuituneApp(Shell):
             await model.survey(machine)
         except TuituneError as error:
             if model.is_for_one_host:
-                return self.exit(TuituneError(machine.host.naming(error)))
+                return self.exit(type(error)(machine.host.naming(error)))
             self.say(machine.host.naming(error), error=True)
         model.read()
         return self.repaint()

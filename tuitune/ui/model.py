@@ -18,7 +18,7 @@ from tuitune.ui.tracker import Card, Tracker
 if TYPE_CHECKING:
     from tuitune.ui.draft import Draft
 
-_READING_SLICE = 0.02
+_READING_SLICE = 0.04
 
 
 class Wishes(NamedTuple):

@@ -6,6 +6,7 @@ from tests.tuitune.ui import pretend
 from tests.tuitune.ui.driving import opened
 from tests.tuitune.ui.samples import H100, Sample
 from tuitune.engine.host.sensors.reading import HEAT, Process, Reading
+from tuitune.engine.service import questions
 from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import databases_in
 
@@ -68,9 +69,12 @@ async def test_the_end_of_a_run_rings_and_is_seen_behind_the_quit_dialog(box, mo
 
 async def test_health_has_its_history_and_names_what_disturbs_the_card(box, monkeypatch):
     box(H100)
-    past = [Reading(H100.id, 5.0 * step, temperature=25.0 * step) for step in (0, 1, 2)]
+    past = [Reading(H100.id, 5.0 * step, temperature=25.0 * step) for step in (1, 2)]
     now = Reading(H100.id, 15.0, temperature=91, throttled_by=(HEAT,), processes=(Process(77, "train.py"),))
-    monkeypatch.setattr(pretend.Sensors, "reading", lambda self, device: past.pop(0) if past else now)
+    samples = [questions.Sample(2, 0.5, 0.5, 2**30, (reading,)) for reading in (*past, now)]
+    monkeypatch.setattr(
+        questions.Sampling, "answer", lambda self, folder: (samples.pop(0) for _ in [*samples])
+    )
     async with opened() as user:
         await user.press("7")
         await user.sees(

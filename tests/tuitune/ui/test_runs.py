@@ -34,6 +34,7 @@ async def test_a_run_is_paused_left_found_again_stopped_and_continued_to_the_end
         await user.until(lambda: user.app.return_value)
     assert json.loads(tuitune("status", "--json").stdout)["databases"][0]["state"] == "paused"
 
+    monkeypatch.setattr("tuitune.engine.service.questions.logout_warning", lambda: None)
     before = len(trials_in(db))
     async with opened() as user:
         await user.sees("‖ paused", "Routines")

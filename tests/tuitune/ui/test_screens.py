@@ -127,6 +127,7 @@ async def test_brackets_and_escape_sequences_from_outside_are_plain_text(tmp_pat
             assert user.screen.replace("\n", "").isprintable()
 
 
+@pytest.mark.slow
 async def test_every_screen_survives_any_size_and_is_plain_ascii_where_it_must_be(db, devices):
     devices(JUNIPER, H100)
     every_standing(db).save()
@@ -167,7 +168,7 @@ async def test_a_legacy_file_is_shown_read_only_by_the_inspector_and_by_status(t
     devices(JUNIPER)
     (path := tmp_path / "Tahiti.kdb").write_bytes(kdb(SAMPLE))
     async with opened("inspect", path) as user:
-        await user.sees("Tahiti.*read-only", "◐ partial 2/3 +○ waiting 0/1", "3 of 5 cases")
+        await user.sees("read-only *\n.*Tahiti", "◐ partial 2/3 +○ waiting 0/1", "3 of 5 cases")
         await user.press("m")
         await user.sees("can only be read")
         await user.press("2")

@@ -120,6 +120,7 @@ class InspectorView(View):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         trial = self._trials.selected
         is_failure = self._level == _TRIALS and bool(trial and trial.outcome != "ok")
+        has_cases = bool(self.tracker and self.tracker.database.cases)
         if action == "level" and parameters == (1,):
             below = self._trials if self._level == _TRIALS else self._cases
             return self._level < _PARAMETERS and bool(below.items) and not is_failure
@@ -128,7 +129,9 @@ class InspectorView(View):
             "open_failure": is_failure,
             "sort": self._level in (_CASES, _TRIALS),
             "reverse": self._level in (_CASES, _TRIALS),
-            "all_rows": self._level == _GRID and bool(self._grid.cells),
+            "all_rows": self._level == _GRID and has_cases,
+            "bench": has_cases,
+            "compare": has_cases,
         }.get(action, bool(self._grid.cells))
 
     def action_level(self, step: int) -> None:

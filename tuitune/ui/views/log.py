@@ -79,7 +79,8 @@ class LogView(View):
         if kind or row or search:
             table.empty = "No entry matches. Esc shows all."
         words = [kind and f"kind {kind}", row, search and f'"{search}"', "" if grouped else "ungrouped"]
-        table.caption(" · ".join(filter(None, ["Log", "following" if self._following else "held", *words])))
+        title = f"Log of {tracker.name}" if tracker and len(self.model.databases) > 1 else "Log"
+        table.caption(" · ".join(filter(None, [title, "following" if self._following else "held", *words])))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "follow":
