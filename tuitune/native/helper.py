@@ -38,9 +38,8 @@ class Helper:
             case Kind.PLAN:
                 key = Key.from_buffer_copy(data)
                 if key.site not in self._sites or self._sites[key.site].serial != key.serial:
-                    self._sites[key.site] = Site(
-                        self.line, describe_remote(self.line, key.device), key.serial
-                    )
+                    device = describe_remote(self.line, key.device)
+                    self._sites[key.site] = Site(self.line, device, key.serial)
                 return self._sites[key.site].recipe(key)
             case Kind.CHOOSE:
                 return bytes(host_device.find(self.line, self._listing()))
