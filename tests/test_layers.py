@@ -76,12 +76,8 @@ def test_imports_point_down_the_layers():
     ]
 
 
-def test_no_imports_form_a_circle_but_the_widgets_way_back_to_the_app():
-    graph = {
-        name: others - {"tuitune.ui.app"} if name.startswith("tuitune.ui") else others
-        for name, others in GRAPH.items()
-    }
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
+def test_no_imports_form_a_circle():
+    assert len(list(graphlib.TopologicalSorter(GRAPH).static_order())) == len(MODULES)
 
 
 def test_the_engine_and_the_screens_know_a_library_only_through_its_tunable():
