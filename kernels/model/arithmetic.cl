@@ -182,18 +182,39 @@ typedef narrow_vec ALIGNED_AS(ushort) stored_narrow_vec;
     return convert_ushort##n(x == x ? rounded : (uint##n)0x7fffu);                                \
   }
 #endif
-#define EXPANDED(macro, argument) macro(argument)
 CONVERSIONS()
-EXPANDED(CONVERSIONS, WIDTH)
+CONVERSIONS(4)
+
+// Four at a time, since PoCL 3.0 may pass a wider vector to a builtin in the wrong registers.
+typedef union {
+  narrow_vec whole;
+  ushort4 fours[WIDTH / 4];
+} NarrowFours;
+typedef union {
+  vec whole;
+  float4 fours[WIDTH / 4];
+} Fours;
+INLINE vec vec_widened(narrow_vec bits) {
+  const NarrowFours from = {bits};
+  Fours to;
+  UNROLLED for (int i = 0; i < WIDTH / 4; i++) to.fours[i] = widened4(from.fours[i]);
+  return to.whole;
+}
+INLINE narrow_vec vec_narrowed(vec v) {
+  const Fours from = {v};
+  NarrowFours to;
+  UNROLLED for (int i = 0; i < WIDTH / 4; i++) to.fours[i] = narrowed4(from.fours[i]);
+  return to.whole;
+}
 
 // OpenCL C has no overloading, so these go by the size of what a pointer points to.
 #define load(from) (sizeof *(from) == 2 ? widened(*(from)) : (float)*(from))
 #define store(to, x) (sizeof *(to) == 2 ? (void)(*(to) = narrowed(x)) : (void)(*(to) = (x)))
 #define vec_load(from)                                                                   \
-  (sizeof *(from) == 2 ? JOIN(widened, WIDTH)(*(__global const stored_narrow_vec *)(from)) \
+  (sizeof *(from) == 2 ? vec_widened(*(__global const stored_narrow_vec *)(from))          \
                        : *(__global const stored_vec *)(from))
 #define vec_store(to, v)                                                                    \
-  (sizeof *(to) == 2 ? (void)(*(__global stored_narrow_vec *)(to) = JOIN(narrowed, WIDTH)(v)) \
+  (sizeof *(to) == 2 ? (void)(*(__global stored_narrow_vec *)(to) = vec_narrowed(v))          \
                      : (void)(*(__global stored_vec *)(to) = (v)))
 #else
 INLINE scalar load(__global const scalar *from) { return *from; }
