@@ -19,7 +19,7 @@ _MEMORY_RATE, _CACHE_RATE, _PARTIAL_SUM_RATE = 21.5, 29.0, 18.3  # bytes in a na
 _CACHE_BYTES = 230_000
 _TEAM_SUM_TIME = 0.022  # for a byte
 _LONE_STORE_TIME = 0.0076  # more for a byte, if no other work-group can work meanwhile
-_UNALIGNED_STORE = 4  # against an aligned one
+_UNALIGNED_STORE = 2  # against an aligned one
 _CUT_PRODUCT = 1.015  # so that a product is not cut in two for less than the model can tell
 _SCHEDULERS = 4  # each takes whole warps
 

@@ -74,8 +74,9 @@ INLINE void start_unit_copy(__local uint4 *to, __global const void *from, int by
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"(bytes) : "memory");
 }
-INLINE void start_whole_unit_copy(__local uint4 *to, __global const void *from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"(LOCAL_ADDRESS(to)), "l"(from) : "memory");
+INLINE void start_unit_copy_if(bool wanted, __local uint4 *to, __global const void *from) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16; }"
+               :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"((uint)wanted) : "memory");
 }
 INLINE void arrive_after_copies(__local Signal *signal) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" :: "r"(LOCAL_ADDRESS(signal)) : "memory");

@@ -12,32 +12,34 @@
 // Padding that puts the lanes of a fragment read on different banks.
 #define PITCH(k_contiguous, tile) ((k_contiguous) ? TILE_K + 4 : (tile) + 4 / PARTS)
 #define EXTENT(k_contiguous, tile) (PITCH(k_contiguous, tile) * ((k_contiguous) ? (tile) : TILE_K))
-#define EXTENT_A EXTENT(A_ALONG_K, TILE_M)
-#define STAGE (EXTENT_A + EXTENT(B_ALONG_K, TILE_N))
+
+// A mirrored factor is read both ways round, so it needs the larger of what either takes.
+#define MOST(OF, along_k, mirrored, tile) LARGER(OF(along_k, tile), OF((along_k) && !(FIXED_MODE & mirrored), tile))
+#define EXTENT_A MOST(EXTENT, A_ALONG_K, A_MIRRORED, TILE_M)
+#define STAGE (EXTENT_A + MOST(EXTENT, B_ALONG_K, B_MIRRORED, TILE_N))
+#define COPIES_A MOST(LOADS, A_ALONG_K, A_MIRRORED, TILE_M)
+#define COPIES (COPIES_A + MOST(LOADS, B_ALONG_K, B_MIRRORED, TILE_N))
 
 INLINE int local_index(Factor f, int tile, int x, int k) {
   return f.k_contiguous ? x * PITCH(true, tile) + k : k * PITCH(false, tile) + x;
 }
 
-// A mirrored factor is copied scalar by scalar, each from its own side of the diagonal.
-#define A_COPIED_IN_VECTORS (A_IN_VECTORS && (VECTOR == 1 || !(FIXED_MODE & A_MIRRORED)))
-#define B_COPIED_IN_VECTORS (B_IN_VECTORS && (VECTOR == 1 || !(FIXED_MODE & B_MIRRORED)))
-
 // With RAGGED, plain copies write zeros beyond the factor's edge and the end of the sum. So they serve
 // to the last step, unless a vector would lie across either.
 INLINE Range copied_plainly(Factor f, int x, int tile, Range sum, bool in_vectors) {
+  if (f.mirrored) f.k_up_to_x = f.mirrors_beyond_x, f.k_from_x = !f.mirrors_beyond_x;
   Range plain = plain_steps(f, x, tile, sum, in_vectors);
   const bool whole = is_aligned(f.first, f.ld) && (f.k_contiguous ? sum.end : f.extent) % VECTOR == 0;
   if (RAGGED != 0 && !f.k_up_to_x && (whole || !in_vectors)) plain.end = sum.end + (STAGES - 1) * TILE_K;
   return plain;
 }
 
+// The factor has `xs` rows and `ks` terms left from the tile's corner on.
 INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share, int tile,
-                       int x0, int k0, int k_end, bool in_vectors, int i) {
-  if (!in_tile(f, share, i)) return;
-  const int xs = f.extent - x0, ks = k_end - k0, x = x0 + share.x + i * share.x_step;
+                       int xs, int ks, bool in_vectors, int i) {
+  if (i >= LOADS(f.k_contiguous, tile) || !in_tile(f, share, i)) return;
   to += i * local_index(f, tile, share.x_step, share.k_step);
-  from = f.mirrored ? source(f, x, k0 + share.k) : from + i * share_stride(f, share);
+  from += i * share_stride(f, share);
   const int column = f.k_contiguous ? share.k : share.x, columns = f.k_contiguous ? ks : xs;
   const bool row_stored = f.k_contiguous ? i * share.x_step < xs - share.x : i * share.k_step < ks - share.k;
   if (in_vectors && RAGGED == 0) {
@@ -48,9 +50,7 @@ INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f
     // The row is dealt out anew, so that neighbouring items copy neighbouring scalars.
     const int first = column / VECTOR;
     UNROLLED for (int e = 0; e < VECTOR; e++)
-      start_scalar_copy(to + (first - column) + e * share.in_row,
-                        f.mirrored ? source(f, x, k0 + first + e * share.in_row)
-                                   : from + (first - column) + e * share.in_row,
+      start_scalar_copy(to + (first - column) + e * share.in_row, from + (first - column) + e * share.in_row,
                         RAGGED == 0 || (row_stored && e * share.in_row < columns - first));
   }
 }
@@ -64,6 +64,8 @@ INLINE void copy_guarded(__local scalar *to, __global const scalar *from, Factor
       const bool stored = is_stored(f, x, k, k_end);
       if (f.unit && x == k)
         to[e] = ONE;
+      else if (f.hermitian && (x == k || is_mirror_image(f, x, k)))  // a copy cannot change what it copies
+        to[e] = element(f, x, k, k_end);
       else
         start_scalar_copy(to + e, !stored ? f.first : f.mirrored ? source(f, x, k) : from + e, stored);
     }
@@ -77,36 +79,30 @@ typedef struct {
   double a[PARTS][BLOCKS_M][MMA_K / 2], b[PARTS][BLOCKS_N][MMA_K / 4];
 } Fragments;
 
-// On the integer units: the fp64 units are the bottleneck.
-INLINE double negate_if(bool flip, double x) { return as_double(as_ulong(x) ^ (ulong)flip << 63); }
-
 #if COMPLEX
-// The copies bypass the registers, so this is where a Hermitian element becomes what it stands for.
-INLINE double imaginary_part(Factor f, int x, int k, scalar found) {
-  return !f.hermitian ? found.y : x == k ? 0 : negate_if(is_mirror_image(f, x, k), found.y);
-}
-#define SPLIT(parts, index, f, x_at, k_at, value) \
-  parts[0] index = (value).x, parts[1] index = imaginary_part(f, x_at, k_at, value)
+#define SPLIT(parts, index, value) parts[0] index = (value).x, parts[1] index = (value).y
 #else
-#define SPLIT(parts, index, f, x_at, k_at, value) parts[0] index = (value)
+#define SPLIT(parts, index, value) parts[0] index = (value)
 #endif
 
-// The lane's first elements of this step are A(row, k0) and B(k0, column).
 INLINE void read_fragments(Fragments *to, __local const scalar *own_a, __local const scalar *own_b,
-                           Factor fa, Factor fb, int row, int column, int k0, int k) {
+                           Factor fa, Factor fb, int k) {
   UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
     UNROLLED for (int e = 0; e < MMA_K / 2; e++) {
       const scalar value = own_a[local_index(fa, TILE_M, 16 * i + e % 2 * 8, k + e / 2 * 4)];
-      SPLIT(to->a, [i][e], fa, row + 16 * i + e % 2 * 8, k0 + k + e / 2 * 4, value);
+      SPLIT(to->a, [i][e], value);
     }
   }
   UNROLLED for (int j = 0; j < BLOCKS_N; j++) {
     UNROLLED for (int e = 0; e < MMA_K / 4; e++) {
       const scalar value = own_b[local_index(fb, TILE_N, 8 * j, k + 4 * e)];
-      SPLIT(to->b, [j][e], fb, column + 8 * j, k0 + k + 4 * e, value);
+      SPLIT(to->b, [j][e], value);
     }
   }
 }
+
+// On the integer units: the fp64 units are the bottleneck.
+INLINE double negate_if(bool flip, double x) { return as_double(as_ulong(x) ^ (ulong)flip << 63); }
 
 // Block row i. Since A conj(B) = conj(conj(A) B), only A is ever conjugated here.
 INLINE void multiply_row(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], const Fragments *f, int i,
@@ -123,41 +119,36 @@ INLINE void multiply_row(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], const Fragme
 #endif
 }
 
-__kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
-  __local scalar ring[STAGES * STAGE] __attribute__((aligned(16)));
-  if (all.m == 0) return;
-  const Product p = own_member(all);
-  alpha = alpha_for(mode_of(p), alpha);
-  const Factor fa = factor_a(p, a), fb = factor_b(p, b);
-  const Output out = output_of(p, c);
-  const int2 tile = own_tile(p);
-  if (!any_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) return;
-  const Range sum =
-      nonzero_part(nonzero_part(own_slice(p.k, TILE_K), fa, tile.x, TILE_M), fb, tile.y, TILE_N);
+// The row and column, within the tile, at which this warp's sums start.
+INLINE int2 own_block(void) {
+  const int warp = get_local_id(0) / 32;
+  return (int2)(warp / (TILE_N / WARP_N) * WARP_M, warp % (TILE_N / WARP_N) * WARP_N);
+}
 
-  const int warp = get_local_id(0) / 32, g = get_local_id(0) % 32 / 4, q = get_local_id(0) % 4;
-  const int warp_m = warp / (TILE_N / WARP_N) * WARP_M, warp_n = warp % (TILE_N / WARP_N) * WARP_N;
+// Adds the terms of `sum` to this warp's sums, which are conjugated if B is.
+INLINE void add_terms(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], __local scalar *ring, Factor fa, Factor fb,
+                      int2 tile, Range sum) {
+  const int warp_m = own_block().x, warp_n = own_block().y, g = get_local_id(0) % 32 / 4, q = get_local_id(0) % 4;
   __local const scalar *own_a = ring + local_index(fa, TILE_M, warp_m + g, q);
   __local const scalar *own_b = ring + EXTENT_A + local_index(fb, TILE_N, warp_n + g, q);
 
   const Share share_a = own_share(fa, TILE_M), share_b = own_share(fb, TILE_N);
-  const Range plain = overlap(copied_plainly(fa, tile.x, TILE_M, sum, A_COPIED_IN_VECTORS),
-                              copied_plainly(fb, tile.y, TILE_N, sum, B_COPIED_IN_VECTORS));
+  const Range plain = overlap(copied_plainly(fa, tile.x, TILE_M, sum, A_IN_VECTORS),
+                              copied_plainly(fb, tile.y, TILE_N, sum, B_IN_VECTORS));
   __global const scalar *next_a = address(fa, tile.x + share_a.x, sum.begin + share_a.k);
   __global const scalar *next_b = address(fb, tile.y + share_b.x, sum.begin + share_b.k);
   __local scalar *to_a = ring + local_index(fa, TILE_M, share_a.x, share_a.k);
   __local scalar *to_b = ring + EXTENT_A + local_index(fb, TILE_N, share_b.x, share_b.k);
 
-#define COPIES (LOADS_A + LOADS_B)
-#define COPY_PLAIN(stage, turn, turns)                                                       \
-  UNROLLED for (int copy = 0; copy < COPIES; copy++) {                                       \
-    if (copy * (turns) / COPIES != (turn)) continue;                                         \
-    if (copy < LOADS_A)                                                                      \
-      copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M, tile.x, k0, sum.end,           \
-                 A_COPIED_IN_VECTORS, copy);                                                 \
-    else                                                                                     \
-      copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N, tile.y, k0, sum.end,           \
-                 B_COPIED_IN_VECTORS, copy - LOADS_A);                                       \
+#define COPY_PLAIN(stage, turn, turns)                                                          \
+  UNROLLED for (int copy = 0; copy < COPIES; copy++) {                                          \
+    if (copy * (turns) / COPIES != (turn)) continue;                                            \
+    if (copy < COPIES_A)                                                                        \
+      copy_plain(to_a + (stage), next_a, fa, share_a, TILE_M, fa.extent - tile.x, sum.end - k0, \
+                 A_IN_VECTORS, copy);                                                           \
+    else                                                                                        \
+      copy_plain(to_b + (stage), next_b, fb, share_b, TILE_N, fb.extent - tile.y, sum.end - k0, \
+                 B_IN_VECTORS, copy - COPIES_A);                                                \
   }
 #define COPY_GUARDED(stage)                                                         \
   if (k0 < sum.end) {                                                               \
@@ -169,30 +160,28 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
   next_a += step_stride(fa); \
   next_b += step_stride(fb); \
   k0 += TILE_K;
-#define TURN_RING                                       \
-  AWAIT_ALL_BUT(STAGES - 2);                            \
-  barrier(CLK_LOCAL_MEM_FENCE);                         \
-  spent = current;                                      \
+#define TURN_RING               \
+  AWAIT_ALL_BUT(STAGES - 2);    \
+  barrier(CLK_LOCAL_MEM_FENCE); \
+  spent = current;              \
   current = current == (STAGES - 1) * STAGE ? 0 : current + STAGE;
-#define READ(slice)                                                                                      \
-  read_fragments(&fragments[(slice) % 2], own_a + current, own_b + current, fa, fb, tile.x + warp_m + g, \
-                 tile.y + warp_n + g, k0 - (STAGES - 1) * TILE_K + q, (slice) * MMA_K);
+#define READ(slice) \
+  read_fragments(&fragments[(slice) % 2], own_a + current, own_b + current, fa, fb, (slice) * MMA_K);
 
 // The copies are spread among the multiplications. Made all at once, they would leave the matrix
 // units idle, since the warps of a group reach them together.
-#define STEP(is_plain)                                                                    \
-  UNROLLED for (int slice = 0; slice < SLICES; slice++) {                                 \
-    if (READ_AHEAD && slice == SLICES - 1) { END_COPIES TURN_RING }                       \
-    READ((slice + READ_AHEAD) % SLICES)                                                   \
-    UNROLLED for (int i = 0; i < BLOCKS_M; i++) {                                         \
-      multiply_row(sums, &fragments[slice % 2], i, fa.conjugated != fb.conjugated);       \
+#define STEP(is_plain)                                                                            \
+  UNROLLED for (int slice = 0; slice < SLICES; slice++) {                                         \
+    if (READ_AHEAD && slice == SLICES - 1) { END_COPIES TURN_RING }                               \
+    READ((slice + READ_AHEAD) % SLICES)                                                           \
+    UNROLLED for (int i = 0; i < BLOCKS_M; i++) {                                                 \
+      multiply_row(sums, &fragments[slice % 2], i, fa.conjugated != fb.conjugated);               \
       if (is_plain) { COPY_PLAIN(spent, slice * BLOCKS_M + i, (SLICES - READ_AHEAD) * BLOCKS_M) } \
-    }                                                                                     \
-    if (!is_plain && slice == 0) { COPY_GUARDED(spent) }                                  \
-  }                                                                                       \
+    }                                                                                             \
+    if (!is_plain && slice == 0) { COPY_GUARDED(spent) }                                          \
+  }                                                                                               \
   if (!READ_AHEAD) { END_COPIES TURN_RING }
 
-  double sums[PARTS][BLOCKS_M][BLOCKS_N][4] = {0};
   Fragments fragments[2];
   // k0 is the step being copied, STAGES - 1 ahead of the step being multiplied.
   int k0 = sum.begin, spent, current = (STAGES - 1) * STAGE;
@@ -207,30 +196,74 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
     if (RAGGED != 0 && k0 >= sum.end + (STAGES - 1) * TILE_K) break;
     STEP(false)
   }
-  // Zeros may still be on their way to local memory, which the next work-group gets.
+  // Zeros may still be on their way to local memory, which is about to be used again.
   if (RAGGED) { AWAIT_ALL_BUT(0); }
+}
+
+// A mirrored factor's terms fall in two parts. One is all mirror images, and so the transpose of a
+// plain factor. The other is as it is stored, but for the steps that cross the diagonal.
+INLINE Factor part_of(Factor f, bool is_second) {
+  if (f.mirrored && f.mirrors_beyond_x == is_second) {
+    f.conjugated ^= f.hermitian;
+    f.k_contiguous = f.mirrored = f.hermitian = false;
+  }
+  return f;
+}
+INLINE int second_part_begins(Factor f, int x, int tile) {
+  return (f.mirrors_beyond_x ? ceil_div(x + tile, TILE_K) : x / TILE_K) * TILE_K;
+}
+
+// A patch holds eight rows of a warp's sums.
+#define PATCH_PITCH (WARP_N | 8)
+#define PATCH (8 * PATCH_PITCH)
+
+__kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
+  __local scalar ring[LARGER(STAGES * STAGE, USES_PATCHES * GROUP / 32 * PATCH)] __attribute__((aligned(16)));
+  if (all.m == 0) return;
+  const Product p = own_member(all);
+  alpha = alpha_for(mode_of(p), alpha);
+  Factor fa = factor_a(p, a), fb = factor_b(p, b);
+  const Output out = output_of(p, c);
+  const int2 tile = own_tile(p);
+  if (!any_wanted(out, tile.x, TILE_M, tile.y, TILE_N)) return;
+  Range sum = nonzero_part(nonzero_part(own_slice(p.k, TILE_K), fa, tile.x, TILE_M), fb, tile.y, TILE_N);
+
+#define EACH_SUM(step)                          \
+  UNROLLED for (int i = 0; i < BLOCKS_M; i++)   \
+    UNROLLED for (int j = 0; j < BLOCKS_N; j++) \
+      UNROLLED for (int e = 0; e < 4; e += step)
+  double sums[PARTS][BLOCKS_M][BLOCKS_N][4] = {0};
+#if FIXED_MODE & (A_MIRRORED | B_MIRRORED)
+  const int middle =
+      fa.mirrored ? second_part_begins(fa, tile.x, TILE_M) : second_part_begins(fb, tile.y, TILE_N);
+  const Range first = {sum.begin, min(sum.end, middle)};
+  if (first.begin < first.end) add_terms(sums, ring, part_of(fa, false), part_of(fb, false), tile, first);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  EACH_SUM(1) sums[PARTS - 1][i][j][e] = negate_if(fb.hermitian, sums[PARTS - 1][i][j][e]);
+  fa = part_of(fa, true), fb = part_of(fb, true), sum.begin = max(sum.begin, middle);
+  if (sum.begin < sum.end) add_terms(sums, ring, fa, fb, tile, sum);
+#else
+  add_terms(sums, ring, fa, fb, tile, sum);
+#endif
 
 #if COMPLEX
 #define SUM(i, j, e) conjugate_if(fb.conjugated, (scalar)(sums[0][i][j][e], sums[1][i][j][e]))
 #else
 #define SUM(i, j, e) sums[0][i][j][e]
 #endif
-#define EACH_SUM(step)                                 \
-  UNROLLED for (int i = 0; i < BLOCKS_M; i++)          \
-    UNROLLED for (int j = 0; j < BLOCKS_N; j++)        \
-      UNROLLED for (int e = 0; e < 4; e += step)
-#define ROW(i, e) (tile.x + warp_m + 16 * (i) + g + (e) / 2 * 8)
-#define COLUMN(j, e) (tile.y + warp_n + 8 * (j) + 2 * q + (e) % 2)
-#define UPDATE_ROWS(in_vectors, adds)                                                             \
-  UNROLLED for (int i = 0; i < BLOCKS_M; i++) {                                                   \
-    UNROLLED for (int e = 0; e < 4; e += VECTOR) {                                                \
-      Elements strips[BLOCKS_N];                                                                  \
-      UNROLLED for (int j = 0; j < BLOCKS_N; j++) {                                               \
-        UNROLLED for (int v = 0; v < VECTOR; v++) strips[j].at[v] = SUM(i, j, e + v);             \
-      }                                                                                           \
+#define ROW(i, e) (tile.x + own_block().x + 16 * (i) + g + (e) / 2 * 8)
+#define COLUMN(j, e) (tile.y + own_block().y + 8 * (j) + 2 * q + (e) % 2)
+#define UPDATE_ROWS(in_vectors, adds)                                                                  \
+  UNROLLED for (int i = 0; i < BLOCKS_M; i++) {                                                        \
+    UNROLLED for (int e = 0; e < 4; e += VECTOR) {                                                     \
+      Elements strips[BLOCKS_N];                                                                       \
+      UNROLLED for (int j = 0; j < BLOCKS_N; j++) {                                                    \
+        UNROLLED for (int v = 0; v < VECTOR; v++) strips[j].at[v] = SUM(i, j, e + v);                  \
+      }                                                                                                \
       update_strips(out, ROW(i, e), COLUMN(0, e), 8, strips, BLOCKS_N, in_vectors, adds, alpha, beta); \
-    }                                                                                             \
+    }                                                                                                  \
   }
+  const int g = get_local_id(0) % 32 / 4, q = get_local_id(0) % 4;
   bool finite = true;
   EACH_SUM(1) {
     const bool in_first_row = i == 0 && e < 2, in_first_column = j == 0 && e % 2 == 0;
@@ -239,6 +272,17 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
 #if RAGGED
   if (finite && takes_vectors(out, tile)) {
     if (is_zero(beta)) { UPDATE_ROWS(true, false) } else { UPDATE_ROWS(true, true) }
+  } else if (USES_PATCHES) {
+    __local scalar *patch = ring + get_local_id(0) / 32 * PATCH;
+    UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
+      UNROLLED for (int e = 0; e < 4; e += 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        UNROLLED for (int j = 0; j < BLOCKS_N; j++)
+          *(__local vec *)(patch + g * PATCH_PITCH + 8 * j + 2 * q) = (vec)(sums[0][i][j][e], sums[0][i][j][e + 1]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        update_from_patch(out, ROW(i, e) - g, 1, COLUMN(0, 0) - 2 * q, patch, 8, WARP_N, PATCH_PITCH, alpha, beta);
+      }
+    }
   } else {
     if (is_zero(beta)) { UPDATE_ROWS(false, false) } else { UPDATE_ROWS(false, true) }
 #else

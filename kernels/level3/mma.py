@@ -40,6 +40,7 @@ _KERNELS = {
         (64, 24, 32, 16, 24, 3, 4, 1),
         (64, 16, 16, 16, 16, 4, 4, 1),
         (32, 32, 32, 16, 16, 4, 8, 1),
+        (32, 32, 16, 16, 32, 3, 4, 1),
         (16, 16, 64, 16, 8, 4, 8, 1),
     ],
     "z": [
@@ -51,16 +52,16 @@ _KERNELS = {
 }
 
 _RATES = Rates(
-    multiply=0.0026,
-    operand=4.5,  # for a warp, not an item
-    load=0.0103,
-    scalar_load=0.35,
+    multiply=0.0027,
+    operand=5.5,  # for a warp, not an item
+    load=0.014,
+    scalar_load=0.2,
     guards=0.32,
-    latency=160,
+    latency=150,
     barrier=12,
-    start=900,
-    store=0.0191,
-    idle_warps=0.36,
+    start=1550,
+    store=0.0165,
+    idle_warps=0.44,
 )
 _BYPASSING_LOADS = 1.6  # against those through the first-level cache: see ptx.cl
 
@@ -129,7 +130,9 @@ class MatrixUnits(GpuCore):
 
 
 def _local_bytes(v: Values, target: Target) -> Any:
-    """Whichever way each factor lies."""
+    """For the ring, whichever way each factor lies, or for the patches that take its place."""
     along_k, along_x = (v.tile_k + 4) * (v.tile_m + v.tile_n), v.tile_k * 4 // target.precision.parts
     deeper = sum((along_x > 4 * extent) * (along_x - 4 * extent) for extent in (v.tile_m, v.tile_n))
-    return v.stages * (along_k + deeper) * target.precision.bytes
+    warps = v.tile_m * v.tile_n // (v.warp_m * v.warp_n)
+    ring, patches = v.stages * (along_k + deeper), warps * 8 * (v.warp_n | 8)
+    return (ring + (patches > ring) * (patches - ring)) * target.precision.bytes

@@ -71,6 +71,28 @@ INLINE void update_strips(Output out, int row, int column, int step, const Eleme
   }
 }
 
+// Where C takes no vectors, the elements of a strip would be stores of their own, each to a part of many
+// sectors. So a warp's sums pass through a patch of local memory, a few rows at a time, and leave it in runs.
+#define USES_PATCHES (RAGGED && !COMPLEX && !HAS_TRIANGLE)
+
+// The patch's rows lie `step` apart in C. Here too, all is read before anything is written.
+INLINE void update_from_patch(Output out, int row, int step, int column, __local const scalar *patch, int rows,
+                              uint columns, int pitch, scalar alpha, scalar beta) {
+#define EACH_OF_PATCH REPEAT(i, rows * (int)columns / 32, MOST_STRIPS)
+#define DOWN ((int)((32 * i + lane) / columns))
+#define ACROSS ((int)((32 * i + lane) % columns))
+#define IN_C (out.first + (row + DOWN * step) * out.ld + column + ACROSS)
+#define IS_WANTED \
+  (row + DOWN * step < out.m && column + ACROSS < out.n && in_output(out.mode, row + DOWN * step, column + ACROSS))
+  const uint lane = get_local_id(0) % 32;
+  scalar updated[MOST_STRIPS];
+  EACH_OF_PATCH updated[i] = times(alpha, patch[DOWN * pitch + ACROSS]);
+  if (!is_zero(beta)) {
+    EACH_OF_PATCH updated[i] = times_add(beta, IS_WANTED ? load(IN_C) : ZERO, updated[i]);
+  }
+  EACH_OF_PATCH if (IS_WANTED) store(IN_C, updated[i]);
+}
+
 // A small tile has work for few items. So TEAMS teams in a work-group each take a part of every
 // step. Their tiles of partial sums then lie in local memory, PART scalars apart.
 #ifdef TEAMS

@@ -38,7 +38,7 @@ class _Tile(NamedTuple):
     fill: int
 
 
-_GUESSES = {_Tile(128, 128, 1): 4, _Tile(64, 128, 2): 3, _Tile(64, 64, 2): 4}  # with their stages
+_GUESSES = {_Tile(128, 128, 1): 4, _Tile(128, 64, 1): 4, _Tile(64, 64, 2): 4}  # with their stages
 _MARGIN = 1.1  # for what the estimates get wrong
 
 

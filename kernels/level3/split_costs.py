@@ -19,7 +19,7 @@ _EXTRA_LAUNCHES = 18  # of one product
 _TILE_STEPS, _UNALIGNED_TILE_STEPS = 2, 14  # what starting and writing a tile costs, in steps
 _STEP = 32
 # One step of a tile, by its reals: on a compute unit that is kept full, and at its very fastest.
-_STEP_TIMES = {128 * 128: (0.93, 0.93), 64 * 128: (0.54, 0.6), 64 * 64: (0.36, 0.45)}
+_STEP_TIMES = {128 * 128: (0.93, 0.93), 128 * 64: (0.53, 0.6), 64 * 64: (0.36, 0.45)}
 _LEAF = 256
 
 

@@ -22,6 +22,9 @@
 #define ROW_B(k) ROW_START(B_ALONG_K, TILE_N, k)
 #define BUFFER (ROW_A(TILE_K) + ROW_B(TILE_K))
 
+// A patch (see results.cl) holds one row of each of a warp's items, if the buffers have room for that.
+#define THROUGH_PATCHES (USES_PATCHES && GROUP * ITEM_N <= 2 * TILE_K * (TILE_M + TILE_N))
+
 #define EACH_LOAD(count) REPEAT(i, count, LARGER(LOADS_A, LOADS_B))
 
 // A tile that overhangs its factor needs no guards: what lies beyond the edge only reaches sums that
@@ -218,7 +221,17 @@ __kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
   } else if (wanted) {
     // A rolled loop over the rows, which move up in turn: unrolled, it would double the build time.
     _Pragma("unroll 1") for (int i = 0; i < ITEM_M; i++) {
-      if (RAGGED) UPDATE_ROW(i, sums[0], false, !is_zero(beta))
+#if THROUGH_PATCHES
+      __local vec *patch = buffers + warp * 32 * ITEM_N / VECTOR;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      UNROLLED for (int j = 0; j < ITEM_N; j += VECTOR)
+        patch[(lane / LANES_N * WARP_N + j * LANES_N) / VECTOR + lane % LANES_N] = strip_of(sums[0] + j).whole;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      update_from_patch(out, ROW(i) - lane / LANES_N * VECTOR, VECTOR, first_column - lane % LANES_N * VECTOR,
+                        (__local const scalar *)patch, LANES_M, WARP_N, WARP_N, alpha, beta);
+#elif RAGGED
+      UPDATE_ROW(i, sums[0], false, !is_zero(beta))
+#endif
       UNROLLED for (int j = 0; j < ITEM_N; j++) {
         if (!RAGGED) update_wanted(out, ROW(i), COLUMN(j), sums[0][j], alpha, beta);
         UNROLLED for (int below = 1; below < ITEM_M; below++) sums[below - 1][j] = sums[below][j];

@@ -16,7 +16,7 @@
 
 // Work-groups that run together take a patch of C, BAND tiles high, so that they share their
 // rows of A and columns of B in the cache.
-#define BAND 8
+#define BAND (sizeof(operand) == 2 ? 16 : 8)
 
 // The row (x) and column (y) at which a tile starts. With a triangular factor
 // the longest sums go first, which leaves short ones to fill the last gaps.

@@ -27,7 +27,7 @@ typedef struct {
   Signal filled[STAGES], emptied[STAGES];
 } Ring;
 
-// The part of a factor from which a step is loaded, as it is stored. All beyond its size counts as zero.
+// The part of a factor from which a step is loaded, as it is stored.
 typedef struct {
   __global const operand *first;
   long ld;
@@ -42,15 +42,17 @@ INLINE Window window_at(Factor f, int x, int k, int k_end) {
 
 INLINE int swizzled(int line, int unit) { return line * LINE_UNITS + (unit ^ line % 8); }
 
+// What lies beyond a factor's edge only reaches sums that are not stored, so a plain step leaves it out.
+// Any other reaches the end of the sum, or has a unit across the edge, and is filled up with zeros.
 #define LINES_AT_ONCE (LOADERS / LINE_UNITS)
-INLINE void copy_panel(__local uint4 *to, Window from, int loader, bool is_whole) {
+INLINE void copy_panel(__local uint4 *to, Window from, bool k_contiguous, int loader, bool is_plain) {
   const int own_line = loader / LINE_UNITS, unit = loader % LINE_UNITS;
   const int bytes = clamp(from.columns - unit * UNIT, 0, UNIT) * sizeof(operand);
   __global const operand *first = from.first + own_line * from.ld + unit * UNIT;
   UNROLLED for (int below = 0; below < PANEL; below += LINES_AT_ONCE, first += LINES_AT_ONCE * from.ld) {
     __local uint4 *place = to + swizzled(own_line, unit) + below * LINE_UNITS;
-    if (is_whole) start_whole_unit_copy(place, first);
-    else start_unit_copy(place, first, own_line + below < from.rows ? bytes : 0);
+    if (!is_plain) start_unit_copy(place, first, own_line + below < from.rows ? bytes : 0);
+    else start_unit_copy_if(k_contiguous ? below < from.rows - own_line : unit * UNIT < from.columns, place, first);
   }
 }
 
@@ -79,15 +81,16 @@ INLINE void load_step(__local uint4 *to, Factor f, int x, int tile, int k, int k
   const int loader = get_local_id(0) % LOADERS;
   f.ld = opaque(f.ld);  // or the addresses of all three ways would fill more registers than the sums do
   Window from = window_at(f, x, k, k_end);
-#define EACH_PANEL \
-  _Pragma("unroll 1") for (int i = 0; i < tile / PANEL; i++, to += PANEL_UNITS, from = next_panel(from, f.k_contiguous))
+#define EACH_PANEL                                                              \
+  _Pragma("unroll 1") for (int i = 0; i < tile / PANEL; i++, to += PANEL_UNITS, \
+                           from = next_panel(from, f.k_contiguous))
   if ((size_t)f.first % sizeof(uint4) != 0 || f.ld % UNIT != 0) {
     EACH_PANEL gather_panel(to, from, loader);
     show_to_matrix_units();
-  } else if (x + tile <= f.extent && k + TILE_K <= k_end) {
-    EACH_PANEL copy_panel(to, from, loader, true);
+  } else if (k + TILE_K <= k_end && (f.k_contiguous || x + tile <= f.extent || f.extent % UNIT == 0)) {
+    EACH_PANEL copy_panel(to, from, f.k_contiguous, loader, true);
   } else {
-    EACH_PANEL copy_panel(to, from, loader, false);
+    EACH_PANEL copy_panel(to, from, f.k_contiguous, loader, false);
   }
 }
 

@@ -25,16 +25,16 @@ _KERNELS = [
 ]
 
 _RATES = Rates(
-    multiply=0.00028,
-    operand=0,
-    load=0.006,
-    scalar_load=8,
+    multiply=0.00024,
+    operand=8,  # for a row of the tile, not an item
+    load=0.0034,
+    scalar_load=27,
     guards=0,
-    latency=600,
-    barrier=10,
-    start=500,
-    store=0.03,
-    idle_warps=0.1,
+    latency=20,
+    barrier=300,
+    start=1240,
+    store=0.016,
+    idle_warps=0.03,
 )
 
 
@@ -81,7 +81,7 @@ class WarpGroups(GpuCore):
             warps=v.tile_m // 16,
             resident=self._resident(v, target),
             multiplying=v.tile_m * (v.tile_n + _RATES.operand) * v.tile_k * _RATES.multiply,
-            latency=_RATES.latency / (v.stages - 1),
+            latency=20,
             finishing=0,
             scalar_loads=None,
             takes_edges=True,

@@ -162,7 +162,9 @@ def main():
     rates = {}
     for problem in problems:
         # OpenBLAS's threads spin for a while after a call, on the cores that the next contestant needs.
-        rest, repeats = 0.15 * device.is_cpu, 3 if problem.flops > 5e9 else 15
+        rest = 0.15 * device.is_cpu
+        is_quick = PRECISIONS[problem.precision].is_narrow and not device.is_cpu  # on matrix units
+        repeats = 3 if problem.flops > (2e11 if is_quick else 5e9) else 15
         seconds = measure(problem, contestants, arguments.turns, repeats, rest)
         row = rates[problem] = {name: problem.flops / value / 1e9 for name, value in seconds.items()}
         ours, *theirs = row.items()

@@ -36,7 +36,11 @@ void start_unit_copy(__local uint4 *to, __global const void *from, int bytes) {
   if (bytes && (size_t)from % 16) printf("a copy is not aligned\n");
   for (int i = 0; i < 16; i++) ((__local uchar *)to)[i] = i < bytes ? ((__global const uchar *)from)[i] : 0;
 }
-#define start_whole_unit_copy(to, from) start_unit_copy(to, from, 16)
+// What is left out becomes NaN, which must reach no result.
+void start_unit_copy_if(bool wanted, __local uint4 *to, __global const void *from) {
+  if (wanted) start_unit_copy(to, from, 16);
+  else *to = (uint4)~0u;
+}
 #define arrive_after_copies arrive
 INLINE void finish_copies(void) {}
 INLINE void show_to_matrix_units(void) {}

@@ -35,6 +35,7 @@ from tuitune.kernels.model.routines import ROUTINES
 from tuitune.kernels.model.variant import Variant
 
 LIKE = {"cypress": CYPRESS, "h100": H100, "phenom": PHENOM, "avx512": WIDE_CPU}
+CALLERS = "multiply_row", "add_terms"  # of the matrix instruction
 
 
 def rewrite_source(name, *replacements):
@@ -51,8 +52,8 @@ def emulate_matrix_instructions():
     rewrite_source("level3/ptx.cl", (sources.read_source("level3/ptx.cl"), emulation))
     rewrite_source(
         "level3/mma.cl",
-        ("multiply_row(double", "multiply_row(__local double *lanes, double"),
-        ("multiply_row(sums", "multiply_row(lanes, sums"),
+        *((f"{name}(double", f"{name}(__local double *lanes, double") for name in CALLERS),
+        *((f"{name}(sums", f"{name}(lanes, sums") for name in CALLERS),
         (
             "  __local scalar ring[",
             "  __local double lanes[GROUP / 32 * 24 * MMA_K];\n  __local scalar ring[",

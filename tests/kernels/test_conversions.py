@@ -53,6 +53,8 @@ def test_widening_is_exact(converted, precision, stride):
 
 def test_narrowing_rounds_to_the_nearest_with_ties_to_even(converted, precision, stride):
     exact = every_number(precision).astype(np.float32)
-    ties = np.append(exact[:-1] / 2 + exact[1:] / 2, np.float32([65520, 1e30, np.finfo(np.float32).max, 1e-30]))
+    ties = np.append(
+        exact[:-1] / 2 + exact[1:] / 2, np.float32([65520, 1e30, np.finfo(np.float32).max, 1e-30])
+    )
     floats = np.concatenate([exact, ties, np.nextafter(ties, np.float32(0)), np.nextafter(ties, 2 * ties)])
     assert_same(converted(precision, floats, dtype_of(precision), stride), floats.astype(dtype_of(precision)))

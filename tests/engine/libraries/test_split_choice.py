@@ -48,6 +48,13 @@ def test_it_is_the_default_only_where_it_pays_and_has_room(key, splits):
     assert (Catalog(H100).default(Problem.parse(key)).family == "split") == splits
 
 
+def test_a_product_that_small_tiles_can_spread_over_the_device_has_no_sums_sliced():
+    catalog, problem = Catalog(H100), Problem.parse("sgemm NN 1024x1024x1024")
+    launches = catalog.launches(dense_call(problem), catalog.default(problem))
+    assert [launch.program.kernel for launch in launches] == ["pack", "multiply", "multiply"]
+    assert launches[1].groups == (128, 1)
+
+
 def test_a_search_tries_both_kinds_early_and_only_plain_ones_when_switched_off(monkeypatch):
     for one in (LARGE, SMALL):
         assert {"split", "tiled"} <= set(map(family_of, BuiltinKernels(H100).first_variants(one)[:3]))
