@@ -4,7 +4,8 @@ python tests/benchmarks/native.py numpy scipy clblast nvblas tiny [--sizes 64 ..
 
 The C program needs libclblast.so.1, libblas.so.3 and libOpenCL.so.1 where the linker finds them.
 Both copies of a program stay alive and take turns, and the one that waits is stopped. A figure is the
-median over the turns of the median of warm calls. Every product is checked.
+median over the turns of the median of warm calls, and a ratio is the median of the turns' ratios. Every
+product is checked. A virtual machine's cores differ, so time what runs on one thread under `taskset`.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from pathlib import Path
 import numpy as np
 
 RUN = [sys.executable, "-m", "tuitune", "run", "--"]
-TURN_SECONDS = 0.03
+TURN_SECONDS = 0.01
 
 
 def at_a_pages_start(array):
@@ -88,11 +89,12 @@ def compare(title, command, cases, peers_variables=None):
     with started(command, peers_variables or {}) as peer, started(RUN + command, {}) as ours:
         for case in cases:
             turns = [(peer(case), ours(case))]
-            while len(turns) < (3 if turns[0][0][0] > 10 else 11):
+            while len(turns) < (3 if turns[0][0][0] > 10 else 41):
                 turns.append((peer(case), ours(case)))
             (before, *own_before), (after, *own_after) = np.median(turns, axis=0)
             own = "".join(f"{one:9.2f}" for one in (*own_before, *own_after))
-            print(f"  {case:14}{before:11.4g}{after:11.4g}{before / after:8.2f}{own}", flush=True)
+            ratio = statistics.median(alone[0] / served[0] for alone, served in turns)
+            print(f"  {case:14}{before:11.4g}{after:11.4g}{ratio:8.2f}{own}", flush=True)
 
 
 def main():
