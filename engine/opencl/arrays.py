@@ -57,18 +57,15 @@ class QueueState:
         if factor is not None:
             lists.append(factor.events)
             buffers[Slot.ALPHA] = factor.base_data
-        awaited = []
-        for events in lists:  # a comprehension would add a twentieth to a warm call
-            for event in events:
-                if event is not last:
-                    awaited.append(event)
+        is_repeat = lists.count([last]) == len(lists)  # as in a loop on the same arrays
+        awaited = [] if is_repeat else [event for events in lists for event in events if event is not last]
         after = [*awaited, last] if self._unordered and last else awaited
         done = executable.enqueue(self._queue, buffers, alpha, beta, after or None, self._unordered)
         self._queue.flush()  # or another queue that waits for `done` might wait for ever
         # `done` implies all that it waited for, so it takes their place. Array.add_event would
         # block once the list is long, and so would dropping an unfinished transfer's event.
         for events in lists:
-            if len(events) == 1 and (events[0] is last or events[0] is done):  # operands may share a list
+            if is_repeat or events == [last] or events == [done]:  # operands may share a list
                 events[0] = done
             else:
                 implied = {id(event) for event in (*awaited, last, done)}
