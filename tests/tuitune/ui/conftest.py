@@ -34,3 +34,9 @@ def devices(monkeypatch):
 def box(monkeypatch):
     """Makes this machine a box with these devices, on which runs take no work."""
     return lambda *listings: pretend.install(listings, monkeypatch.setattr)
+
+
+@pytest.fixture
+def cold_compiler(monkeypatch):
+    """With kernels from the tests' cache, a small run would be over before a key can pause it."""
+    monkeypatch.delenv("SHARED_POCL_CACHE")

@@ -13,6 +13,7 @@ from tests.tuitune.ui.terminal import Terminal
 TINY = ("--gemv", "--float", "--form", "N", "--size", "64", "--variants", "2")
 
 
+@pytest.mark.usefixtures("cold_compiler")
 def test_two_presses_of_enter_start_a_run_that_outlives_a_hangup(tuitune):
     with Terminal(*TINY) as terminal:
         terminal.sees("Largest buffer")
