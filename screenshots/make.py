@@ -198,9 +198,9 @@ async def log(options):
         table = camera.app.query_one("#log-lines")
         while not table.selected[-1].variant and table.cursor:
             await camera.press("up")
-        await camera.take("log")
+        await camera.take("log", (160, 32))
         await camera.press("enter")
-        await camera.take("log-entry")
+        await camera.take("log-entry", (160, 32))
 
 
 def main():

@@ -1,5 +1,7 @@
 """The lines at the top and the bottom of the screen."""
 
+from dataclasses import replace
+
 from rich.text import Text
 from textual.binding import Binding
 
@@ -111,9 +113,13 @@ class KeyBar(Pane):
 
     def draw(self, width: int, height: int) -> list[Text]:
         hints: dict[str, Text] = {}
-        for _, binding, *_ in self.screen.active_bindings.values():
+        active = self.screen.active_bindings
+        is_typing = "q" not in active  # then a key's usual letter is text, and its other key is shown
+        for _, binding, *_ in active.values():
             if binding.show:
-                hints.setdefault(binding.action, key_hint(binding))
+                hints.setdefault(
+                    binding.action, key_hint(replace(binding, key_display=None) if is_typing else binding)
+                )
         line, last = Text(), [hints.pop(action, Text()) for action in ("command_palette", "help", "quit")]
         room = width - sum(hint.cell_len for hint in last[1:]) - 1
         for hint in hints.values():

@@ -23,7 +23,7 @@ async def test_it_is_preset_from_the_flags_edited_by_key_and_counts_what_is_done
         await user.press("right", "right", "o", "space")
         await user.sees("Keep at least one", r"\[ \]syrk")
         await user.press("down", "down", *"12x", "down")
-        await user.sees("▸ Sizes +12x", "'12x' is not a size")
+        await user.sees("▸ Sizes +12x", "'12x' is not a size", r"ctrl\+q quit")
         await user.press("ctrl+u", *"256,1024", "down", *"nn", "enter")
         await user.sees("Sizes +256 1024", "Forms +NN", "Already complete: 2 cases")
         expected = Selection(BlasScope(("gemm",), ("s",), ("NN",), ((256,), (1024,))), variants=3, budget=90)
