@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -17,7 +18,14 @@ from tuitune.ui.tracker import Tracker
 _MOST_LOG_CHARACTERS = 30_000  # on screen; a reproducer gets them all
 # Clang and its kin write `file:12:5`; AMD's old compiler `"file", line 12`.
 _POSITION = re.compile(r":(\d{1,6}):\d+|, line (\d{1,6})")
+_DIRECTIVE = re.compile(r'^#line (\d{1,6}) "(.*)"', re.MULTILINE)
 _ERROR = re.compile(r"\berror\b")
+
+
+class SourceLine(NamedTuple):
+    number: int | None
+    code: str
+    is_marked: bool = False  # the compiler has found an error in it
 
 
 class Evidence:
@@ -56,11 +64,26 @@ class Evidence:
         return bool(standings and state and not standings.has_same_source(state, self.entry.variant))
 
     @cached_property
-    def marked_lines(self) -> set[int]:
-        if self.entry.kind != "build" or self.source_has_changed:
-            return set()
-        positions = (_POSITION.search(line) for line in self.log.splitlines() if _ERROR.search(line))
-        return {int(found[1] or found[2]) for found in positions if found}
+    def source(self) -> list[SourceLine]:
+        """Of the first program, numbered as the compiler numbers it."""
+        is_true = self.entry.kind == "build" and not self.source_has_changed
+        errors = [line for line in self.log.splitlines() if _ERROR.search(line)] if is_true else []
+        positions = [
+            (line, int(found[1] or found[2])) for line in errors if (found := _POSITION.search(line))
+        ]
+        text = self.programs[0][1] if self.programs else ""
+        # What stands before the first directive is ours, and in none of the user's files.
+        file, number, lines = "", None if _DIRECTIVE.search(text) else 1, []
+        for code in text.splitlines():
+            if directive := _DIRECTIVE.match(code):
+                number, file = int(directive[1]), directive[2]
+                lines.append(SourceLine(None, code))
+            else:
+                lines.append(
+                    SourceLine(number, code, any(at == number and file in line for line, at in positions))
+                )
+                number = number and number + 1
+        return lines
 
     def report(self, width: int) -> list[Text]:
         if self._report[0] != width:

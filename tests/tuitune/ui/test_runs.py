@@ -98,6 +98,22 @@ async def test_a_real_build_error_is_shown_at_its_line_reproduced_and_mended(
     assert [trial.outcome for trial in trials_in(db)] == ["build"] * 2 + ["ok"] * 4
 
 
+async def test_an_error_in_a_users_kernel_is_marked_at_the_line_of_their_file(tmp_path):
+    source = "__kernel void fill(__global float *x) {\n  x[0] = 1;\n  x[0] = VALUE;\n}\n"
+    (tmp_path / "fill.cl").write_text(source)
+    (tmp_path / "fill.toml").write_text(
+        'kernel = "fill"\nlocal = [1]\nglobal = [1]\nparameters = { VALUE = ["2", "oops"] }\n'
+        'arguments = { x = { type = "float", shape = [1], output = true } }\n'
+    )
+    async with opened("--kernel", tmp_path / "fill.toml") as user:
+        await user.press("enter", "enter")
+        await user.sees("✓ finished", "Checked +x against the default")
+        await user.press("4", "t", "enter")
+        await user.sees("error at line 3", r"▶ +3 +x\[0\] = VALUE")
+        await user.press("5")
+        await user.sees(r"fill\(\) +▸✓ done 1/1", "calls/s")
+
+
 async def test_a_plan_from_a_shapes_file_says_so_and_ends_with_the_workloads_time(db, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "calls.csv").write_text("routine,precision,m,n,k,form,calls\ngemv,s,48,32,,N,1000\n")

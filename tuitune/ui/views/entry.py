@@ -94,23 +94,24 @@ class EntryView(View):
         count = len(self.about)
         self._report.caption(f"Repeat {index + 1:,} of {count:,}" if count > 1 else "Log entry")
         self._source.display = bool(self._evidence.programs)
-        marked = min(self._evidence.marked_lines, default=None)
+        marked = next((line.number for line in self._evidence.source if line.is_marked), None)
         self._source.caption(f"Source, error at line {marked}" if marked else "Source")
 
     def _draw_source(self, width: int, height: int) -> list[Text]:
         if self._source_lines[0] == width or not self._evidence.programs:
             return self._source_lines[1]
         lines: list[Text] = []
-        marked = self._evidence.marked_lines
-        for number, code in enumerate(self._evidence.programs[0][1].splitlines(), 1):
-            if number == min(marked, default=None):
+        first = next((line for line in self._evidence.source if line.is_marked), None)
+        for line in self._evidence.source:
+            number, code, is_marked = line
+            if line is first:
                 self._source.top = max(0, len(lines) - height // 2)
             text = Text(code)
             for pattern, style in _SYNTAX.items():
                 text.highlight_regex(pattern, style)
             for index, piece in enumerate(wrapped(text, width - 7) if len(code) > width - 7 else [text]):
-                margin = f"{'' if index else number:>4} "
-                if number in marked:
+                margin = f"{'' if index else number or '':>4} "
+                if is_marked:
                     lines.append(fitted(Text(f"▶ {margin}{piece.plain}"), width))
                     lines[-1].stylize("bold reverse red")
                 else:
