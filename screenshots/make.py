@@ -179,11 +179,9 @@ async def results(options):
         await camera.take("inspector")
         await camera.app.action_show("inspector", greatest_gain(camera.model.current, "convolution"))
         await camera.take("inspector-80x24", SMALL)
-        await camera.press("question_mark")
-        await camera.take("keys", SMALL)
-        await camera.press("escape", "c")
-        os.chdir(database_folder())
-        await camera.pilot.press(*str(EARLY), "enter")
+        await camera.press("c")
+        shutil.copy(database_folder() / EARLY, Path.home())
+        await camera.pilot.press(*f"~/{EARLY.name}", "enter")
         await camera.until(lambda: camera.shows("Ratio"))
         await camera.press("s")
         await camera.take("compare", (100, 18))
@@ -198,7 +196,7 @@ async def log(options):
         table = camera.app.query_one("#log-lines")
         while not table.selected[-1].variant and table.cursor:
             await camera.press("up")
-        await camera.take("log", (160, 32))
+        await camera.take("log", (160, 36))
         await camera.press("enter")
         await camera.take("log-entry", (160, 32))
 

@@ -12,13 +12,11 @@ from rich.text import Text
 from tuitune.display import formatting
 from tuitune.display.against_host import host_rows
 from tuitune.display.drawing import Row
-from tuitune.engine.errors import printable
 from tuitune.engine.libraries.registry import LIBRARIES, by_row, describe, library
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.planning.workload import untimed_cases, workload_times
 from tuitune.engine.store.database import CaseState, Database, Progress
 from tuitune.engine.store.folder import database_folder
-from tuitune.engine.store.records import Case
 
 _MOST_REASONS = 2
 
@@ -52,25 +50,15 @@ def run_tallies(database: Database) -> list[Tally]:
     return [Tally.of(row, states, run.variants) for row, states in groups.items() if states]
 
 
-def rate_of(case: Case, seconds: float | None) -> float | None:
-    """In the unit that `unit_of` names."""
-    return case.gflops(seconds) if case.flops or not seconds else 1 / seconds
-
-
-def unit_of(case: Case) -> str:
-    """A user's kernel need not say how much work a call is."""
-    return printable(case.unit) if case.flops else "calls/s"
-
-
 def default_rate(state: CaseState) -> float | None:
-    return rate_of(state.winner.case, state.winner.default_seconds) if state.winner else None
+    return state.winner.case.gflops(state.winner.default_seconds) if state.winner else None
 
 
 def best_rate(state: CaseState) -> float | None:
     """The winner's or, before the first rematch, the best trial's."""
     if state.winner:
-        return rate_of(state.winner.case, state.winner.seconds)
-    return next((rate_of(state.case, trial.seconds) for trial in state.ranking()), None)
+        return state.winner.case.gflops(state.winner.seconds)
+    return next((state.case.gflops(trial.seconds) for trial in state.ranking()), None)
 
 
 def gain_of(state: CaseState) -> float | None:
@@ -145,7 +133,7 @@ def _gains(tuned: Sequence[CaseState]) -> Text | None:
     if (gain_of(best) or 0) < 1.005:
         return Text("nothing: no variant has beaten the default by more than the noise")
     if len(tuned) == 1:
-        rate = f"{formatting.rate(best_rate(best))} {unit_of(best.case)}"
+        rate = f"{formatting.rate(best_rate(best))} {best.case.unit}"
         return Text.assemble(gain_text(mean), f" the default, at {rate}")
     most = gain_text(gain_of(best))
     return Text.assemble(gain_text(mean), " the default on average, ", most, f" on {best.case.key}")

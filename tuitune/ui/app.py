@@ -89,15 +89,13 @@ class TuituneApp(Shell):
         self.exit(farewell(runs))
 
     async def _survey(self, machine: Machine) -> None:
-        model = self.model
-        while (
-            model.wishes.inspecting and machine.host.is_local and model.current and not model.current.loaded
-        ):
+        model, first = self.model, self.model.current
+        while model.wishes.inspecting and machine.host.is_local and first and not first.loaded:
             await asyncio.sleep(_LOOK_EVERY)  # the file was asked for, so it gets the machine first
         try:
             await model.survey(machine)
         except TuituneError as error:
-            if model.is_for_one_host:
+            if len(model.named) == 1:
                 return self.exit(type(error)(machine.host.naming(error)))
             self.say(machine.host.naming(error), error=True)
         model.read()
@@ -125,13 +123,10 @@ class TuituneApp(Shell):
 
     async def _show_runs_that_were_found(self) -> None:
         """Those of other hosts are known only after the first screen. A user who has begun is left alone."""
-        runs = [tracker for tracker in self.model.busy if not tracker.machine.host.is_local]
-        if (
-            runs
-            and not self.is_touched
-            and (name := _first_view(self.model, self.model.busy)) != self.view.id
-        ):
-            self.model.current = self.model.busy[0]
+        runs = [] if self.is_touched else [one for one in self.model.busy if one.machine in self.model.named]
+        is_remote = any(not run.machine.host.is_local for run in runs)
+        if is_remote and (name := _first_view(self.model, runs)) != self.view.id:
+            self.model.current = runs[0]
             await self.action_show(name)
 
     def _mind_health(self) -> None:
@@ -168,7 +163,7 @@ class TuituneApp(Shell):
                 if is_alone and self.view.id == "run":
                     await self.run_action("show('inspector')")
             elif beginning != "started":
-                how = "is next in the queue" if beginning == "queued" else "is part of the run"
+                how = "has joined the queue" if beginning == "queued" else "is part of the run"
                 self.say(f"This selection {how} on {tracker.full_name}.")
             elif warning := tracker.machine.logout_warning:
                 self.say(warning, error=True)

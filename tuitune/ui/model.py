@@ -39,8 +39,8 @@ class Model:
         self.machines = [Machine(host) for host in (*hosts, *others)]
         self.cards: list[Card] = []
         self.picked: list[Card] = []  # for the plan
-        self._to_pick_on = self.machines[: len(hosts)]  # until the user has picked
-        self.is_for_one_host = len(hosts) == 1
+        self.named = self.machines[: len(hosts)]
+        self._to_pick_on = self.named  # until the user has picked
         self._trackers: dict[tuple[Machine, Path], Tracker] = {}
         first, file = self.machines[0], wishes.file
         if file and is_kdb(file):

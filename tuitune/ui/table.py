@@ -25,7 +25,7 @@ class Column(Generic[T]):
     shrinks: bool = False  # it gives up the room that the others lack
     needs: int = 0  # it is left out of a narrower table
     order: Callable[[T], Any] | None = None
-    wraps: bool = False  # the last goes on in further lines: in all rows if they fit, else under the cursor
+    wraps: bool = False  # the last goes on in further lines: under the cursor, and wherever they fit
 
 
 class Table(Scrolling, Generic[T]):
@@ -128,16 +128,24 @@ class Table(Scrolling, Generic[T]):
 
     def _rows(self, layout: list[tuple[Column[T], int]], room: int) -> dict[int, list[Text]]:
         """Those on show, by their index."""
-        if len(self.items) <= room:
-            rows = {index: self._row(item, layout, wrap=True) for index, item in enumerate(self.items)}
-            self.top, self._lines_needed = 0, 1 + sum(map(len, rows.values()))
-            if self._lines_needed <= room + 1:
-                return rows
         marked = self._row(self.items[self.cursor], layout, wrap=self._shows_cursor)[: max(1, room // 2)]
-        count = room - len(marked) + 1
+        if len(self.items) <= (count := room - len(marked) + 1):
+            return self._all_rows(layout, room)
+        self._lines_needed += len(marked) - 1
         self.top = max(0, self.cursor - count + 1, min(self.top, self.cursor, len(self.items) - count))
         shown = range(self.top, min(len(self.items), self.top + count))
         return {i: marked if i == self.cursor else self._row(self.items[i], layout) for i in shown}
+
+    def _all_rows(self, layout: list[tuple[Column[T], int]], room: int) -> dict[int, list[Text]]:
+        """As many are given in full as there is room for, that under the cursor first."""
+        rows = {index: self._row(item, layout, wrap=True) for index, item in enumerate(self.items)}
+        self.top, self._lines_needed, spare = 0, 1 + sum(map(len, rows.values())), room - len(rows)
+        for index in sorted(rows, key=lambda index: index != self.cursor):
+            if (more := len(rows[index]) - 1) <= spare:
+                spare -= more
+            else:
+                rows[index] = self._row(self.items[index], layout)
+        return rows
 
     def _row(self, item: T, layout: list[tuple[Column[T], int]], wrap: bool = False) -> list[Text]:
         cells = [Text.assemble(column.cell(item, room)) for column, room in layout]

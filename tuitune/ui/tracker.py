@@ -203,6 +203,7 @@ class Tracker:
             gap, self._last_at = record.at - self._last_at, record.at
             self.costs[record.at] = 0.0 if gap < 0 else gap if gap < _LONGEST_TRIAL else _LONGEST_TRIAL
         elif type(record) is Started:
+            self.refusal = ""  # a link may have been lost just after the start
             self._last_at, self._trials_at_start = record.at, self.database.outcomes.total()
         elif type(record) is Ended and record.reason != "fault" and (run := self.database.started):
             for kind in (_kind_of_work(state.case) for state in self.database.select(run.cases[:1])):

@@ -11,6 +11,7 @@ from tests.engine.remote.test_distrust import ANSWERS, Liar, oddities
 from tests.tuitune.ui import pretend
 from tests.tuitune.ui.driving import opened
 from tests.tuitune.ui.pretend import command_there
+from tests.tuitune.ui.samples import JUNIPER
 from tests.tuitune.ui.test_runs import trials_in
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.sensors.reading import Process
@@ -41,6 +42,15 @@ async def test_a_slow_host_and_one_without_tuitune_hold_up_no_other(boxes, tmp_p
         await user.press("q", "l")
         await user.until(lambda: user.app.return_value)
     assert "`tuitune --host quick --host slow` shows them again" in user.app.return_value
+
+
+async def test_a_host_of_the_config_file_is_shown_beside_this_one_which_keeps_the_plan(boxes, devices):
+    devices(JUNIPER)
+    boxes.add("other", command_there(1))
+    async with opened() as user:
+        await user.sees(r"▸ \[x\] .*Juniper", r"\[ \] +other +0:0 +Pretend 0")
+        await user.press("down", "enter")
+        await user.sees("^.* other ", "cases, up to")
 
 
 @pytest.mark.slow

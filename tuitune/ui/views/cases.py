@@ -6,7 +6,7 @@ from rich.text import Text
 
 from tuitune.display import formatting
 from tuitune.display.grid import Standings, marked
-from tuitune.display.results import best_rate, default_rate, gain_of, gain_text, unit_of
+from tuitune.display.results import best_rate, default_rate, gain_of, gain_text
 from tuitune.engine.libraries.registry import describe
 from tuitune.engine.parameters import readable
 from tuitune.engine.store.database import CaseState
@@ -23,7 +23,7 @@ class CaseTable(Table[CaseState]):
             ),
             Column("state", 9, self._standing, order=lambda state: state.standing),
             Column("trials", 6, _trials, right=True, needs=70),
-            Column("default", 7, lambda state, _: formatting.rate(default_rate(state)), right=True, needs=63),
+            Column("default", 8, lambda state, _: formatting.rate(default_rate(state)), right=True, needs=63),
             Column("rate", 8, _rate, right=True, order=lambda state: -(best_rate(state) or 0)),
             Column("gain", 5, _gain, right=True, order=lambda state: -(gain_of(state) or 0)),
             Column("winner", 0, _winner, grows=1, wraps=True),
@@ -37,7 +37,7 @@ class CaseTable(Table[CaseState]):
         if states:
             longest = max(len(state.case.key) for state in states)
             self.set_width("case", max(_NARROWEST_NAME, min(longest, _WIDEST_NAME)))
-            units = {unit_of(state.case) for state in states}
+            units = {state.case.unit for state in states}
             self.headings["rate"] = units.pop() if len(units) == 1 else "rate"
 
     def _standing(self, state: CaseState, room: int) -> Text:

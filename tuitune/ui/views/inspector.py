@@ -9,7 +9,7 @@ from textual.containers import Container, Vertical
 
 from tuitune.display import formatting
 from tuitune.display.grid import KDB_NOTE, legends, library_with
-from tuitune.display.results import best_rate, default_rate, unit_of
+from tuitune.display.results import best_rate, default_rate
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.registry import describe, library, library_of
 from tuitune.engine.planning.plan import Request, one_library
@@ -113,7 +113,7 @@ class InspectorView(View):
         state = self._cases.selected
         self._trials.show_case(state, standings)
         self._parameters.show(state, self._trials.selected)
-        title = f"{unit_of(state.case)} of {describe(state.case).series} by size" if state else "By size"
+        title = f"{state.case.unit} of {describe(state.case).series} by size" if state else "By size"
         self._plot.caption(title, "▒ default  █ tuned")
         self._share_room()
 

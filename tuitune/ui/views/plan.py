@@ -187,9 +187,7 @@ class PlanView(View):
         if not model.picked and model.awaited:
             self.say("The run starts as soon as the devices are known.")
         selection = None
-        while model.awaited or any(
-            self._is_due(tracker) for tracker in self._trackers if tracker not in told
-        ):
+        while model.awaited or any(map(_is_due, set(self._trackers) - told)):
             self.prepare()
             if selection not in (None, model.draft.selection):
                 return self.say("The plan has changed, so it was not started on the hosts that were late.")
@@ -199,9 +197,6 @@ class PlanView(View):
                 selection = model.draft.selection
             await asyncio.sleep(0.02)
         return None if told else self.say(self._why_no_device(), error=True)
-
-    def _is_due(self, tracker: Tracker) -> bool:
-        return tracker.loaded or tracker.machine.link != "lost"
 
     def _order(self, outlooks: Sequence[Outlook], is_late: bool) -> None:
         """A device that cannot do it holds up no other."""
@@ -249,9 +244,8 @@ class PlanView(View):
         self._outlooks = outlooks
         if not self._cases.has_focus:
             self._cases.show([])  # back to the first
-        self._cases.show_cases(
-            *(outlooks[0].states, outlooks[0].tracker.standings) if outlooks else ([], None)
-        )
+        for first in outlooks[:1]:
+            self._cases.show_cases(first.states, first.tracker.standings)
 
     def _draw_work(self, width: int, height: int) -> list[Text]:
         if not (outlooks := self._outlooks):
@@ -270,12 +264,14 @@ class PlanView(View):
         if first.states and first.tracker.standings:
             lines += [Text()] * (height > len(lines) + 8)
             lines += [Text(f"On {first.tracker.full_name}:", "dim")] * several
-            cells, rows = (
-                first.tracker.standings.cells(first.states),
-                {state.case.row for state in first.states},
-            )
+            cells = first.tracker.standings.cells(first.states)
+            rows = {state.case.row for state in first.states}
             lines += grid_lines({place: cell for place, cell in cells.items() if place[0] in rows}, width)
         return lines
+
+
+def _is_due(tracker: Tracker) -> bool:
+    return tracker.loaded or tracker.machine.link != "lost"
 
 
 def _amount(outlook: Outlook) -> Text:

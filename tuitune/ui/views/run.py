@@ -11,7 +11,7 @@ from textual.containers import Vertical
 from tuitune.display import formatting
 from tuitune.display.drawing import bar, labelled
 from tuitune.display.logbook import Filter
-from tuitune.display.results import Tally, best_rate, gain_text, rate_of, unit_of
+from tuitune.display.results import Tally, best_rate, gain_text
 from tuitune.engine.service.protocol import Command
 from tuitune.ui import plots
 from tuitune.ui.log_lines import latest_lines
@@ -163,7 +163,7 @@ class RunView(SteeringView):
             "routine", max((len(tally.row) + len(_STAR) for tally in tallies), default=0)
         )
         self._routines.want_lines(max(2, len(tallies) + 1))
-        self._routines.headings["rate"] = unit = unit_of(tallies[0].states[0].case) if tallies else ""
+        self._routines.headings["rate"] = unit = tallies[0].states[0].case.unit if tallies else ""
         if self._following and tallies:
             self._routines.select(max(tallies, key=lambda tally: tally.gflops or 0).row)
         selected = self._routines.selected
@@ -240,7 +240,7 @@ class RunView(SteeringView):
             return []
         trials = list(state.trials.values())
         spent = accumulate(tracker.costs.get(trial.at, 0.0) for trial in trials)
-        rates = [plots.plottable(rate_of(state.case, trial.seconds)) for trial in trials]
+        rates = [plots.plottable(state.case.gflops(trial.seconds)) for trial in trials]
         points = [(at, rate) for at, rate in zip(spent, rates, strict=True) if rate]
         if not points:
             return centred("No variant has been timed yet.", width, height)

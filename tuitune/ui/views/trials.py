@@ -8,7 +8,6 @@ from rich.text import Text
 from tuitune.display import formatting
 from tuitune.display.drawing import Row, bar, labelled
 from tuitune.display.grid import Standings
-from tuitune.display.results import rate_of, unit_of
 from tuitune.display.variants import spread_text, spread_words
 from tuitune.engine.libraries.registry import describe
 from tuitune.engine.parameters import readable
@@ -57,7 +56,7 @@ class TrialTable(Table[Trial]):
             self._numbers = {trial.variant: number for number, trial in enumerate(trials, 1)}
             self._fastest = min((trial.seconds for trial in trials if trial.seconds), default=0.0)
             self.show(trials)
-        self.headings["rate"] = unit_of(state.case) if state else ""
+        self.headings["rate"] = state.case.unit if state else ""
         self.caption(f"Trials of {state.case.key}" if state else "Trials")
         self.empty = state.closed.reason if state and state.closed else "No variant has been tried."
 
@@ -97,7 +96,7 @@ class TrialTable(Table[Trial]):
         return self.state.banned.get(trial.variant, trial.outcome) if self.state else trial.outcome
 
     def _rate(self, trial: Trial, room: int) -> Text:
-        return Text(formatting.rate(rate_of(self.state.case, trial.seconds) if self.state else None), "bold")
+        return Text(formatting.rate(self.state.case.gflops(trial.seconds) if self.state else None), "bold")
 
     def _bar(self, trial: Trial, room: int) -> Text:
         return bar(self._fastest / trial.seconds, room) if trial.seconds else Text()
