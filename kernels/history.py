@@ -27,10 +27,10 @@ PARAMETER_CHANGES: list[Added | Renamed] = [
 
 # For a stamp of today, the earlier ones whose winners, trials and bans still hold.
 SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
-    "32051e2d9147": ("748fdd7056d9",),  # split, gemm
-    "7ddb378593ec": ("d876591f155a",),  # split, trmm
-    "c37c3de3ed60": ("512bc7a824de",),  # split, syrk
-    "19a71c955721": ("5de40cbe0536",),  # split, syr2k
+    "126987a5e657": ("748fdd7056d9",),  # split, gemm
+    "37d83519c96c": ("d876591f155a",),  # split, trmm
+    "4eb22e867585": ("512bc7a824de",),  # split, syrk
+    "52d7a01163c4": ("5de40cbe0536",),  # split, syr2k
     "7a55848f242e": ("210cb9570145", "94c93bcac53d"),  # mma, gemm
     "d02e0c2e5279": ("2addd53f043d", "94c93bcac53d"),  # mma, trmm
     "8ba590fc493d": ("022d4087c395", "94c93bcac53d"),  # mma, syrk
@@ -44,7 +44,7 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "ec977a4c4f48": ("2864e05629ba", "654d98aeace9"),  # packed, trmm
     "007e4526ac2f": ("667aef46d005", "654d98aeace9"),  # packed, syrk
     "fdc24a0843ae": ("2466faa7dcc9", "654d98aeace9"),  # packed, syr2k
-    "4af58f7f16d9": ("17fa53c914e5",),  # split, trsm
+    "7ee134e3deb8": ("17fa53c914e5",),  # split, trsm
     "8e9df86924e6": ("1a777110681a", "0c0c98129d9a"),  # mma, trsm
     "dcb8cb9bb0aa": ("d4343bd4028b", "0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
     "010789aca3cf": ("a8f8f22c3684", "742198619732"),  # packed, trsm

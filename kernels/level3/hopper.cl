@@ -136,8 +136,8 @@ INLINE Block block_after(Block block, uint units) {
   return upsample((uint)(block >> 32), (uint)block + units);
 }
 
-// Products are started in batches, which run in order while the warps go on.
-INLINE void begin_batch(void) { asm volatile(SM_90A "wgmma.fence.sync.aligned;" ::: "memory"); }
+// Products run in order while the warps go on. Those that were committed together are waited for together.
+INLINE void begin_products(void) { asm volatile(SM_90A "wgmma.fence.sync.aligned;" ::: "memory"); }
 
 // Four warps start D = A B', or D += A B', for 64 rows of A and 2 SUMS rows of B. The unit truncates
 // its sums. Lane 4 g + q of warp w holds d[i] = D(16 w + g + 8 (i / 2 % 2), 8 (i / 4) + 2 q + i % 2).
@@ -145,9 +145,11 @@ INLINE void start_product(float *d, Block a, Block b, bool add) {
   asm volatile(SM_90A WGMMA : ALL_SUMS(d) : "l"(a), "l"(b), "r"((uint)add), "n"(A_TURNED), "n"(B_TURNED));
 }
 
-INLINE void end_batch(void) { asm volatile(SM_90A "wgmma.commit_group.sync.aligned;" ::: "memory"); }
-INLINE void finish_all_but_one_batch(void) { asm volatile(SM_90A "wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
-INLINE void finish_batches(float *d) {
+INLINE void commit_products(void) { asm volatile(SM_90A "wgmma.commit_group.sync.aligned;" ::: "memory"); }
+INLINE void finish_earlier_products(void) {
+  asm volatile(SM_90A "wgmma.wait_group.sync.aligned 1;" ::: "memory");
+}
+INLINE void finish_products(float *d) {
   asm volatile(SM_90A "wgmma.wait_group.sync.aligned 0;" : ALL_SUMS(d) :: "memory");
 }
 #endif

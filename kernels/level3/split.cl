@@ -8,7 +8,7 @@
 // others multiply 64 rows of the tile; while they add, the next four keep the unit busy. A
 // work-group takes tile after tile, so that the ring is full again once it has written one.
 //
-// BAND  work-groups that run together take a patch of C this many tiles high, and share the cache
+// BAND  work-groups that run together take a block of C this many tiles high, and share the cache
 
 #define WORKERS (TILE_M / 16)  // warps that multiply
 #define A_UNITS (TILE_M * ROW_UNITS)
@@ -43,7 +43,7 @@ INLINE int2 tile_at(int index, int tiles_m, int tiles_n, int triangle) {
 
 // d = the sum over a step.
 INLINE void multiply_step(float *d, Block a, Block b) {
-  begin_batch();
+  begin_products();
   UNROLLED for (int order = PIECES - 1; order >= 0; order--) {
     UNROLLED for (int i = 0; i < PIECES; i++) {
       UNROLLED for (int chunk = 0; chunk < CHUNKS; chunk += 2) {
@@ -53,8 +53,8 @@ INLINE void multiply_step(float *d, Block a, Block b) {
       }
     }
   }
-  end_batch();
-  finish_batches(d);
+  commit_products();
+  finish_products(d);
 }
 
 // Two sums that lie side by side in C.

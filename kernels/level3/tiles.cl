@@ -14,7 +14,7 @@
 #define A_IN_VECTORS (VECTOR == 1 || (UNALIGNED & 1) == 0)
 #define B_IN_VECTORS (VECTOR == 1 || (UNALIGNED & 2) == 0)
 
-// Work-groups that run together take a patch of C, BAND tiles high, so that they share their
+// Work-groups that run together take a block of C, BAND tiles high, so that they share their
 // rows of A and columns of B in the cache.
 #define BAND (sizeof(operand) == 2 ? 16 : 8)
 

@@ -99,10 +99,10 @@ INLINE void load_step(__local uint4 *to, Factor f, int x, int tile, int k, int k
 
 INLINE void start_step(float *sums, Block a, Block b) {
   show_to_matrix_units();
-  begin_batch();
+  begin_products();
   UNROLLED for (int i = 0; i < TILE_K / 16; i++)
     start_product(sums, block_after(a, i * STRIDE(A_TURNED)), block_after(b, i * STRIDE(B_TURNED)), true);
-  end_batch();
+  commit_products();
 }
 
 // Patch 2 j + i holds the warp's rows from 8 i, and its columns from 64 j.
@@ -178,13 +178,13 @@ INLINE void take_tiles(bool loads, bool multiplies, int warp, __local Ring *ring
       if (multiplies) {
         await(ring->filled + stage, odd_lap);
         start_step(sums, block_after(first_a, stage * STAGE_UNITS), block_after(first_b, stage * STAGE_UNITS));
-        finish_all_but_one_batch();
+        finish_earlier_products();
         if (lane == 0 && k > sum.begin) arrive(ring->emptied + stage_before);
       }
       stage_before = stage;
       if (++stage == STAGES) stage = 0, odd_lap = !odd_lap;
     }
-    if (multiplies) finish_batches(sums);
+    if (multiplies) finish_products(sums);
     if (multiplies && lane == 0 && sum.end > sum.begin) arrive(ring->emptied + stage_before);
 
     UNROLLED for (int number = 0; number < 2 * TILE_N / PANEL; number++) {

@@ -89,8 +89,8 @@ __attribute__((noinline)) void start_product(float *d, Block a, Block b, bool ad
     d[i] = as_float(as_uint(nearest) - (fabs((double)nearest) > fabs(sum)));
   }
 }
-INLINE void begin_batch(void) {}
-INLINE void end_batch(void) {}
-INLINE void finish_all_but_one_batch(void) {}
-INLINE void finish_batches(float *d) {}
+INLINE void begin_products(void) {}
+INLINE void commit_products(void) {}
+INLINE void finish_earlier_products(void) {}
+INLINE void finish_products(float *d) {}
 #endif

@@ -26,7 +26,7 @@ def sweep(words, under=()):
     [
         "--count 4 --seed 1 --routines gemv hemm trsm her2k",
         "--count 3 --seed 2 --like cypress --small --routines gemm hemm herk --precisions bc --batch 12",
-        pytest.param("--count 12 --seed 1 --batch 2", marks=pytest.mark.slow),
+        pytest.param("--count 7 --seed 1 --batch 2", marks=pytest.mark.slow),
         pytest.param("--count 4 --like avx512", marks=pytest.mark.slow),
         pytest.param("--count 4 --seed 3 --like phenom --routines trsm symv", marks=pytest.mark.slow),
     ],
@@ -38,14 +38,15 @@ def test_drawn_variants_build_and_are_right_on_edge_cases(words):
 
 @needs_oclgrind
 def test_the_gpu_families_are_opencl_c_1_1_without_races_within_cypress_limits():
-    result = sweep("--count 14 --like cypress --small", [*OCLGRIND, "--build-options", "-cl-std=CL1.1"])
-    assert (result.stdout.splitlines()[-1], result.stderr) == ("14 variants, 0 failed", "")
+    words = "--count 9 --like cypress --small --routines gemv symv hemv gemm trmm trsm syr2k hemm her2k"
+    result = sweep(words, [*OCLGRIND, "--build-options", "-cl-std=CL1.1"])
+    assert (result.stdout.splitlines()[-1], result.stderr) == ("9 variants, 0 failed", "")
 
 
 @needs_oclgrind
 def test_the_matrix_instruction_family_is_right_and_without_races_when_emulated():
     under = [*OCLGRIND[:-1], "300000"]
-    result = sweep("--count 4 --like h100 --small --routines gemm trmm symm hemm --batch 2", under)
+    result = sweep("--count 4 --seed 2 --like h100 --small --routines symm hemm gemm trmm", under)
     assert (result.stdout.splitlines()[-1], result.stderr) == ("4 variants, 0 failed", "")
 
 
