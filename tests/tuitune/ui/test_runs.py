@@ -19,6 +19,7 @@ def trials_in(db):
     return [record for record in Database(databases_in(db)[0]).catch_up() if isinstance(record, Trial)]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("cold_compiler")
 async def test_a_run_is_paused_left_found_again_stopped_and_continued_to_the_end(db, tuitune, monkeypatch):
     monkeypatch.setattr("tuitune.engine.service.questions.logout_warning", lambda: "logout kills it")
