@@ -24,7 +24,7 @@ from tuitune.engine.store.records import Trial
 from tuitune.engine.workers.child_bench import ChildBench
 from tuitune.kernels.model.variant import Variant
 
-pytestmark = pytest.mark.usefixtures("real_clblast")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("real_clblast")]
 
 SMALL_TILES = (
     "Xgemm GEMMK=0 KREG=1 KWG=16 KWI=2 MDIMA=8 MDIMC=8 MWG=16 NDIMB=16 NDIMC=16 NWG=16 SA=0 SB=0 STRM=0 "
