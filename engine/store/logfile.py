@@ -10,6 +10,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -160,6 +161,7 @@ class _Frames:
 # Nearly all of a large file is marks and trials that went well, so these have short cuts.
 
 _MARK_START, _TRIAL_START = (codec.pack([kind, None])[:-1] for kind in ("mark", "trial"))
+_ALWAYS_IN_A_GOOD_TRIAL = itemgetter("at", "case", "variant", "outcome", "seconds")
 
 
 def _without_answered_marks(frames: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
@@ -177,7 +179,7 @@ def _key(plain: Any) -> str:
     return sys.intern(_read_text(plain))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2**14)
 def _variant(plain: Any) -> str:
     return sys.intern(_read_variant(plain))
 
@@ -189,22 +191,21 @@ def _read_mark(fields: Any) -> Mark:
 
 
 def _read_trial(fields: Any) -> Trial:
+    try:
+        at, case, variant, outcome, seconds = _ALWAYS_IN_A_GOOD_TRIAL(fields)
+    except (KeyError, TypeError):
+        return codec.from_plain(Trial, fields)
+    calls, spread = fields.get("calls", 0), fields.get("spread")
     if (
-        type(fields) is dict
-        and fields.get("outcome") == "ok"
+        outcome == "ok"
         and "cause" not in fields
         and "log" not in fields
+        and type(at) is type(seconds) is float
+        and type(calls) is int
+        and (spread is None or type(spread) is float)
+        and math.isfinite(at + seconds + (spread or 0))
     ):
-        at, seconds = fields.get("at", 0), fields.get("seconds", 0)
-        calls, spread = fields.get("calls", 0), fields.get("spread")
-        are_numbers = type(at) is type(seconds) is float and type(calls) is int
-        if (
-            are_numbers
-            and (spread is None or type(spread) is float)
-            and math.isfinite(at + seconds + (spread or 0))
-        ):
-            case, variant = _key(fields.get("case")), _variant(fields.get("variant"))
-            return tuple.__new__(Trial, (at, case, variant, "ok", seconds, "", "", calls, spread))
+        return tuple.__new__(Trial, (at, _key(case), _variant(variant), "ok", seconds, "", "", calls, spread))
     return codec.from_plain(Trial, fields)
 
 
