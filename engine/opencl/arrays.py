@@ -52,20 +52,24 @@ class QueueState:
             return
         if executable.workspace_bytes > self.workspace_bytes:
             self._grow_workspace(executable.workspace_bytes)
-        last, lists = self._last, [a.events, b.events, c.events]
-        buffers = [a.base_data, b.base_data, c.base_data, self._workspace, None]
+        last, buffers = self._last, [a.base_data, b.base_data, c.base_data, self._workspace, None]
         if factor is not None:
-            lists.append(factor.events)
             buffers[Slot.ALPHA] = factor.base_data
-        is_repeat = lists.count([last]) == len(lists)  # as in a loop on the same arrays
-        awaited = [] if is_repeat else [event for events in lists for event in events if event is not last]
+        elif a.events == b.events == c.events == [last] and not self._unordered:
+            # A loop on the same arrays has nothing to wait for, and every microsecond of it shows.
+            done = executable.enqueue(self._queue, buffers, alpha, beta)
+            self._queue.flush()
+            a.events[0] = b.events[0] = c.events[0] = self._last = done
+            return
+        lists = [a.events, b.events, c.events] + ([] if factor is None else [factor.events])
+        awaited = [event for events in lists for event in events if event is not last]
         after = [*awaited, last] if self._unordered and last else awaited
         done = executable.enqueue(self._queue, buffers, alpha, beta, after or None, self._unordered)
         self._queue.flush()  # or another queue that waits for `done` might wait for ever
         # `done` implies all that it waited for, so it takes their place. Array.add_event would
         # block once the list is long, and so would dropping an unfinished transfer's event.
         for events in lists:
-            if is_repeat or events == [last] or events == [done]:  # operands may share a list
+            if events == [last] or events == [done]:  # operands may share a list
                 events[0] = done
             else:
                 implied = {id(event) for event in (*awaited, last, done)}

@@ -162,7 +162,7 @@ def main():
         "--beside", type=Path, help="a checkout of another version, whose starts are timed too"
     )
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as bytecode:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as bytecode:  # a probe may outlive its app
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.setdefault("PYTHONPYCACHEPREFIX", bytecode)
         for name in options.parts or parts:
