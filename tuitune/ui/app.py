@@ -12,6 +12,7 @@ from functools import partial
 from tuitune.display import alerts
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.service.protocol import Command
+from tuitune.ui import collector
 from tuitune.ui.announcer import Announcer, before_leaving, farewell, window_title
 from tuitune.ui.machine import Machine
 from tuitune.ui.messages import Order, Start, Steer
@@ -106,8 +107,8 @@ class TuituneApp(Shell):
         while self.is_headless or os.isatty(0):  # a terminal can vanish without a signal
             all_read = model.read()
             if all_read and not gc.isenabled():
-                gc.freeze()  # a collection that walked all this would hold up a key
-                gc.enable()
+                collector.take_over()
+            collector.collect_if_at_rest(self.touched)
             urgent, due = _urgent_facts(model), self.pace.is_due
             if due or urgent != painted:
                 painted = urgent
@@ -123,7 +124,7 @@ class TuituneApp(Shell):
 
     async def _show_runs_that_were_found(self) -> None:
         """Those of other hosts are known only after the first screen. A user who has begun is left alone."""
-        runs = [] if self.is_touched else [one for one in self.model.busy if one.machine in self.model.named]
+        runs = [] if self.touched else [one for one in self.model.busy if one.machine in self.model.named]
         is_remote = any(not run.machine.host.is_local for run in runs)
         if is_remote and (name := _first_view(self.model, runs)) != self.view.id:
             self.model.current = runs[0]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -64,7 +65,7 @@ class Shell(App[TuituneError | str]):
         self.model = model
         self.pace = terminal.Pace()
         self._top = TopBar(model)
-        self.is_touched = False  # by a key or the mouse
+        self.touched = 0.0  # when the last key or click came
         self._views: dict[str, View] = {}
         self.view = self._view_before = self._view(first_view)
 
@@ -110,7 +111,8 @@ class Shell(App[TuituneError | str]):
         Textual sends a key to the widget that has the focus, and looks for its binding only once it has
         bubbled back. Keys that arrive together, as they do over a slow link, would overtake each other.
         """
-        self.is_touched |= isinstance(event, events.Key | events.MouseDown)
+        if isinstance(event, events.Key | events.MouseDown):
+            self.touched = time.monotonic()
         if isinstance(event, events.Key) and not event.is_forwarded and self.screen_stack:
             if isinstance(self.screen, ModalScreen):
                 await _caught_up(self.screen)
