@@ -141,6 +141,7 @@ def test_ctrl_c_stops_a_hosts_run_or_says_that_it_goes_on(ssh_boxes, tuitune, is
     box = ssh_boxes.add("box")
     with running([*TUITUNE, "tune", "--host=box", *GEMV, "--variants=200"], start_new_session=True) as tune:
         assert "tuning 1 case" in tune.stdout.readline()
+        assert tuitune("pause", "--host=box").returncode == 0  # or it might end before the loss is noticed
         if is_cut:
             box.link.stall()
         tune.send_signal(signal.SIGINT)
@@ -149,7 +150,7 @@ def test_ctrl_c_stops_a_hosts_run_or_says_that_it_goes_on(ssh_boxes, tuitune, is
         (1, True) if is_cut else (3, False)
     )
     box.link.mend()
-    assert states(tuitune) == {"box": "running" if is_cut else "idle"}
+    assert states(tuitune) == {"box": "paused" if is_cut else "idle"}
 
 
 @pytest.mark.slow
