@@ -80,8 +80,9 @@ def run(arguments: Namespace) -> int:
 def summary(watch: Watch) -> dict[str, object]:
     database = watch.database
     progress = database.progress()
+    queue = [{"cases": len(one.cases), "variants": one.variants} for one in queueing.waiting(database)]
     return {
-        "host": watch.host or None,
+        **({"host": watch.host} if watch.host else {}),
         "path": str(database.path),
         "device": database.device.name if database.device else None,
         "state": watch.state,
@@ -91,7 +92,7 @@ def summary(watch: Watch) -> dict[str, object]:
         "percent": progress.percent,
         "trials": database.outcomes.total(),
         "outcomes": {outcome: database.outcomes[outcome] for outcome in OUTCOMES},
-        "queue": [{"cases": len(one.cases), "variants": one.variants} for one in queueing.waiting(database)],
+        **({"queue": queue} if queue else {}),
         "damaged": len(database.damage),
         "routines": {
             routine: _completeness(Progress.of(states), routine)

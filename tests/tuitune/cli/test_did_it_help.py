@@ -99,6 +99,12 @@ def test_the_first_releases_files_compare(command, tmp_path, name):
     assert lines and [line["ratio"] for line in lines] == pytest.approx([1] * len(lines))
 
 
+def test_status_gives_the_json_that_the_first_release_gave(command, tmp_path):
+    old = shutil.copy(FIXTURES / "format-1-released.tunedb", tmp_path)
+    found = command("status", old, "--json").replace(f"{tmp_path}/", "")
+    assert found == (FIXTURES / "status-released.json").read_text()
+
+
 @pytest.mark.parametrize("content", [None, b"", b"not results", b'{"devices": 3}'])
 def test_a_file_that_holds_no_results_is_named(command, tmp_path, content):
     if content is not None:

@@ -36,7 +36,7 @@ def test_status_lists_the_hosts_that_answer_and_names_those_that_do_not(boxes, d
     boxes.add("bare", "no-such-tuitune")
     assert main(["--host", "local", "status", "--host", "all", "--json"]) == 1
     out, errors = capsys.readouterr()
-    found = [(one["host"], one["device"], one["complete"]) for one in json.loads(out)["databases"]]
+    found = [(one.get("host"), one["device"], one["complete"]) for one in json.loads(out)["databases"]]
     assert found == [(None, GPU.name, True), ("near", OTHER_GPU.name, True)]
     assert errors.startswith("tuitune: bare: tuitune is not found") and errors.count("\n") == 1
 
