@@ -16,6 +16,6 @@ def dtype_of(precision: Precision) -> np.dtype[Any]:
     return np.dtype(precision.dtype)
 
 
-def limits_of(dtype: np.dtype[Any]) -> np.finfo[Any]:
+def limits_of(dtype: np.dtype[Any]) -> "np.finfo[Any]":  # NumPy 1 cannot subscript it
     limits: np.finfo[Any] = (import_module("ml_dtypes") if dtype.name == "bfloat16" else np).finfo(dtype)
     return limits
