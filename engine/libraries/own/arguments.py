@@ -20,6 +20,7 @@ OPENCL_TYPES = {
 _NUMPY_TYPES = (*OPENCL_TYPES.values(), "complex64", "complex128")
 _USUAL_TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}  # by the bytes of a real number
 _MOST_ARGUMENTS = 128
+_NOT_RAW = ".npz", ".csv", ".tsv", ".txt"  # endings of files whose bytes are no elements
 _CHECKING_KEYS = "expected", "tolerance", "absolute_tolerance", "compare"
 _ARRAY_KEYS = "type", "shape", "fill", "range", "seed", "file", "output", "scratch", *_CHECKING_KEYS
 
@@ -41,29 +42,27 @@ class ArgumentReader:
         )
         if not any(argument.role == "output" for argument in arguments):
             raise table.error("", "none is an output, so nothing could be checked; mark one as an output")
-        if signature and len(signature) != len(arguments):
-            problem = f"there are {len(arguments)}, and the kernel takes {len(signature)}"
-            raise table.error("", f"{problem}; give one for each of: {', '.join(signature):.300}")
-        for argument, declaration in zip(arguments, signature or (), strict=False):
-            if not _fits(argument, declaration.split()):
-                kind = {"scalar": "a scalar", "local": "local memory"}.get(argument.role, "an array")
-                problem = f"it is {kind} of {argument.dtype}, where the kernel takes `{declaration:.80}`"
-                raise table.error(argument.name, f"{problem}; mend its type, or the order of the arguments")
+        if signature:
+            _hold_against(signature, arguments, table)
         return arguments
 
     def _argument(self, name: str, table: Table, index: int) -> Argument:
-        for key, role in cast(list[tuple[str, Role]], [("value", "scalar"), ("local", "local")]):
-            if key in table:
-                table.allow(("type", key))
-                return Argument(name, role, *_type(table), value=table.expression(key, self._names))
+        if table.items.get("local") is True:
+            raise table.error("local", 'it is the count of elements; write that, as in local = "4 * TILE"')
+        if key := next((key for key in ("value", "local") if key in table), None):
+            table.allow(("type", key))
+            value = table.expression(key, self._names)
+            return Argument(name, "scalar" if key == "value" else "local", *_type(table), value=value)
         table.allow((*_ARRAY_KEYS, "value", "local"))
         is_output = table.get("output", bool, any(key in table for key in _CHECKING_KEYS))
-        role = "output" if is_output else "scratch" if table.get("scratch", bool, False) else "input"
+        role: Role = "output" if is_output else "scratch" if table.get("scratch", bool, False) else "input"
         fill = self._fill(table, role, index)
         if fill.kind == "npy":
             dtype, lanes = self._type_of_file(table, fill)
         else:
             dtype, lanes = _type(table)
+        if fill.kind == "normal" and np.dtype(dtype).kind not in "fc":
+            raise table.error("fill", 'whole numbers have no normal distribution here; write "random"')
         if not (shape := table.expressions("shape", self._fixed)) and fill.kind not in ("npy", "raw"):
             raise table.error("shape", "it is missing; give an array a shape or a file, and a scalar a value")
         if len(shape) > 8:
@@ -73,14 +72,21 @@ class ArgumentReader:
             return argument
         return argument._replace(expected=self._expected(table), tolerance=self._tolerance(table, dtype))
 
-    def _fill(self, table: Table, role: str, index: int) -> Fill:
+    def _fill(self, table: Table, role: Role, index: int) -> Fill:
         if "file" in table and "fill" in table:
             raise table.error("fill", "the array has a file already; keep one of the two")
-        given = table.items.get("fill", "random" if role == "input" or "range" in table else 0)
+        is_random = "file" not in table and (role == "input" or "range" in table or "seed" in table)
+        given = table.items.get("fill", "random" if is_random else 0)
+        for key, fills in (("range", ("random",)), ("seed", ("random", "normal"))):
+            if key in table and given not in fills:
+                raise table.error(
+                    key, 'it has no effect with these contents; remove it, or fill with "random"'
+                )
         if "file" in table or _is_file(given):
-            return self._file(table.get("file" if "file" in table else "fill", str))
+            return self._file(table, "file" if "file" in table else "fill")
         if given not in ("random", "normal"):
-            return Fill(formula=table.expression("fill", [*self._fixed, "i"], table.text_of("fill", given)))
+            formula, otherwise = table.text_of("fill", given), 'write a number, "random" or "normal"'
+            return Fill(formula=table.checked("fill", formula, [*self._fixed, "i"], otherwise))
         if len(bounds := table.expressions("range", self._fixed)) not in (0, 2):
             raise table.error("range", "it needs two numbers; write [low, high]")
         if (seed := table.get("seed", int, index)) < 0:
@@ -92,12 +98,14 @@ class ArgumentReader:
             return None
         if isinstance(table.items["expected"], dict):
             (inner := table.table("expected")).allow(["file"])
-            return self._file(inner.get("file", str))
+            return self._file(inner, "file")
         if _is_file(table.items["expected"]):
-            return self._file(table.get("expected", str))
+            return self._file(table, "expected")
         return Fill(formula=table.expression("expected", [*self._fixed, "i"]))
 
-    def _file(self, name: str) -> Fill:
+    def _file(self, table: Table, key: str) -> Fill:
+        if (name := table.get(key, str)).lower().endswith(_NOT_RAW):
+            raise table.error(key, f"{name:.200} holds no plain array; write it anew with numpy.save")
         return Fill("npy" if _is_file(name) else "raw", file=os.fsencode(self._folder / name))
 
     def _type_of_file(self, table: Table, fill: Fill) -> tuple[str, int]:
@@ -128,13 +136,28 @@ class ArgumentReader:
         return Tolerance(usual, compare=compare)
 
 
+def _hold_against(signature: Sequence[str], arguments: Sequence[Argument], table: Table) -> None:
+    if len(signature) != len(arguments):
+        problem = f"there are {len(arguments)}, and the kernel takes {len(signature)}"
+        raise table.error("", f"{problem}; give one for each of: {', '.join(signature):.300}")
+    ours, theirs = [one.name for one in arguments], [declaration.split()[-1] for declaration in signature]
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        problem = "they are passed in their order, which is not the kernel's"
+        raise table.error("", f"{problem}; list them as {', '.join(theirs):.300}")
+    for argument, declaration in zip(arguments, signature, strict=True):
+        if not _fits(argument, declaration.split()):
+            kind = {"scalar": "a scalar", "local": "local memory"}.get(argument.role, "an array")
+            problem = f"it is {kind} of {argument.dtype}, where the kernel takes `{declaration:.80}`"
+            raise table.error(argument.name, f"{problem}; mend its type, or the order of the arguments")
+
+
 def _is_file(given: object) -> bool:
     return isinstance(given, str) and given.lower().endswith(".npy")
 
 
 def _type(table: Table) -> tuple[str, int]:
     """NumPy's name for the element, and how many a vector type has room for."""
-    name = table.get("type", str)
+    name = table.get("type", str).replace("unsigned ", "u")
     if name in _NUMPY_TYPES and name not in ("int8", "int16", "uint8", "uint16", "float16"):
         return name, 1
     if found := _opencl_type(name):
@@ -163,9 +186,12 @@ def _fits(argument: Argument, words: Sequence[str]) -> bool:
         return True
     ours, theirs = np.dtype(argument.dtype), np.dtype(declared[0])
     is_real = ours.kind in "fc"
-    if "*" in words:  # whole numbers may well be read in another width, or as bits
-        return (
-            theirs.kind != "f" or (is_real and np.finfo(ours).bits == 8 * theirs.itemsize) or ours.kind == "u"
-        )
+    if "*" in words:
+        if ours.kind == "u":  # it may stand for any bits
+            return True
+        if theirs.kind == "f":
+            return is_real and np.finfo(ours).bits == 8 * theirs.itemsize
+        # Elements may well be read as bytes, or several at once. But NumPy's int64 for an int is a slip.
+        return theirs.itemsize == 1 or theirs.itemsize * declared[1] >= ours.itemsize
     is_as_wide = ours.itemsize * argument.lanes == theirs.itemsize * declared[1]
     return argument.role == "scalar" and is_as_wide and is_real == (theirs.kind == "f")

@@ -3,12 +3,13 @@
 import ast
 import math
 import operator
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-MOST_CHARACTERS = 8000
+_MOST_CHARACTERS = 8000
 _MOST_DEPTH = 60
 _MOST_STEPS = 100_000  # in one evaluation; each item of a list is a step
 _LARGEST = 2**64
@@ -79,17 +80,21 @@ _NODES = (
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> ast.expr:
-    if len(text) > MOST_CHARACTERS:
-        raise ExpressionError(f"it has over {MOST_CHARACTERS:,} characters; shorten it")
+    if len(text) > _MOST_CHARACTERS:
+        raise ExpressionError(f"it has over {_MOST_CHARACTERS:,} characters; shorten it")
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(" ".join(text.split()), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        is_c = any(sign in text.replace("!=", "") for sign in ("&&", "||", "!", "?"))
-        advice = "write and, or, not, and `a if test else b`" if is_c else "write it as in Python"
-        raise ExpressionError(f"{text!r:.60} is not an expression; {advice}") from None
+        raise ExpressionError(f"{text!r:.60} is not an expression; {_advice_on(text)}") from None
     _check(tree, depth=0)
     return tree
+
+
+def _advice_on(text: str) -> str:
+    if re.search(r"&&|\|\||!(?!=)|\?", text):
+        return "write and, or, not, and `a if test else b`"
+    return "compare with ==" if re.search(r"(?<![=!<>])=(?![=<>])", text) else "write it as in Python"
 
 
 def _check(node: ast.AST, depth: int) -> None:

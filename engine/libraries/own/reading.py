@@ -35,6 +35,7 @@ _MOST_SPEC_BYTES = 2**17
 _MOST_PARAMETERS = 30  # the search takes each for an axis, and NumPy has 32
 _MOST_SIZES = 64
 _MOST_CONSTRAINTS = 200
+_QUOTE_WORDS = "put a word in quotes of its own"
 _KEYS = (
     *("format", "name", "kernel", "source", "options", "include", "defines", "parameters", "default"),
     *("constraints", "sizes", "local", "global", "groups", "arguments", "flops", "bytes", "reference"),
@@ -49,6 +50,8 @@ def read_spec(path: Path) -> Spec:
         if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
             problem = f"this is a source, not a spec; write {path}, which says how to run it"
             raise SpecError(str(source), "", f"{problem} (see docs/own-kernels.md)")
+    if not os.path.isfile(path) and os.path.isfile(f"{path}.toml"):  # noqa: PTH113
+        raise SpecError(str(path), "", f"there is no such spec; did you mean {path}.toml?")
     label, path = str(path), Path(os.path.abspath(path))  # noqa: PTH100 (without following links)
     try:
         text = sources.read_text(path, _MOST_SPEC_BYTES)
@@ -59,7 +62,19 @@ def read_spec(path: Path) -> Spec:
     document = _document(text, label, is_t1)
     if is_t1:
         document, circumstances = t1.translated(Table(document, label, {}), path.parent, circumstances)
+    else:
+        _refuse_strays(Table(document, label, {}))
     return spec_of(document, path, circumstances)
+
+
+def _refuse_strays(top: Table) -> None:
+    """TOML puts a key into the last table above it, where `constraints` would pass for a parameter."""
+    for table in map(top.table, ("parameters", "arguments")):
+        for key, given in table.items.items():
+            are_numbers = isinstance(given, list) and all(isinstance(one, int | float) for one in given)
+            if key in _KEYS and key not in top and not (are_numbers or isinstance(given, dict)):
+                problem = "this key of the spec has slipped into a table"
+                raise table.error(key, f"{problem}; move it above the first [table], or choose another name")
 
 
 def _document(text: str, label: str, is_json: bool) -> dict[str, Any]:
@@ -100,16 +115,14 @@ def spec_of(
     except ValueError as error:
         raise top.error("source", str(error)) from None
     code = sources.without_comments(text)
-    if "##" not in code and not re.search(rf"\b{kernel}\b", code):
-        advice = choice(kernel, found) if (found := sources.kernel_names(code)) else "name another source"
-        raise top.error("kernel", f"the source has no {kernel}; {advice}")
+    _check_source(top, code, kernel, parameters)
     reader = ArgumentReader(top, folder, fixed, names, sizes[0])
     arguments = reader.read(sources.signature(code, kernel))
     reference, reference_files = _reference(top, folder, arguments, sizes[0])
     if "flops" in top and "bytes" in top:
         raise top.error("bytes", "a call has one rate; keep either flops or bytes")
     work = next((top.expression(key, fixed) for key in ("flops", "bytes") if key in top), "")
-    if len(constraints := top.expressions("constraints", names)) > _MOST_CONSTRAINTS:
+    if len(constraints := top.expressions("constraints", names, _QUOTE_WORDS)) > _MOST_CONSTRAINTS:
         raise top.error("constraints", f"there are over {_MOST_CONSTRAINTS}; use fewer")
     local, groups = _grid(top, names)
     spec = Spec(
@@ -139,9 +152,29 @@ def spec_of(
             files=(*circumstances.files, *dict.fromkeys(files)),
             include_folders=tuple(map(os.fsencode, folders)),
             keys={"groups": "groups" if "groups" in top else "global"} | circumstances.keys,
+            notes=(*circumstances.notes, *_notes_on_unused(spec, code)),
             sizes=sizes,
         ),
     )
+
+
+def _check_source(top: Table, code: str, kernel: str, parameters: Mapping[str, tuple[Value, ...]]) -> None:
+    if "##" not in code and not re.search(rf"\b{kernel}\b", code):
+        advice = choice(kernel, found) if (found := sources.kernel_names(code)) else "name another source"
+        raise top.error("kernel", f"the source has no {kernel}; {advice}")
+    for name in sorted(sources.fixed_macros(code) & parameters.keys()):
+        if len(parameters[name]) > 1:  # compilers only warn of it
+            problem = f"the source has a #define {name}, which would replace every value"
+            raise top.error(f"parameters.{name}", f"{problem}; remove that, or put it under #ifndef {name}")
+
+
+def _notes_on_unused(spec: Spec, code: str) -> list[str]:
+    """Not errors, since a macro's name may be pasted together, or stand in a file that we do not see."""
+    values = (argument.value for argument in spec.arguments if not argument.is_array)
+    texts = " ".join([code, *spec.options, *spec.local, *spec.groups, *spec.defines.values(), *values])
+    used = set(re.findall(r"\w+", texts))
+    unused = [name for name, values in spec.parameters.items() if len(values) > 1 and name not in used]
+    return [f"neither the source nor the launch uses {', '.join(unused)}; check the spelling"] * bool(unused)
 
 
 def _name(top: Table, kernel: str, path: Path) -> str:
@@ -164,7 +197,7 @@ def _parameters(table: Table) -> dict[str, tuple[Value, ...]]:
             raise table.error(name, "that name stands for a limit of the device; choose another")
         if isinstance(listed, str):
             try:
-                listed = evaluate(table.expression(name, ()), {})
+                listed = evaluate(table.expression(name, (), 'list words, as in ["float"]'), {})
             except ExpressionError as error:
                 raise table.error(name, str(error)) from None
         listed = table.typed(name, listed if isinstance(listed, list) else [listed], list)
@@ -202,7 +235,7 @@ def _defines(table: Table, names: Collection[str], parameters: Collection[str]) 
     for name in table.items:
         if table.identifier(name, name) in parameters:
             raise table.error(name, "a parameter is a macro already; remove it here")
-    return {name: table.expression(name, names) for name in table.items}
+    return {name: table.expression(name, names, _QUOTE_WORDS) for name in table.items}
 
 
 def _sizes(top: Table, parameters: Collection[str]) -> tuple[Size, ...]:

@@ -33,7 +33,11 @@ def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
         ) from None
     if len(data) > most_bytes:
         raise ValueError(f"{path} is over the limit of {most_bytes >> 10:,} KiB; name a smaller file")
-    return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors="replace"))
+    return as_on_unix(data.decode(json.detect_encoding(data), errors="replace"))
+
+
+def as_on_unix(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}"))
 
 
 class Flattener:
@@ -96,6 +100,16 @@ def with_includes(path: Path, text: str | None = None) -> str:
 
 def without_comments(source: str) -> str:
     return re.sub(rf"{_COMMENT}|{_STRING}", " ", source)
+
+
+def fixed_macros(code: str) -> set[str]:
+    """Those that it defines outside any #if, whatever was defined before it."""
+    fixed, depth = set(), 0
+    for directive, name in re.findall(r"^[ \t]*#[ \t]*(if|endif|define)\w*[ \t]*(\w*)", code, re.MULTILINE):
+        depth += (directive == "if") - (directive == "endif")
+        if directive == "define" and not depth:
+            fixed.add(name)
+    return fixed - set(re.findall(r"#[ \t]*undef[ \t]+(\w+)", code))
 
 
 def kernel_names(code: str) -> list[str]:

@@ -12,11 +12,12 @@ from tuitune.engine.libraries.own.spec import Circumstances
 from tuitune.engine.libraries.own.table import Table
 
 _AXES = "XYZ"
+_REAL_TYPES = "half", "float", "double"
 _TYPES = {
     **{"int8": "char", "int16": "short", "int32": "int", "int64": "long", "bool": "uchar"},
     **{"uint8": "uchar", "uint16": "ushort", "uint32": "uint", "uint64": "ulong"},
-    **{name: name for name in ("half", "float", "double")},
-    **{f"{name}{n}": f"{name}x{n}" for name in ("half", "float", "double") for n in (2, 4, 8, 16)},
+    **{name: name for name in _REAL_TYPES},
+    **{f"{name}{n}": f"{name}x{n}" for name in _REAL_TYPES for n in (2, 4, 8, 16)},
 }
 _KERNEL_KEYS = (
     *("Language", "KernelName", "KernelFile", "CompilerOptions", "GlobalSizeType", "GlobalSize", "LocalSize"),
@@ -156,19 +157,18 @@ class _Translator:
 
     def _arguments(self) -> Document:
         arguments: dict[str, Document] = {}
-        by_name = {}
+        our_names = {}  # by those in the file
         tables = self._kernel.tables("Arguments")
-        has_marks = "ReferenceArguments" in self._kernel and self._kernel.items["ReferenceArguments"]
-        has_marks = has_marks or any(table.items.get("Output") for table in tables)
+        references = self._kernel.tables("ReferenceArguments")
+        has_marks = bool(references) or any(table.items.get("Output") for table in tables)
         for index, table in enumerate(tables):
             given = table.get("Name", str, "")
             name = given if re.fullmatch(r"[A-Za-z_]\w{0,63}", given, re.ASCII) else f"argument_{index}"
             name = f"argument_{index}" if name in arguments else name
-            arguments[name] = by_name[given] = self._argument(table, name, bool(has_marks))
-        for table in self._kernel.tables("ReferenceArguments"):
-            target = by_name[table.one_of("TargetName", by_name)]
-            name = next(name for name, argument in arguments.items() if argument is target)
-            target |= self._reference(table, name)
+            arguments[name], our_names[given] = self._argument(table, name, has_marks), name
+        for table in references:
+            name = our_names[table.one_of("TargetName", our_names)]
+            arguments[name] |= self._reference(table, name)
         return arguments
 
     def _argument(self, table: Table, name: str, has_marks: bool) -> Document:
@@ -202,9 +202,7 @@ class _Translator:
                 return {"fill": self._text(table, "FillValue") if "FillValue" in table else 0}
         seed = {"seed": table.get("RandomSeed", int)} if "RandomSeed" in table else {}
         # Kernel Tuner draws from the normal distribution, and KTT from 0 up to the value.
-        if self._problem and _TYPES.get(table.get("Type", str, ""), "").startswith(
-            ("half", "float", "double")
-        ):
+        if self._problem and table.get("Type", str).startswith(_REAL_TYPES):
             return {"fill": "normal", **seed}
         bounds = {"range": [0, self._text(table, "FillValue")]} if table.items.get("FillValue") else {}
         return {"fill": "random", **bounds, **seed}
@@ -224,9 +222,7 @@ class _Translator:
         return checking
 
     def _text(self, table: Table, key: str) -> str:
-        if key not in table:
-            raise table.error(key, "it is missing; add a number, or an expression in quotes")
-        return self._at_size(table.text_of(key, table.items[key]))
+        return self._at_size(table.text(key))
 
     def _at_size(self, text: str) -> str:
         whole = f"[{', '.join(self._problem)}]" if len(self._problem) > 1 else "".join(self._problem)

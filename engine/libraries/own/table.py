@@ -1,5 +1,6 @@
 """A table of a spec's file. Whatever is asked of it has the right type, or the error names the key."""
 
+import ast
 import difflib
 import keyword
 import math
@@ -7,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
-from tuitune.engine.libraries.own.expressions import ExpressionError, names_in
+from tuitune.engine.libraries.own.expressions import ExpressionError, names_in, parse
 from tuitune.engine.libraries.own.spec import SpecError, key_as_written
 
 T = TypeVar("T")
@@ -15,7 +16,7 @@ T = TypeVar("T")
 MOST_ITEMS = 1024  # in a list or a table
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 _WANTED = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
-_WANTED |= {list: "a list in [ ]", dict: "a table"}
+_WANTED |= {list: "a list in [ ]", dict: "a table in { }"}
 
 
 class Table:
@@ -93,22 +94,34 @@ class Table:
             raise self.error(key, f"it cannot be {_shown(value)}; write a number, or an expression in quotes")
         return " ".join(self.typed(key, value, str).split())
 
-    def expression(self, key: str, names: Collection[str], value: Any = None) -> str:
-        """The value at the key, unless one is given. It may use those names."""
-        if value is None and key not in self.items:
+    def text(self, key: str) -> str:
+        if key not in self.items:
             raise self.error(key, "it is missing; add a number, or an expression in quotes")
-        text = self.text_of(key, self.items[key] if value is None else value)
+        return self.text_of(key, self.items[key])
+
+    def expression(self, key: str, names: Collection[str], otherwise: str = "") -> str:
+        """It may use those names. `otherwise` is a further remedy for one that is unknown."""
+        return self.checked(key, self.text(key), names, otherwise)
+
+    def expressions(self, key: str, names: Collection[str], otherwise: str = "") -> tuple[str, ...]:
+        texts = {
+            its: self.checked(its, self.text_of(its, item), names, otherwise) for its, item in self.each(key)
+        }
+        for its, text in texts.items():
+            if isinstance(parse(text), ast.Tuple | ast.List):  # which as a constraint would always be true
+                raise self.error(its, 'it is several expressions in one; list them, as in ["a", "b"]')
+        return tuple(texts.values())
+
+    def checked(self, key: str, text: str, names: Collection[str], otherwise: str = "") -> str:
         try:
             unknown = sorted(names_in(text) - set(names))
         except ExpressionError as error:
             raise self.error(key, str(error)) from None
         if unknown:
             advice = choice(unknown[0], names) if names else "use numbers"
+            advice += f", or {otherwise}" * bool(otherwise and not advice.endswith("?"))
             raise self.error(key, f"{unknown[0]:.40} has no value here; {advice}")
         return text
-
-    def expressions(self, key: str, names: Collection[str]) -> tuple[str, ...]:
-        return tuple(self.expression(its, names, self.text_of(its, item)) for its, item in self.each(key))
 
 
 def choice(word: str, known: Iterable[str]) -> str:

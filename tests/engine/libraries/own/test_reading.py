@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -19,6 +21,7 @@ from tuitune.engine.libraries.own.spec import SpecError
 from tuitune.engine.libraries.own.tunable import OwnKernel
 
 X = 'x = { type = "float", shape = ["n"] }'
+FACTOR = 'factor = { type = "float", value = 2.5 }'
 MISTAKES = [
     ("kernel =", "kernal =", "kernal", "did you mean kernel?"),
     ('"scale"', '"scales"', "kernel", "did you mean scale?"),
@@ -48,6 +51,20 @@ MISTAKES = [
     ("", 'reference = "right.py:rihgt"', "reference", "did you mean right?"),
     ("", 'reference = "right.py:right"', "reference", "asks for z"),
     ("", 'include = ["nowhere"]', "include", "check the path"),
+    ("64]", '64]\nconstraints = ["GROUP > 16"]', "parameters.constraints", "move it above"),
+    ("64]", "64]\ntolerance = 1e-3", "parameters.tolerance", "move it above"),
+    (X, f'{X}\nflops = "2 * n"', "arguments.flops", "move it above"),
+    ("", 'constraints = ["GROUP > 16, n > 1"]', "constraints[0]", "list them"),
+    ("", 'constraints = ["GROUP = 16"]', "constraints[0]", "compare with =="),
+    ("", 'constraints = ["GROUP != float"]', "constraints[0]", "put a word in quotes"),
+    ("[32, 16, 64]", '"float"', "parameters.GROUP", 'as in ["float"]'),
+    (f"{FACTOR}\n{X}", f"{X}\n{FACTOR}", "arguments", "list them as n, factor, x, y"),
+    (X, X.replace(" }", ', fill = "zeros" }'), "arguments.x.fill", 'write a number, "random"'),
+    (X, X.replace(" }", ', fill = "normal", range = [0, 9] }'), "arguments.x.range", "no effect"),
+    (X, X.replace(" }", ", fill = 1, seed = 3 }"), "arguments.x.seed", "no effect"),
+    (X, 'x = { type = "uint", shape = 9, fill = "normal" }', "arguments.x.fill", 'write "random"'),
+    (X, 'x = { type = "float", file = "x.csv" }', "arguments.x.file", "numpy.save"),
+    (X, 'x = { type = "float", local = true }', "arguments.x.local", "count of elements"),
 ]
 
 
@@ -61,9 +78,40 @@ def test_a_mistake_gets_its_file_its_key_and_the_remedy(tmp_path, old, new, key,
     assert str(caught.value).startswith(f"{path}: {key}: ") and remedy in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "fits"),
+    [
+        ("long", "int", False),
+        ("double", "uint", False),
+        ("long", "int2", True),
+        ("long", "uchar", True),
+        ("char", "int", True),
+        ("float", "int", True),
+        ("unsigned int", "unsigned int", True),
+    ],
+)
+def test_an_array_may_be_read_as_bits_but_not_in_halves(tmp_path, ours, theirs, fits):
+    source = SOURCE.replace("const float", f"const {theirs}")
+    with contextlib.nullcontext() if fits else pytest.raises(SpecError, match="mend its type"):
+        assert read_spec(write(tmp_path, (X, X.replace("float", ours)), source=source)).kernel == "scale"
+
+
+def test_a_parameter_that_cannot_reach_the_kernel_is_pointed_out(tmp_path):
+    def notes(start):
+        path = write(tmp_path, ("64]", "64]\nUNROLL = [1, 2]"), source=f"{start}\n{SOURCE}")
+        return KernelScope(path).notes(H100)
+
+    assert notes("#ifndef UNROLL\n#define UNROLL 1\n#endif") == []
+    assert notes("// UNROLL") == ["neither the source nor the launch uses UNROLL; check the spelling"]
+    with pytest.raises(SpecError, match=r"parameters\.UNROLL: .* put it under #ifndef UNROLL"):
+        notes("#if 1\n#endif\n#define UNROLL 1")
+
+
 def test_a_source_stands_for_the_spec_beside_it(tmp_path):
     path = write(tmp_path)
     assert read_spec(path.with_suffix(".cl")) == read_spec(path)
+    with pytest.raises(SpecError, match=r"did you mean .*scale\.toml"):
+        read_spec(path.with_suffix(""))
     path.unlink()
     with pytest.raises(SpecError, match=r"scale\.cl: this is a source, not a spec; write .*scale\.toml"):
         read_spec(path.with_suffix(".cl"))
