@@ -4,9 +4,11 @@ A `device` is a `pyopencl.Device`, or text as `--device` takes it. By default it
 TUITUNE_DEVICE names, else the best. `db` is the databases' folder, by default the one that `tuitune` uses.
 """
 
+import math
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +19,7 @@ from tuitune.engine.libraries.own.cases import LIBRARY, details_of
 from tuitune.engine.libraries.own.from_program import Call, LocalMemory
 from tuitune.engine.libraries.own.lookup import GivenSize, KernelChoice, NamedKernel
 from tuitune.engine.libraries.tunable import Failure
-from tuitune.engine.opencl import user_programs
+from tuitune.engine.opencl import arrays, user_programs
 from tuitune.engine.opencl.default_device import default_device
 from tuitune.engine.opencl.describe import describe
 from tuitune.engine.parameters import Value, parameters_of
@@ -101,8 +103,8 @@ def tune(
     the kernel's. `budget` is in seconds. Raises Error.
     """
     for label, limit in (("variants", variants), ("budget", budget)):
-        if limit is not None and not 0 < limit <= 1e6:
-            raise Error(f"{label} is {limit}; use a number above 0, up to a million")
+        if limit is not None and not (isinstance(limit, Real) and 0 < limit <= 1e6):
+            raise Error(f"{label} is {limit!r}; use a number above 0, up to a million")
     if rtol is None and atol is not None:
         rtol = _RTOL_BESIDE_ATOL
     call = Call(
@@ -122,7 +124,10 @@ def tune(
     )
     listing = _listing(device)
     selection = Selection(
-        library=LIBRARY, variants=variants and int(variants), budget=budget and float(budget), rebuild=rebuild
+        library=LIBRARY,
+        variants=variants and math.ceil(variants),
+        budget=budget and float(budget),
+        rebuild=rebuild,
     )
     state = tuned(call, selection, listing, database_path(database_folder(db), listing.device), quiet)
     assert state.winner
@@ -155,7 +160,7 @@ def best_parameters(
     by name. By default it is the first.
     """
     forks.enter()
-    if device is None or isinstance(device, str):
+    if not isinstance(device, user_programs.Device):
         device = default_device(_device_name(device))
     return _choice(kernel, size, device, db).parameters
 
@@ -163,6 +168,8 @@ def best_parameters(
 def best_kernel(queue: Any, kernel: _Path, size: GivenSize = None, *, db: _Path | None = None) -> Kernel:
     """Built with `best_parameters`, for a `pyopencl.CommandQueue`. Keep it: each call builds anew."""
     forks.enter()
+    if not isinstance(queue, arrays.Queue):
+        raise Error(f"queue cannot be of type {type(queue).__name__}; pass a pyopencl.CommandQueue first")
     choice = _choice(kernel, size, queue.device, db)
     sized, parameters = choice.ensure_sized(), choice.parameters
     try:
@@ -174,13 +181,17 @@ def best_kernel(queue: Any, kernel: _Path, size: GivenSize = None, *, db: _Path 
     return Kernel(built, *sized.grid(parameters), parameters)
 
 
-def _device_name(given: str | None) -> str:
+def _device_name(given: object) -> str:
+    if not isinstance(given, str | None):
+        raise Error(
+            f'device is {given!r:.40}; pass a pyopencl.Device, or text as --device takes it, as "0:1"'
+        )
     return given or os.environ.get("TUITUNE_DEVICE", "")
 
 
 def _listing(device: Any) -> Listing:
     found = discover()
-    if device is None or isinstance(device, str):
+    if not isinstance(device, user_programs.Device):
         return found.choose([name] if (name := _device_name(device)) else [])[0]
     if not (listing := found.listing_for(describe(device))):
         raise Error(f"{device.name} cannot be tuned; `tuitune devices` says why")

@@ -11,6 +11,8 @@ import pyopencl as cl
 from tuitune.engine.libraries.own.sources import place_of
 from tuitune.engine.libraries.tunable import Failure
 
+Device: Any = cl.Device  # a program may name one, and only this package imports pyopencl
+
 _MOST_PLACES = 200
 _PREAMBLE = re.compile(r"\A.*\n\nBuild on <.*>:\n\n")  # pyopencl's, before the compiler's own words
 # NVIDIA and clang put the place first; PoCL puts "error" first.

@@ -1,5 +1,6 @@
 """`tuitune.own`, as a program uses it."""
 
+import os
 import shutil
 
 import numpy as np
@@ -35,7 +36,8 @@ def test_a_program_tunes_its_kernel_and_then_runs_the_winner(queue, capsys, tmp_
         )
         arguments = [*ARGUMENTS[:3], Y.reshape(40, 25).T]
         rules = ["block_size_x > 8"]
-        return own.tune("scale", WRONG_AT_16, 1000, arguments, parameters, restrictions=rules, answer=answer)
+        source = "\ufeff" + WRONG_AT_16.replace("\n", "\r\n")  # as read from a file that Windows saved
+        return own.tune("scale", source, 1000, arguments, parameters, restrictions=rules, answer=answer)
 
     before, results = Y.copy(), tune()
     assert results.best == {"block_size_x": 32} and results.seconds > 0 and np.array_equal(Y, before)
@@ -85,6 +87,12 @@ def test_without_an_answer_the_default_decides_and_its_failure_is_raised_with_th
         ({"grid_div_x": ["tile"]}, "tile has no value here"),
         ({"compare": "max"}, "compare: 'max' is not supported"),
         ({"variants": 0}, "variants is 0"),
+        ({"budget": "1m"}, "budget is '1m'"),
+        ({"kernel_source": [SOURCE]}, "kernel_source: it is no text"),
+        ({"arguments": X}, "arguments: it is no list"),
+        ({"arguments": [*ARGUMENTS[:3], np.complex64(1)]}, "arguments[3]: it is a scalar of float32"),
+        ({"tune_params": [("block_size_x", [8])]}, "tune_params: it is no dict"),
+        ({"block_size_names": "group"}, "block_size_names: group has no value"),
     ],
 )
 def test_a_mistake_is_named_as_the_call_has_it(change, message, db, listing, monkeypatch):
@@ -104,6 +112,32 @@ def test_a_program_with_a_spec_gets_the_default_from_a_missing_or_damaged_databa
     database_path(db, listing.device).write_text("rubbish")
     with pytest.warns(blas.DatabaseWarning):
         assert own.best_parameters(spec, device=queue.device) == {"GROUP": 32}
+
+
+def test_a_look_up_names_the_argument_that_is_amiss(queue, tmp_path):
+    spec = write(tmp_path)
+    assert own.best_kernel(queue, spec, np.array([33])).global_size == (64,)
+    for size in (1e3, "1000", 0, 2**70):
+        with pytest.raises(own.Error, match="give n, in whole numbers"):
+            own.best_kernel(queue, spec, size)
+    with pytest.raises(own.Error, match="device is 0; pass a"):
+        own.best_parameters(spec, device=0)
+    with pytest.raises(own.Error, match="queue cannot be of type Context"):
+        own.best_kernel(queue.context, spec)
+
+
+def test_the_arrays_of_calls_that_are_long_past_are_removed(tmp_path, listing, monkeypatch):
+    monkeypatch.setattr(own, "_listing", lambda device: listing)
+
+    def folders_after(name):
+        with pytest.raises(own.Error, match="no variant is left"):
+            own.tune("scale", SOURCE, 9, ARGUMENTS, {"block_size_x": [8]}, restrictions=["false"], name=name)
+        return set((tmp_path / "cache" / "tuitune" / "arrays").iterdir())
+
+    [old] = folders_after("old")
+    [recent] = folders_after("recent") - {old}
+    os.utime(old, (0, 0))
+    assert folders_after("new") & {old, recent} == {recent}
 
 
 def test_a_name_that_was_never_tuned_has_no_parameters(queue):

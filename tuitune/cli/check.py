@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
     for listing in reversed(models.values()):
         if database_path(folder, listing.device) in databases_in(folder):
             with held_database(folder, listing.device) as writer:
-                states = kernel.states(writer.database) if kernel else None
+                states = kernel.states_to_check(writer.database) if kernel else None
                 statuses.append(check_and_tell(writer, listing, as_json=arguments.json, only=states))
     if not statuses and not arguments.json:
         print(

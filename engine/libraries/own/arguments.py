@@ -40,10 +40,10 @@ class ArgumentReader:
             self._argument(table.identifier(name, name), table.table(name), index)
             for index, name in enumerate(table.items)
         )
-        if not any(argument.role == "output" for argument in arguments):
-            raise table.error("", "none is an output, so nothing could be checked; mark one as an output")
         if signature:
             _hold_against(signature, arguments, table)
+        if not any(argument.role == "output" for argument in arguments):
+            raise table.error("", "none is an output, so nothing could be checked; mark one as an output")
         return arguments
 
     def _argument(self, name: str, table: Table, index: int) -> Argument:

@@ -12,13 +12,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuitune.engine.libraries.own.spec import Fill, Size
+from tuitune.engine.libraries.own.spec import Fill, Size, Spec
 
 _SAMPLE_BYTES = 2**20
 
 
 def path_for(fill: Fill, size: Size) -> Path:
     return Path(re.sub(r"\{(\w+)\}", lambda name: str(size.get(name[1], name[0])), os.fsdecode(fill.file)))
+
+
+def files_of(spec: Spec, sizes: Iterable[Size]) -> list[Path]:
+    fills = [fill for one in spec.arguments for fill in (one.fill, one.expected) if fill and fill.file]
+    return sorted({path_for(fill, size) for size in sizes for fill in fills})
 
 
 def open_array(fill: Fill, size: Size, dtype: str) -> NDArray[Any]:

@@ -1,8 +1,10 @@
 """A spec from what a program passes, in the terms of Kernel Tuner's `tune_kernel`."""
 
+import contextlib
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,10 +20,11 @@ from tuitune.engine.libraries.own import sources
 from tuitune.engine.libraries.own.arguments import OPENCL_TYPES
 from tuitune.engine.libraries.own.cases import key_of
 from tuitune.engine.libraries.own.reading import spec_of
-from tuitune.engine.libraries.own.spec import Circumstances, Size, Spec, SpecError
+from tuitune.engine.libraries.own.spec import PROGRAM, Circumstances, Size, Spec, SpecError
 from tuitune.engine.libraries.own.t1 import kernel_tuner_macros
 
-_LABEL = "tuitune.own.tune"
+_KEPT_SECONDS = 30 * 24 * 3600  # for arrays that no call has given again
+_FOLDER_DIGITS = 16
 _SIZE_NAMES = "nx", "ny", "nz"
 _BLOCK_SIZES = "block_size_x", "block_size_y", "block_size_z"
 _TYPE_NAMES = {dtype: name for name, dtype in OPENCL_TYPES.items()}
@@ -57,6 +60,14 @@ class Call:
     name: str
     others: Mapping[str, Any]  # by the keys that a spec has for them
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.kernel_source, str | os.PathLike):
+            raise SpecError(PROGRAM, "kernel_source", "it is no text and no path; pass one of those")
+        if not isinstance(self.arguments, Sequence):
+            raise SpecError(PROGRAM, "arguments", "it is no list; pass one, with an item for each argument")
+        if not isinstance(self.tune_params, Mapping) or not all(isinstance(k, str) for k in self.tune_params):
+            raise SpecError(PROGRAM, "tune_params", 'it is no dict by name; write {"block_size_x": [32, 64]}')
+
     @property
     def key(self) -> str:
         return key_of(self.name, self._size)
@@ -64,6 +75,7 @@ class Call:
     def save_arrays(self, database: Path) -> None:
         """Workers read them from files. They stay, so that the run can be resumed and checked."""
         folder = self._folder(database)
+        _remove_old(folder.parent)
         arrays = {}
         for index, (value, answer) in enumerate(zip(self.arguments, self._answers, strict=True)):
             if _is_array(value):
@@ -80,7 +92,7 @@ class Call:
                 f"cannot keep the arrays in {folder}: {error.strerror or error}; set another XDG_CACHE_HOME"
             ) from None
         except ValueError:
-            raise SpecError(_LABEL, "arguments", "an array holds objects; use numbers") from None
+            raise SpecError(PROGRAM, "arguments", "an array holds objects; use numbers") from None
 
     def spec(self, database: Path) -> Spec:
         """Once the arrays are saved. Raises SpecError."""
@@ -102,27 +114,27 @@ class Call:
             "arguments": arguments,
             **{key: _plain(value) for key, value in self.others.items() if value is not None},
         }
-        return spec_of(document, path, Circumstances(label=_LABEL, keys=_KEYS | keys), text)
+        return spec_of(document, path, Circumstances(label=PROGRAM, keys=_KEYS | keys), text)
 
     def _folder(self, database: Path) -> Path:
-        digest = hashlib.sha256(repr((database, self.key)).encode()).hexdigest()[:16]
+        digest = hashlib.sha256(repr((database, self.key)).encode()).hexdigest()[:_FOLDER_DIGITS]
         return Path(platformdirs.user_cache_dir("tuitune"), "arrays", digest)
 
     @cached_property
     def _source(self) -> tuple[Path, str]:
         """Text has its includes in the current folder."""
         if isinstance(self.kernel_source, str) and "{" in self.kernel_source:
-            return Path.cwd() / "kernel_source", self.kernel_source
+            return Path.cwd() / "kernel_source", sources.as_on_unix(self.kernel_source)
         try:
             return (path := Path(self.kernel_source).absolute()), sources.read_text(path)
         except ValueError as error:
-            raise SpecError(_LABEL, "kernel_source", str(error)) from None
+            raise SpecError(PROGRAM, "kernel_source", str(error)) from None
 
     @cached_property
     def _extents(self) -> list[Any]:
         extents = _listed(self.problem_size)
         if not 0 < len(extents) <= len(_SIZE_NAMES):
-            raise SpecError(_LABEL, "problem_size", f"it has {len(extents)} dimensions; give 1 to 3")
+            raise SpecError(PROGRAM, "problem_size", f"it has {len(extents)} dimensions; give 1 to 3")
         return extents
 
     @property
@@ -133,21 +145,22 @@ class Call:
     @cached_property
     def _answers(self) -> Sequence[Any]:
         if self.answer is not None and len(self.answer) != len(self.arguments):
-            raise SpecError(_LABEL, "answer", "it needs one item for each argument; use None for inputs")
+            raise SpecError(PROGRAM, "answer", "it needs one item for each argument; use None for inputs")
         return [None] * len(self.arguments) if self.answer is None else self.answer
 
     def _restrictions(self) -> Any:
         if callable(self.restrictions) or any(map(callable, self.restrictions)):
             raise SpecError(
-                _LABEL, "restrictions", 'a function is not supported; write text, as "a % b == 0"'
+                PROGRAM, "restrictions", 'a function is not supported; write text, as "a % b == 0"'
             )
         return _plain(self.restrictions)
 
     def _grid(self, parameters: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-        names = [*(self.block_size_names or ()), *_BLOCK_SIZES[len(self.block_size_names or ()) :]]
-        if not self.block_size_names and not parameters.keys() & set(names):
+        given = _listed(self.block_size_names or ())
+        names = [*given, *_BLOCK_SIZES[len(given) :]]
+        if not given and not parameters.keys() & set(names):
             problem = "no parameter is called block_size_x; name the sizes of a work-group"
-            raise SpecError(_LABEL, "block_size_names", problem)
+            raise SpecError(PROGRAM, "block_size_names", problem)
         local = [str(one) if one in parameters or one not in _BLOCK_SIZES else "1" for one in names]
         groups = []
         for axis, extent in enumerate(self._extents):
@@ -178,11 +191,14 @@ class Call:
                 tables[name] |= self._role(declaration, folder / f"{index}-answer.npy", self._answers[index])
             elif isinstance(value, np.generic | np.ndarray) and value.dtype.name in _TYPE_NAMES:
                 tables[name] = {"type": _TYPE_NAMES[value.dtype.name], "value": repr(value.item())}
+            elif isinstance(value, np.complexfloating):
+                parts = {"type": f"{_TYPE_NAMES[value.real.dtype.name]}2"}
+                tables[name] = parts | {"value": repr([float(value.real), float(value.imag)])}
             elif type(value).__name__ == "LocalMemory":  # ours or pyopencl's
                 tables[name] = {"type": "uchar", "local": _plain(value.size)}
             else:
                 wanted = "an array, a NumPy scalar such as np.int32(n), or LocalMemory"
-                raise SpecError(_LABEL, key, f"it cannot be of type {type(value).__name__}; pass {wanted}")
+                raise SpecError(PROGRAM, key, f"it cannot be of type {type(value).__name__}; pass {wanted}")
         return tables, keys
 
     def _role(self, declaration: str, answer_file: Path, answer: Any) -> dict[str, Any]:
@@ -192,6 +208,14 @@ class Call:
         if {"const", "constant", "__constant"} & set(declaration.partition("*")[0].split()):
             return {}
         return {"output": True, "compare": self.compare} if self.answer is None else {"scratch": True}
+
+
+def _remove_old(arrays: Path) -> None:
+    """Each kernel, size and database has its own folder, and one may hold gigabytes."""
+    for folder in arrays.glob("[0-9a-f]" * _FOLDER_DIGITS):
+        with contextlib.suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
+                shutil.rmtree(folder)
 
 
 def _is_array(value: object) -> bool:

@@ -60,6 +60,14 @@ class NamedKernel(NamedTuple):
         own = (state for state in database.cases.values() if state.case.library == LIBRARY)
         return [state for state in own if state.case.row == row_of(self.name) and OwnKernel.knows(state.case)]
 
+    def states_to_check(self, database: Database) -> list[CaseState]:
+        """Their winners are to be built from the spec that was named, wherever the tuned one lies."""
+        for state in (states := self.states(database)):
+            if self.spec and state.winner:
+                case = state.winner.case._replace(origin=shelf.token_of(self.spec))
+                state.winner = state.winner._replace(case=case)
+        return states
+
     def narrow(self, database: Database) -> None:
         """Drops all else from a database that is only being looked at."""
         states = self.states(database)

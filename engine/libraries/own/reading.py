@@ -14,12 +14,12 @@ from typing import Any
 
 from tuitune.engine.libraries.own import sources, t1
 from tuitune.engine.libraries.own.arguments import ArgumentReader
-from tuitune.engine.libraries.own.array_files import sampled
+from tuitune.engine.libraries.own.array_files import files_of, sampled
 from tuitune.engine.libraries.own.expressions import ExpressionError, evaluate
-from tuitune.engine.libraries.own.sized import files_of
 from tuitune.engine.libraries.own.spec import (
     DEVICE_NAMES,
     NAME,
+    SIZE_LIMIT,
     Argument,
     Circumstances,
     Reference,
@@ -144,7 +144,7 @@ def spec_of(
         data="",
         circumstances=circumstances,
     )
-    arrays = sorted({file for size in sizes for file in files_of(spec, size)})
+    arrays = files_of(spec, sizes)
     files = map(os.fsencode, [*flattener.files, *reference_files, *arrays])
     return spec._replace(
         data=sampled(arrays) if circumstances.path else "",
@@ -248,7 +248,7 @@ def _sizes(top: Table, parameters: Collection[str]) -> tuple[Size, ...]:
         for name in first:
             if table.identifier(name, name, for_expressions=True) in (*parameters, *DEVICE_NAMES):
                 raise table.error(name, "a parameter or a limit of the device has that name; choose another")
-            if not 0 < table.get(name, int) < 2**48 or len(first) > 8:
+            if not 0 < table.get(name, int) < SIZE_LIMIT or len(first) > 8:
                 raise table.error(name, "a size has up to 8 whole numbers, each from 1 to 2**48; mend it")
         sizes.append({name: table.get(name, int) for name in first})
     return tuple(sizes) or ({},)

@@ -49,14 +49,17 @@ def keep(spec: Spec, token: str = "") -> str:
 
 
 def kept(token: str) -> Spec | None:
-    """That very spec or, for a token from another machine, the same spec as it was last named here."""
+    """That very spec. If the token is from another machine, or the spec's file has gone, then the same spec
+    as it has been named elsewhere here, so that results follow a folder that was moved."""
     if not _TOKEN.fullmatch(token):
         return None
-    with contextlib.suppress(OSError, ValueError):
-        if not (path := _folder() / token).exists():
-            path = max(_folder().glob(f"{digest_in(token)}-*"), key=os.path.getmtime)
-        return _load(path, _condition(os.fsencode(path)))
-    return None
+    exact = _copy_at(_folder() / token)
+    if exact and (not exact.path or _has_file(exact)):
+        return exact
+    copies = sorted(_folder().glob(f"{digest_in(token)}-*"), key=lambda path: _condition(path)[:1])
+    alike = filter(None, map(_copy_at, reversed(copies)))
+    newest_first = [one for one in alike if not exact or one.name == exact.name]
+    return next(filter(None, [*filter(_has_file, newest_first), exact, *newest_first]), None)
 
 
 def read(path: Path) -> Spec:
@@ -77,17 +80,27 @@ def as_now(spec: Spec) -> Spec:
 
 def at_hand(spec: Spec) -> Spec:
     """As it is now or, if its file has gone, as it was. Raises SpecError."""
-    return as_now(spec) if os.path.exists(spec.circumstances.path) else spec  # noqa: PTH110
+    return as_now(spec) if _has_file(spec) else spec
 
 
 def _folder() -> Path:
     return Path(platformdirs.user_state_dir("tuitune"), "specs")
 
 
-def _condition(file: bytes) -> tuple[int, ...]:
+def _has_file(spec: Spec) -> bool:
+    return os.path.exists(spec.circumstances.path)  # noqa: PTH110
+
+
+def _copy_at(path: Path) -> Spec | None:
+    with contextlib.suppress(OSError, ValueError):
+        return _load(path, _condition(path))
+    return None
+
+
+def _condition(file: bytes | Path) -> tuple[int, ...]:
     with contextlib.suppress(OSError):
         found = os.stat(file)  # noqa: PTH116
-        return found.st_ino, found.st_size, found.st_mtime_ns
+        return found.st_mtime_ns, found.st_ino, found.st_size
     return ()
 
 

@@ -1,9 +1,9 @@
 """A spec at one size on one device: its arrays' shapes, its rules, and each variant's program and launch."""
 
 import math
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,13 @@ from tuitune.engine.libraries.own.array_files import open_array, path_for
 from tuitune.engine.libraries.own.bulk import Unsuited, evaluate_rows
 from tuitune.engine.libraries.own.cases import format_size
 from tuitune.engine.libraries.own.expressions import ExpressionError, evaluate, holds, names_in
-from tuitune.engine.libraries.own.spec import DEVICE_NAMES, Argument, Fill, Size, Spec
+from tuitune.engine.libraries.own.spec import DEVICE_NAMES, PROGRAM, Argument, Fill, Size, Spec
 from tuitune.engine.parameters import Value
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import format_bytes
 
 GUARD_BYTES = 2**16  # on each side of an array
+COPY_ARRAYS = "arrays' files do not travel with --host, so copy them to the same paths there"
 _MOST_SINGLY = 2**18  # elements whose formula is interpreted one by one
 Parameters = Mapping[str, Value]
 
@@ -29,11 +30,6 @@ class Rule(NamedTuple):
     key: str
     expression: str
     words: str
-
-
-def files_of(spec: Spec, size: Size) -> Iterator[Path]:
-    fills = (fill for argument in spec.arguments for fill in (argument.fill, argument.expected))
-    return (path_for(fill, size) for fill in fills if fill and fill.file)
 
 
 class Sized:
@@ -59,10 +55,15 @@ class Sized:
         return math.prod(self.shape(argument)) * self.dtype(argument).itemsize
 
     def file(self, argument: Argument, fill: Fill) -> NDArray[Any]:
+        key, path = self.key_of(argument, fill), path_for(fill, self.size)
+        if not self.spec.path and not os.path.isfile(path):  # noqa: PTH113
+            if self.spec.circumstances.label == PROGRAM:
+                raise self.spec.error(key, "the copy of this array has gone; make the same call again")
+            raise self.spec.error(key, f"{path!s:.300} is missing on this host; {COPY_ARRAYS}")
         try:
             return open_array(fill, self.size, argument.dtype)
         except ValueError as error:
-            raise self.spec.error(self.key_of(argument, fill), str(error)) from None
+            raise self.spec.error(key, str(error)) from None
 
     def key_of(self, argument: Argument, fill: Fill) -> str:
         key = "expected" if fill is argument.expected else "file" if fill.file else "fill"

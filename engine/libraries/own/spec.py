@@ -4,10 +4,10 @@ Text in these fields is an expression, unless a comment says otherwise.
 """
 
 import hashlib
-import operator
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,8 @@ from tuitune.engine.parameters import Value
 
 DEVICE_NAMES = "max_work_group", "local_memory", "compute_units"  # fields of a Device, for expressions
 NAME = re.compile(r"[\w.-]{1,100}", re.ASCII)  # of a kernel's results
+PROGRAM = "tuitune.own.tune"  # the label of a spec that a program has given
+SIZE_LIMIT = 2**48
 
 Size = dict[str, int]
 Role = Literal["input", "output", "scratch", "scalar", "local"]
@@ -153,10 +155,12 @@ def size_of(label: str, names: Sequence[str], given: int | Sequence[int] | Mappi
     if isinstance(given, Mapping):
         numbers = [given[name] for name in names] if given.keys() == set(names) else []
     else:
-        numbers = list(given) if isinstance(given, Sequence) else [given]
-    if len(numbers) not in (1, len(names)) or min(numbers) < 1:
-        raise SpecError(label, "sizes", f"the size does not fit them; give {' x '.join(names)}, from 1 up")
-    return dict(zip(names, map(operator.index, numbers * len(names)), strict=False))
+        numbers = list(given) if isinstance(given, Iterable) else [given]
+    are_whole = all(isinstance(one, Integral) and 0 < one < SIZE_LIMIT for one in numbers)
+    if len(numbers) not in (1, len(names)) or not are_whole:
+        wanted = f"{' x '.join(names)}, in whole numbers from 1 to 2**48"
+        raise SpecError(label, "sizes", f"the size does not fit them; give {wanted}")
+    return dict(zip(names, map(int, numbers * len(names)), strict=False))
 
 
 def key_as_written(key: str, keys: dict[str, str]) -> str:

@@ -1,6 +1,7 @@
 """The user's own kernel, as the engine tunes it. The app loads this at its start, hence late imports."""
 
 import math
+import os
 import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
@@ -79,7 +80,8 @@ class OwnKernel(Tunable):
     def receive(self, enclosure: bytes) -> None:
         spec = codec.from_plain(Spec, codec.unpack(enclosure))
         token = shelf.token_of(spec)
-        if not self._is_as_now(spec):  # what lies at its path on this host, the user has not named
+        if not _is_as_now(spec):  # what lies at its path on this host, the user has not named
+            _ensure_same_arrays(spec)
             spec = spec._replace(circumstances=spec.circumstances._replace(path=b""))
         shelf.keep(spec, token)
 
@@ -202,7 +204,7 @@ class OwnKernel(Tunable):
     def sized(self, case: Case) -> "Sized":
         """Raises TuituneError unless the user has named its spec here."""
         if case not in self._sized:
-            self._sized[case] = sized_of(case, self.device)
+            self._sized[case] = _sized_of(case, self.device)
         return self._sized[case]
 
     def _space(self, case: Case) -> "RuledSpace":
@@ -212,14 +214,26 @@ class OwnKernel(Tunable):
             self._spaces[case] = space_of(self.sized(case).spec, details_of(case).size, self.device)
         return self._spaces[case]
 
-    def _is_as_now(self, spec: Spec) -> bool:
-        try:
-            return shelf.as_now(spec).digest == spec.digest
-        except SpecError:
-            return False
+
+def _is_as_now(spec: Spec) -> bool:
+    try:
+        return shelf.as_now(spec).digest == spec.digest
+    except SpecError:
+        return False
 
 
-def sized_of(case: Case, device: Device) -> "Sized":
+def _ensure_same_arrays(spec: Spec) -> None:
+    """Other data would pass for the user's. A file that is missing is reported with its key, later."""
+    from tuitune.engine.libraries.own.array_files import files_of, sampled
+    from tuitune.engine.libraries.own.sized import COPY_ARRAYS
+
+    files = files_of(spec, spec.circumstances.sizes)
+    if all(map(os.path.isfile, files)) and sampled(files) != spec.data:
+        listed = ", ".join(map(str, files))
+        raise spec.error("arguments", f"this host has other data in {listed:.300}; {COPY_ARRAYS}")
+
+
+def _sized_of(case: Case, device: Device) -> "Sized":
     from tuitune.engine.libraries.own.sized import Sized
 
     spec, size = shelf.kept(case.origin), details_of(case).size

@@ -140,6 +140,15 @@ def test_a_database_brings_no_source_and_runs_nothing_until_its_spec_is_named(sp
     assert "1 case of a spec that is unknown here" in text and "0 winners" in text
 
 
+def test_check_builds_the_spec_that_is_named_and_not_the_one_that_was_tuned(
+    spec, command, monkeypatch, first_run, tmp_path
+):
+    monkeypatch.setenv("XDG_STATE_HOME", str(shutil.copytree(first_run[0] / "state", tmp_path / "state")))
+    write(spec.parent, WORDS, source=MIXED + "no longer OpenCL")
+    status, text = command("check", "--kernel", spec)
+    assert status == 1 and "0 confirmed" in text and "scale.cl:8" in text
+
+
 def test_a_bug_report_quotes_nothing_of_the_users_source(spec, command, tmp_path, monkeypatch, first_run):
     monkeypatch.setenv("XDG_STATE_HOME", str(first_run[0] / "state"))
     assert command("report", tmp_path / "report.txt")[0] == 0
