@@ -1,10 +1,12 @@
 """What a user's arrays hold before a call, and should hold after it. Only a worker makes them."""
 
+import contextlib
 import inspect
 import math
 import sys
 import traceback
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,7 +69,6 @@ def from_reference(sized: Sized, default: Parameters) -> dict[str, Array]:
     """Runs the user's function. It gets the arguments and sizes that it names, and its own copies."""
     spec, reference = sized.spec, sized.spec.reference
     assert reference
-    wanted = [output.name for output in spec.outputs if not output.expected]
     arguments = {argument.name: argument for argument in spec.arguments if argument.role != "local"}
 
     def value_of(name: str) -> Any:
@@ -77,34 +78,44 @@ def from_reference(sized: Sized, default: Parameters) -> dict[str, Array]:
             return initial(sized, arguments[name]).copy()
         return sized.scalar(arguments[name], default).squeeze().tolist()
 
-    file = str(spec.path.parent / reference.file) if spec.path else reference.file
-    if spec.path and (folder := str((spec.path.parent / reference.file).parent)) not in sys.path:
-        sys.path.append(folder)
+    folder = spec.path.parent if spec.path and spec.path.parent.is_dir() else Path()
+    file, who = folder / reference.file, f"the reference {reference.function}()"
+    if spec.path and str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
     try:
-        module: dict[str, Any] = {"__name__": "tuitune_reference", "__file__": file}
-        exec(compile(reference.code.decode(), file, "exec"), module)
-        function = module[reference.function]
-        asked = inspect.signature(function).parameters
-        takes_all = any(one.kind is one.VAR_KEYWORD for one in asked.values())
-        passed = {name: value_of(name) for name in {**arguments, **sized.size} if takes_all or name in asked}
-        result = function(**passed)
+        with contextlib.chdir(folder):  # its own paths are from the spec's folder too
+            module: dict[str, Any] = {"__name__": "tuitune_reference", "__file__": str(file)}
+            exec(compile(reference.code.decode(), file, "exec"), module)
+            function = module[reference.function]
+            asked = inspect.signature(function).parameters
+            takes_all = any(one.kind is one.VAR_KEYWORD for one in asked.values())
+            names = (name for name in {**arguments, **sized.size} if takes_all or name in asked)
+            result = function(**(passed := {name: value_of(name) for name in names}))
     except (Exception, SystemExit) as error:
-        cause = f"the reference {reference.function}() raised {type(error).__name__}: {error}"
+        cause = f"{who} raised {type(error).__name__}: {error}"
         raise Failure("wrong", cause.splitlines()[0][:200], traceback.format_exc()) from None
-    return _named(
-        sized, passed if result is None else result, wanted, f"the reference {reference.function}()"
-    )
+    return _by_output(sized, passed if result is None else result, who)
 
 
-def _named(sized: Sized, result: Any, wanted: list[str], who: str) -> dict[str, Array]:
+def _by_output(sized: Sized, result: Any, who: str) -> dict[str, Array]:
+    outputs = [output for output in sized.spec.outputs if not output.expected]
     if not isinstance(result, Mapping):
-        result = dict(zip(wanted, result if isinstance(result, tuple) else [result], strict=False))
+        is_several = isinstance(result, tuple) or (isinstance(result, list) and len(outputs) > 1)
+        result = dict(zip((one.name for one in outputs), result if is_several else [result], strict=False))
     arrays = {}
-    for output in (one for one in sized.spec.outputs if one.name in wanted):
-        values, count = np.asarray(result.get(output.name)), math.prod(sized.shape(output))
-        if values.dtype.hasobject or values.dtype.kind in "SU":
+    for output in outputs:
+        values, count = _as_array(result.get(output.name)), math.prod(sized.shape(output))
+        if not (values.dtype.kind in "biufc" if output.dtype else values.dtype == sized.dtype(output)):
             raise Failure("wrong", f"{who} gives no array for {output.name}; return one for each output")
         if values.size != count and output.tolerance.compare != "sum":
             raise Failure("wrong", f"{who} gives {values.size:,} elements for {output.name}, not {count:,}")
         arrays[output.name] = values
     return arrays
+
+
+def _as_array(value: Any) -> Array:
+    """Of objects, if it is none."""
+    try:
+        return np.asarray(value)
+    except Exception:  # a ragged list, or another library's array with an objection of its own
+        return np.asarray(None)
