@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shlex
-import tempfile
+import sys
 import warnings
 from argparse import REMAINDER, ArgumentParser, Namespace
 from pathlib import Path
@@ -16,13 +16,12 @@ from tuitune.cli.saving import FileKind, Saver, is_stream
 from tuitune.display import formatting, values
 from tuitune.engine.errors import TuituneError, UsageError
 from tuitune.engine.host.discovery import discover
-from tuitune.engine.host.sockets import socket_folder
 from tuitune.engine.planning.shapes.columns import row_start
 from tuitune.engine.store.folder import database_folder
 from tuitune.library.recording import EMPTY, HEADER, Recording
 from tuitune.native import compiling, environment
 from tuitune.native.supervising import CannotRun, end_as, supervise
-from tuitune.native.tally import Tally, read_tally, start_tally
+from tuitune.native.tally import Tally, empty_tally, new_tally, note_trouble, read_tally
 from tuitune.native.wire import Reason
 
 _RECORDING = FileKind("a recording", HEADER)
@@ -73,14 +72,16 @@ def run(arguments: Namespace) -> int:
             raise
         settings, obstacle = {}, str(error)  # the program still runs
     if arguments.env:
-        print(*(f"export {name}={shlex.quote(value)}" for name, value in settings.items()), sep="\n")
+        lines = (f"export {name}={shlex.quote(value)}\n" for name, value in settings.items())
+        sys.stdout.buffer.writelines(map(os.fsencode, lines))  # a path need not be text
+        sys.stdout.flush()
         return Exit.DONE
 
     saver = Saver(folder, arguments.force)
     _reserve_files(arguments.record, arguments.json, saver)
     summary = arguments.json and _held_open(arguments.json)
     try:
-        status, tally = _run_counted(command, present | settings, bool(arguments.record))
+        status, tally = _run_counted(command, present, settings, bool(arguments.record))
     except CannotRun as error:
         warn(f"cannot run {command[0]}: {error.strerror}")
         return 127 if error.errno == errno.ENOENT else 126  # as a shell does
@@ -119,16 +120,27 @@ def _held_open(path: Path) -> Path:
         raise TuituneError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _run_counted(command: list[str], variables: dict[str, str], records: bool) -> tuple[int, Tally]:
-    with tempfile.NamedTemporaryFile(dir=socket_folder(), suffix=".tally") as file:
-        start_tally(file, records)
-        return supervise(command, variables | {"TUITUNE_TALLY": file.name}), read_tally(file)
+def _run_counted(
+    command: list[str], present: dict[str, str], settings: dict[str, str], records: bool
+) -> tuple[int, Tally]:
+    try:
+        file = new_tally(records)
+    except TuituneError as error:
+        if records:
+            raise
+        return supervise(command, present), empty_tally(str(error))
+    if outer := present.get("TUITUNE_TALLY"):
+        note_trouble(outer, "an inner `tuitune run` has counted its program's calls itself")
+    with file:
+        return supervise(command, present | settings | {"TUITUNE_TALLY": file.name}), read_tally(file)
 
 
 def _summary(tally: Tally) -> str:
     served, passed_on = sum(tally.served.values()), sum(tally.passed_on.values())
     if not served + passed_on:
         cause = "the program made no level-2 or level-3 call that we know to a shared BLAS, CLBlast or clBLAS"
+        if tally.device:
+            cause = "the program ended during its first call"
         return f"nothing was served: {tally.trouble or cause}"
     routines = [f"{name} {count:,}" for name, count in tally.served.items()]
     routines[_MOST_NAMED:] = ["..."] * (len(routines) > _MOST_NAMED)

@@ -9,6 +9,8 @@ from pathlib import Path
 import tuitune
 
 _SHIM = re.compile(r"(.*/)?shim-[0-9a-f]{16}\.so")
+# Or a program built with AddressSanitizer would refuse to start.
+ANY_LINK_ORDER = "verify_asan_link_order=0"
 
 
 def settings(
@@ -21,14 +23,14 @@ def settings(
         str(Path(tuitune.__file__).parent.parent),
         *present.get("PYTHONPATH", "").split(os.pathsep),
     ]
+    options = present.get("ASAN_OPTIONS", "").removeprefix(ANY_LINK_ORDER).removeprefix(":")
     variables = {
         "LD_PRELOAD": ":".join([str(shim), *others]),
         "TUITUNE_PYTHON": sys.executable,
         "TUITUNE_PYTHONPATH": os.pathsep.join(str(Path(one).absolute()) for one in search_path if one),
         "TUITUNE_DB": str(folder),
         "TUITUNE_ALWAYS": str(int(always)),
-        # Or a program built with AddressSanitizer would refuse to start.
-        "ASAN_OPTIONS": ":".join(filter(None, ["verify_asan_link_order=0", present.get("ASAN_OPTIONS")])),
+        "ASAN_OPTIONS": ANY_LINK_ORDER + f":{options}" * bool(options),
     }
     return variables | ({"TUITUNE_DEVICE": device} if device else {})
 

@@ -38,9 +38,12 @@ def find(line: Line, listing: Listing) -> HostDevice:
             }
             if alike:
                 handle = alike.get(int(listing.id.partition(":")[2]), alike[min(alike)])
-                most_used, most_kept = (
-                    int(_MOST_USED * device.global_memory),
-                    device.global_memory // KEPT_SHARE,
+                return HostDevice(
+                    device=handle,
+                    largest_buffer=device.max_buffer,
+                    most_used=int(_MOST_USED * device.global_memory),
+                    most_kept=device.global_memory // KEPT_SHARE,
+                    threads=usable_cores(),
+                    is_cpu=device.is_cpu,
                 )
-                return HostDevice(handle, device.max_buffer, most_used, most_kept, usable_cores())
     raise TuituneError(f"the driver of {device.name} does not load in the program")

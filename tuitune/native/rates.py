@@ -83,7 +83,8 @@ def _path_for(name: str, library: HostLibrary) -> Path | None:
     changed = Path(os.fsdecode(library.path)).stat().st_mtime if library.path else 0
     machine = socket.gethostname(), usable_cores(), driver_files(), [*map(os.environ.get, _VARIABLES)]
     digest = hashlib.sha256(repr((machine, library.path, changed, library.threads)).encode()).hexdigest()
-    return next((folder / "rates" / f"{name}-{digest[:16]}.json" for folder in kept_folders()), None)
+    file = f"rates/{name}-{digest[:16]}.json"
+    return next((folder / file for folder in kept_folders(file)), None)
 
 
 def _read(path: Path | None) -> list[Timing]:

@@ -4,17 +4,23 @@ import contextlib
 import ctypes
 import os
 import resource
+import select
 import signal
 import socket
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
+import psutil
+
 _SET_PARENT_DEATH_SIGNAL = 1
-_FORWARDED = signal.valid_signals() - {
-    *(signal.SIGKILL, signal.SIGSTOP, signal.SIGCHLD),
-    *(signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGCONT),  # these stop and wake a whole job
+_FORWARDED = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGCHLD}
+_STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+_CANCELLED_BY: dict[int, set[signal.Signals]] = {
+    signal.SIGCONT: _STOPS,
+    **{one: {signal.SIGCONT} for one in _STOPS},
 }
 _GROUPS_LAG = 0.02  # seconds in which a sender that goes through a job's processes reaches the next
+_WATCHING_PAUSE = 0.2  # seconds between looks at a stopped program
 
 
 class CannotRun(OSError):
@@ -41,26 +47,43 @@ def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
             os.waitpid(child, 0)
             raise CannotRun(code[0], os.strerror(code[0]))
     _let_go_of_streams()
-    with contextlib.closing(_Witness()) as witness:
-        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-            number = signal.sigwaitinfo({*_FORWARDED, signal.SIGCHLD}).si_signo
-            if number != signal.SIGCHLD and not (
-                witness.has_had(number) and os.getpgid(child) == os.getpgrp()
-            ):
-                with contextlib.suppress(PermissionError):
-                    os.kill(child, number)
-    return os.waitstatus_to_exitcode(ended[1])
+    with contextlib.closing(_Witness(child)) as witness:
+        while True:
+            has_changed, status = os.waitpid(child, os.WNOHANG | os.WUNTRACED)
+            if not has_changed:
+                _forward_a_signal(child, witness)
+            elif os.WIFSTOPPED(status):
+                witness.stop_with_program(os.WSTOPSIG(status))
+            else:
+                return os.waitstatus_to_exitcode(status)
 
 
 def end_as(status: int) -> int:
     """Dies of the program's signal, if it had one, so that a shell stops its loop at Ctrl-C."""
     if status < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # or ours would replace the program's
-        with contextlib.suppress(OSError):  # SIGKILL
-            signal.signal(-status, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {-status})
-        os.kill(os.getpid(), -status)
+        _take(-status)
     return status if status >= 0 else 128 - status
+
+
+def _take(number: int) -> None:
+    """Has the signal's default effect on this process, once, even if it was pending already."""
+    with contextlib.suppress(OSError):  # SIGKILL and SIGSTOP
+        signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.pthread_sigmask(signal.SIG_UNBLOCK, {number}))
+
+
+def _forward_a_signal(child: int, witness: "_Witness") -> None:
+    got = signal.sigwaitinfo({*_FORWARDED, signal.SIGCHLD})
+    if got.si_signo == signal.SIGCHLD or got.si_pid == witness.pid:
+        return
+    if witness.has_had(got.si_signo) and os.getpgid(child) == os.getpgrp():
+        return
+    # A stop and a wake cancel each other, so the witness may have had this one and lost it.
+    if not signal.sigpending() & _CANCELLED_BY.get(got.si_signo, set()):
+        with contextlib.suppress(PermissionError):
+            os.kill(child, got.si_signo)
 
 
 def _become(command: Sequence[str], environment: Mapping[str, str], failure_inlet: int) -> NoReturn:
@@ -91,25 +114,43 @@ def _let_go_of_streams() -> None:
 class _Witness:
     """An idle process in the job. A signal that it has had too, as from a terminal, needs no forwarding."""
 
-    def __init__(self) -> None:
+    def __init__(self, program: int) -> None:
         self._line, theirs = socket.socketpair()
-        self._pid = os.fork()
-        if not self._pid:
+        supervisor, self.pid = os.getpid(), os.fork()
+        if not self.pid:
             try:
                 self._line.close()
-                while number := theirs.recv(1):
-                    theirs.send(b"y" if signal.sigtimedwait(set(number), _GROUPS_LAG) else b"n")
+                _testify(theirs, supervisor, program)
             finally:
                 os._exit(0)
         theirs.close()
 
     def has_had(self, number: int) -> bool:
-        try:
-            self._line.send(bytes([number]), socket.MSG_NOSIGNAL)
-            return self._line.recv(1) == b"y"
-        except OSError:
-            return False
+        return self._ask(number) == b"y"
+
+    def stop_with_program(self, number: int) -> None:
+        """A shell takes the terminal back only when its own child stops."""
+        if self._ask(signal.SIGSTOP):
+            _take(number)
+            self._ask(0)
 
     def close(self) -> None:
         self._line.close()
-        os.waitpid(self._pid, 0)
+        os.waitpid(self.pid, 0)
+
+    def _ask(self, number: int) -> bytes:
+        try:
+            self._line.send(bytes([number]), socket.MSG_NOSIGNAL)
+            return self._line.recv(1)
+        except OSError:
+            return b""
+
+
+def _testify(line: socket.socket, supervisor: int, program: int) -> None:
+    """From SIGSTOP to the next question, it wakes the supervisor if the program alone has been woken."""
+    while question := line.recv(1):
+        (number,) = question
+        line.send(b"y" if number in _FORWARDED and signal.sigtimedwait({number}, _GROUPS_LAG) else b"n")
+        while number == signal.SIGSTOP and not select.select([line], [], [], _WATCHING_PAUSE)[0]:
+            if psutil.Process(program).status() != psutil.STATUS_STOPPED:
+                os.kill(supervisor, signal.SIGCONT)

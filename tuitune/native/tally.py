@@ -1,10 +1,14 @@
 """What the processes of a program have counted."""
 
+import contextlib
 import ctypes
 import os
+import tempfile
 from collections import Counter
 from typing import IO, NamedTuple
 
+from tuitune.engine.errors import TuituneError
+from tuitune.engine.host.sockets import socket_folder
 from tuitune.kernels.model.precision import PRECISIONS
 from tuitune.kernels.model.problem import Problem
 from tuitune.native import wire
@@ -25,11 +29,29 @@ class Tally(NamedTuple):
     unrecorded: int
 
 
-def start_tally(file: IO[bytes], records: bool) -> None:
+def empty_tally(trouble: str) -> Tally:
+    return Tally({}, {}, "", trouble, Counter(), 0)
+
+
+def note_trouble(path: str, text: str) -> None:
+    """In the tally of another run. As in the shim, the first text stays."""
+    with contextlib.suppress(OSError), open(path, "r+b") as file:  # noqa: PTH123
+        if os.pread(file.fileno(), 1, wire.Tally.trouble.offset) == b"\0":
+            os.pwrite(file.fileno(), text.encode(), wire.Tally.trouble.offset)
+
+
+def new_tally(records: bool) -> IO[bytes]:
     """Written out in full, since a page that a full disk could not give would kill the program."""
-    capacity = RECORDED_SHAPES * records
-    file.write(bytes(wire.Tally(capacity=capacity)) + bytes(capacity * ctypes.sizeof(wire.Row)))
-    file.flush()
+    capacity, folder = RECORDED_SHAPES * records, socket_folder()
+    try:
+        with contextlib.ExitStack() as unless_written:
+            file = unless_written.enter_context(tempfile.NamedTemporaryFile(dir=folder, suffix=".tally"))
+            file.write(bytes(wire.Tally(capacity=capacity)) + bytes(capacity * ctypes.sizeof(wire.Row)))
+            file.flush()
+            unless_written.pop_all()
+    except OSError as error:
+        raise TuituneError(f"cannot count calls in {folder}: {error.strerror}; make room there") from None
+    return file
 
 
 def read_tally(file: IO[bytes]) -> Tally:

@@ -111,7 +111,7 @@ class Step(Structure):
 class HostDevice(Structure):
     """The device for host calls, with its limits in bytes."""
 
-    _fields_ = _of(c_int64, "device largest_buffer most_used most_kept threads")
+    _fields_ = _of(c_int64, "device largest_buffer most_used most_kept threads is_cpu")
 
 
 class HostLibrary(Structure):

@@ -155,6 +155,7 @@ static void damage_the_driver(void) {
   drivers_read = *entry, *entry = read_only_the_start;
 }
 
+static void ignore_children(void) { signal(SIGCHLD, SIG_IGN); }
 static void multiply_wide(void) { multiply_after(NULL, 1100, 2); }
 static void wait_for_a_line(void) { puts("waiting"), fflush(stdout), getchar(); }
 
@@ -172,6 +173,7 @@ int main(int count, char **words) {
                {"small-stack", on_a_small_stack},
                {"upward", round_upward},
                {"damage", damage_the_driver},
+               {"no-zombies", ignore_children},
                {"wide", multiply_wide},
                {"wait", wait_for_a_line}};
   for (int number = 1; number < NSIG; number++) sigaction(number, NULL, &handlers[number]);

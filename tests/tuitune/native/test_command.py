@@ -1,15 +1,18 @@
 """What `tuitune run` does around a program."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tuitune.engine.host import children
+from tuitune.native import compiling
 
 PRODUCTS = """
 import numpy as np
@@ -49,6 +52,25 @@ def test_a_signal_reaches_the_program_once_whoever_gets_it(run):
     assert run.finish(process)[:2] == (5, "")
 
 
+def test_run_stops_and_wakes_with_the_program_whoever_gets_the_signals(run):
+    process = run.start("sh", "-c", "echo $$; kill -TSTP $$; read line; exit 6")
+    wrapper, program = process.pid, int(process.stdout.readline())
+
+    def wait_for(change):
+        assert os.waitid(os.P_PID, wrapper, change | os.WEXITED).si_code != os.CLD_EXITED
+
+    for waking, stopping in ((wrapper, wrapper), (program, program), (-wrapper, -wrapper), (-wrapper, None)):
+        wait_for(os.WSTOPPED)
+        assert psutil.Process(program).status() == psutil.STATUS_STOPPED
+        os.kill(waking, signal.SIGCONT)
+        wait_for(os.WCONTINUED)
+        while psutil.Process(program).status() == psutil.STATUS_STOPPED:
+            time.sleep(0.01)
+        if stopping:
+            os.kill(stopping, signal.SIGTSTP)
+    assert run.finish(process, "\n").status == 6
+
+
 @pytest.mark.parametrize("program, status", [("./missing", 127), ("/dev/null", 126)])
 def test_a_program_that_cannot_start_ends_as_in_a_shell(run, program, status):
     ran = run.finish(run.start(program))
@@ -56,9 +78,44 @@ def test_a_program_that_cannot_start_ends_as_in_a_shell(run, program, status):
     assert ran.stderr.count("\n") == 1
 
 
-def test_without_a_compiler_the_program_runs_and_the_line_says_what_to_install(run):
-    ran = run("echo", "ran", CC="no-such-compiler", TUITUNE_CFLAGS="-DNEVER_BUILT")
-    assert ran.stdout == "ran\n" and "apt install gcc" in ran.stderr
+@pytest.mark.parametrize(
+    "compiler, message",
+    [
+        ("no-such-compiler", "apt install gcc"),
+        ("'cc", "CC has a quote"),
+        ("sh -c 'echo for another machine > shim.so'", "does not load"),
+    ],
+)
+def test_without_a_working_compiler_the_program_runs_and_the_line_says_why(run, compiler, message):
+    ran = run("echo", "ran", CC=compiler, TUITUNE_CFLAGS="-DNEVER_BUILT")
+    assert ran.stdout == "ran\n" and message in ran.stderr and ran.stderr.count("\n") == 1
+
+
+def test_a_shim_in_a_read_only_cache_needs_no_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("TUITUNE_CFLAGS", "-Werror")
+    (cache := tmp_path / "tuitune").mkdir()
+    kept = Path(shutil.copy(compiling.shim(), cache))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("CC", "no-such-compiler")
+    monkeypatch.setattr(os, "access", lambda path, mode: path != cache)  # modes would not bind root
+    assert compiling.shim() == kept
+
+
+def test_with_no_room_to_count_calls_the_program_still_runs(run):
+    script = 'ulimit -f 1; exec "$0" -m tuitune run echo ran'
+    ran = run("sh", "-c", script, sys.executable)
+    assert ran.stdout == "ran\n" and "nothing was served: cannot count calls in" in ran.stderr
+
+
+def test_an_inner_run_takes_over_and_the_outer_one_says_so(run):
+    script = 'echo "$LD_PRELOAD $ASAN_OPTIONS"; "$0" -c "$1"'
+    inner = sys.executable, "-m", "tuitune", "run", "sh", "-c", script, sys.executable, PRODUCTS
+    ran = run(*inner, LD_PRELOAD="libm.so.6")
+    assert (
+        ran.stdout.count("shim-") == ran.stdout.count("verify_asan") == ran.stdout.count(":libm.so.6 ") == 1
+    )
+    inners, outers = ran.stderr.splitlines()
+    assert "passed on 4 calls" in inners and "an inner `tuitune run`" in outers
 
 
 def test_calls_that_are_passed_on_are_recorded_and_a_second_run_adds_to_them(run, tmp_path):

@@ -9,9 +9,13 @@ import pytest
 
 ALWAYS = ["--always"]
 LOADING_PLUGINS = """
-import ctypes, sys
-for count, path in enumerate(sys.argv[1:], 1):
-    ctypes.CDLL(path).main(0, (ctypes.c_char_p * 5)(b"", b"9", *[b"invalid"] * count))
+import _ctypes, ctypes, sys
+for path in sys.argv[2:]:
+    ctypes.CDLL(path.replace("client", "libblas") + ".so")  # so that a plugin finds the last one's place free
+for count, path in enumerate(sys.argv[2:], 1):
+    (plugin := ctypes.CDLL(path)).main(0, (ctypes.c_char_p * 5)(b"", b"9", *[b"invalid"] * count))
+    if sys.argv[1] == "unload":
+        _ctypes.dlclose(plugin._handle)
 """
 
 
@@ -43,9 +47,10 @@ def test_threads_children_signals_and_descriptors_stay_the_programs_own(run_c):
     assert ran.stderr.startswith("tuitune: served 44 calls on ") and ran.stderr.count("\n") == 1
 
 
-def test_each_plugin_keeps_its_own_library_and_size_of_integer_under_the_same_names(run):
+@pytest.mark.parametrize("afterwards", ["keep", "unload"])
+def test_each_plugin_keeps_its_own_library_and_size_of_integer_under_the_same_names(run, afterwards):
     plugins = [build_client(run, "-shared", "-fPIC", bits=bits) for bits in (32, 64)]
-    ran = run(sys.executable, "-c", LOADING_PLUGINS, *plugins, flags=ALWAYS)
+    ran = run(sys.executable, "-c", LOADING_PLUGINS, afterwards, *plugins, flags=ALWAYS)
     assert (ran.facts["served"], ran.facts["reasons"]) == (2, {"invalid": 3})
     assert ran.stdout.split() == ["1", "2"]
 
@@ -93,6 +98,13 @@ def test_a_cpu_gets_no_host_call_by_default(run, listing):
     ran = run(build_client(run), 8, 330)
     assert outcome(ran) == (0, {"slower": 1, "unavailable": 1}, 2)
     assert "the only device is a CPU" in ran.stderr
+
+
+def test_a_cpus_driver_builds_nothing_while_the_program_would_take_its_linkers_status(run, listing):
+    if not listing.device.is_cpu:
+        pytest.skip("there is a better device")
+    ran = run(build_client(run), 8, "no-zombies", 9, flags=ALWAYS)
+    assert outcome(ran) == (1, {"unavailable": 1}, 1) and "SIGCHLD" in ran.stderr
 
 
 @pytest.mark.slow

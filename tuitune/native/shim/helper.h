@@ -31,6 +31,7 @@ int spawn_helper(void);
 /* signals.c */
 sigset_t block_signals(void);
 void restore_signals(const sigset_t *mask);
+bool may_lose_children(void);
 typedef struct {
   struct sigaction of[NSIG];
   stack_t stack; /* this thread's, for its handlers */

@@ -127,6 +127,11 @@ static Reason make_call(const Host *host, const Call *call, Call *there, Lane *l
 Reason run_on_device(const Call *call, Timing *timing) {
   const Host *host = host_device();
   if (!host) return UNAVAILABLE;
+  /* PoCL runs a linker, even at a known kernel's launch, and aborts the program if it gets no status. */
+  if (host->limits.is_cpu && may_lose_children()) {
+    note_trouble("a CPU's driver is not used while the program handles or ignores SIGCHLD");
+    return UNAVAILABLE;
+  }
   if (!fits(host, call)) return NO_MEMORY;
   Call there = *call;
   for (int which = A; which <= C; which++) there.operands[which] = (Operand){.ld = call->shape.length[which]};

@@ -17,6 +17,13 @@ sigset_t block_signals(void) {
 
 void restore_signals(const sigset_t *mask) { pthread_sigmask(SIG_SETMASK, mask, NULL); }
 
+/* Whether a child's status may be gone before the one who started it asks. */
+bool may_lose_children(void) {
+  struct sigaction found;
+  sigaction(SIGCHLD, NULL, &found);
+  return found.sa_handler != SIG_DFL || found.sa_flags & SA_NOCLDWAIT;
+}
+
 void save_handlers(Handlers *saved) {
   sigaltstack(NULL, &saved->stack);
   for (int number = 1; number < NSIG; number++)

@@ -17,8 +17,11 @@
 typedef struct Binding {
   uintptr_t start, end; /* of the calling code */
   Real *real;
-  struct Binding *next;
+  _Atomic bool is_unloaded;
+  struct Binding *next, *next_private;
 } Binding;
+
+static Binding *_Atomic private_bindings; /* of all symbols: those that hold for one caller */
 
 /* Looks for the object that holds `address` or, if that is 0, for the one after `skip` others. */
 typedef struct {
@@ -96,8 +99,25 @@ static void *allocate(size_t size) {
   return start + size <= sizeof store ? store + start : calloc(1, size);
 }
 
+static void keep_binding(Symbol *symbol, Real *real, const Search *caller, bool is_for_all) {
+  int count = 0;
+  for (Binding *old = symbol->bindings; old; old = old->next, count++)
+    if (old->real == real && old->start == caller->start && old->end == caller->end) {
+      old->is_unloaded = false;
+      return;
+    }
+  Binding *binding = allocate(sizeof *binding);
+  if (!binding) return;
+  is_for_all |= count >= MOST_BINDINGS;
+  binding->start = is_for_all ? 0 : caller->start, binding->end = is_for_all ? UINTPTR_MAX : caller->end;
+  binding->real = real;
+  while (!atomic_compare_exchange_weak(&symbol->bindings, &binding->next, binding)) continue;
+  while (!is_for_all && !atomic_compare_exchange_weak(&private_bindings, &binding->next_private, binding))
+    continue;
+}
+
 __attribute__((noinline)) static Real *bind_caller(Symbol *symbol, uintptr_t caller) {
-  int saved_errno = errno, count = 0;
+  int saved_errno = errno;
   meet_process();
   Search search = {.address = caller, .start = caller, .end = caller + 1};
   void *global = dlsym(RTLD_NEXT, symbol->name), *function = global;
@@ -105,7 +125,7 @@ __attribute__((noinline)) static Real *bind_caller(Symbol *symbol, uintptr_t cal
   if (!function) function = find_anywhere(symbol, &search);
 
   Real *real = NULL;
-  for (Binding *other = symbol->bindings; other; other = other->next, count++)
+  for (Binding *other = symbol->bindings; other; other = other->next)
     if (other->real->function == function) real = other->real;
   if (function && !real && (real = allocate(sizeof *real))) describe(real, symbol, function);
   if (!real) { /* as the dynamic linker ends a program */
@@ -113,12 +133,7 @@ __attribute__((noinline)) static Real *bind_caller(Symbol *symbol, uintptr_t cal
             symbol->name);
     _exit(127);
   }
-  Binding *binding = allocate(sizeof *binding);
-  if (binding) {
-    bool is_for_all = global || count >= MOST_BINDINGS;
-    *binding = (Binding){is_for_all ? 0 : search.start, is_for_all ? UINTPTR_MAX : search.end, real, NULL};
-    while (!atomic_compare_exchange_weak(&symbol->bindings, &binding->next, binding)) continue;
-  }
+  keep_binding(symbol, real, &search, global);
   dlerror();
   errno = saved_errno;
   return real;
@@ -128,6 +143,18 @@ Real *real_for(Symbol *symbol, void *caller) {
   uintptr_t address = (uintptr_t)caller;
   Real *found = NULL; /* the oldest that fits, so that a binding for all takes no caller's own away */
   for (Binding *binding = symbol->bindings; binding; binding = binding->next)
-    if (binding->start <= address && address < binding->end) found = binding->real;
+    if (binding->start <= address && address < binding->end && !binding->is_unloaded) found = binding->real;
   return found ? found : bind_caller(symbol, address);
+}
+
+__attribute__((noinline)) static void mark_unloaded_callers(void) {
+  for (Binding *binding = private_bindings; binding; binding = binding->next_private)
+    if (!dl_iterate_phdr(inspect, &(Search){.address = binding->start})) binding->is_unloaded = true;
+}
+
+/* The next plugin may get this one's addresses, and be linked with another library. */
+__attribute__((visibility("default"))) int dlclose(void *object) {
+  int status = ((int (*)(void *))dlsym(RTLD_NEXT, "dlclose"))(object);
+  if (private_bindings) mark_unloaded_callers();
+  return status;
 }
