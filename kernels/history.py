@@ -50,7 +50,7 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "010789aca3cf": ("a8f8f22c3684", "742198619732"),  # packed, trsm
     "9fe0c0de0d29": ("99ce6f481108", "180115736203"),  # rows, gemv
     "d11991e92a93": ("c57d8bf7f742", "80a0e5208e0a"),  # columns, gemv
-    "fe09cf65670f": ("6044763b2632", "2bb3e480210f"),  # bands, symv
+    "b52f8cb74485": ("fe09cf65670f", "6044763b2632", "2bb3e480210f"),  # bands, symv
 }
 
 

@@ -13,6 +13,15 @@
 #define COLUMN (column0 + (v * GROUP + item) * VECTOR)
 #define TRIANGULAR (!ROW_SUMS || !COLUMN_SUMS)
 
+// A CPU's one item walks a whole strip, which may be far wider than the matrix.
+#if SIMD
+#undef EACH_VECTOR
+#define EACH_VECTOR _Pragma("unroll 1") for (int v = 0; v < VECTORS && COLUMN < n; v++)
+#define load_x(from, step, count) ((step) == 1 && (count) >= VECTOR ? vec_load(from) : vec_gather(from, step, count))
+#else
+#define load_x vec_gather
+#endif
+
 INLINE scalar diagonal_term(MatrixVector p, __global const scalar *a, int i, scalar x) {
   if (TRIANGULAR && (p.mode & UNIT_DIAGONAL)) return x;
   return IS_HERMITIAN ? x * *(__global const real *)(a + i * p.a.ld + i) : times(a[i * p.a.ld + i], x);
@@ -55,7 +64,7 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
   const bool aligned = is_aligned(first, p.a.ld);
   vec xs[VECTORS], sums[VECTORS];
   EACH_VECTOR {
-    xs[v] = vec_conjugate_if(conjugated, vec_gather(x + COLUMN * p.x.ld, p.x.ld, outside ? 0 : n - COLUMN));
+    xs[v] = vec_conjugate_if(conjugated, load_x(x + COLUMN * p.x.ld, p.x.ld, outside ? 0 : n - COLUMN));
     sums[v] = ZEROS;
   }
 #if GROUP > 1
@@ -79,6 +88,8 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
         EACH_ROW block[r] = vec_load(first + (row0 + r) * p.a.ld + COLUMN);
       } else if (COLUMN + VECTOR > in_any.begin && COLUMN < in_any.end) {
         EACH_ROW block[r] = load_guarded(p, first, row0 + r, COLUMN);
+      } else if (SIMD && COLUMN >= in_any.end) {
+        break;
       } else {
         continue;
       }
