@@ -1,6 +1,8 @@
 """A machine with devices and a folder of databases: this one, or one that ssh reaches."""
 
 import contextlib
+import re
+import shlex
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
@@ -13,6 +15,10 @@ from tuitune.engine.store.folder import databases_in
 
 LinkState = Literal["connecting", "up", "lost"]
 PATIENCE = 120.0  # seconds, for an answer that takes no long work
+# The start of advice to run a command that takes `--host`, and has none yet.
+_ADVICE = re.compile(
+    r"`tuitune( (tune|pause|resume|stop|status|wait|log|bench|health|devices))?(?=`| --(?!host))"
+)
 A = TypeVar("A")
 A_co = TypeVar("A_co", covariant=True)
 
@@ -68,7 +74,14 @@ class Host(ABC):
     def naming(self, text: object) -> str:
         """The text, which says where it holds unless that is here."""
         text = str(text)
-        return text if self.is_local or text.startswith(f"{self.name}: ") else f"{self.name}: {text}"
+        if self.is_local:
+            return text
+        return f"{self.name}: {advice_for(self.name, text.removeprefix(f'{self.name}: '))}"
+
+
+def advice_for(host: str, text: str) -> str:
+    """With `--host` in the commands that it suggests, or a `tuitune stop` would end this machine's run."""
+    return _ADVICE.sub(lambda command: f"{command[0]} --host {shlex.quote(host)}", text) if host else text
 
 
 class LocalHost(Host):

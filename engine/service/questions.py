@@ -43,8 +43,13 @@ class Place(NamedTuple):
         return Path(os.fsdecode(self.database))
 
 
+def _few_and_distinct(places: tuple[Place, ...]) -> tuple[Place, ...]:
+    """Viewers know a device by its id."""
+    return tuple({place.listing.id: place for place in places[:MOST_DEVICES]}.values())
+
+
 class Devices(NamedTuple):
-    places: Annotated[tuple[Place, ...], Then(lambda places: places[:MOST_DEVICES])] = ()
+    places: Annotated[tuple[Place, ...], Then(_few_and_distinct)] = ()
     troubles: tuple[str, ...] = ()
     has_remedy: bool = False
     logout_warning: str = ""

@@ -7,6 +7,7 @@ import pytest
 
 from tests.engine.made_up import GPU, case, tuned, write
 from tests.engine.remote.fixtures import boxes  # noqa: F401
+from tests.tuitune.ui.samples import CAYMAN, CYPRESS
 from tuitune.cli import main
 from tuitune.engine import codec, framing, version
 from tuitune.engine.errors import TuituneError
@@ -150,3 +151,8 @@ def test_odd_values_of_the_right_shape_break_no_command(
         printed += capsys.readouterr()
     assert "".join(printed).replace("\n", "").isprintable()
     assert shown in "".join(printed)
+
+
+def test_devices_that_share_an_id_count_as_one():
+    places = tuple(Place(listing._replace(id="0:0"), b"/db") for listing in (CAYMAN, CYPRESS))
+    assert len(codec.from_plain(Devices, codec.to_plain(Devices(places))).places) == 1
