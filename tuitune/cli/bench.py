@@ -14,7 +14,7 @@ from tuitune.cli.flags import add_json
 from tuitune.cli.hosts import Errands, add_host, hosts_of
 from tuitune.cli.selection import add_selection, selection_of
 from tuitune.display import formatting
-from tuitune.display.benchmark import Board
+from tuitune.display.benchmark import NO_PEER, Board
 from tuitune.display.columns import line_of, widths_of
 from tuitune.display.drawing import labelled, show
 from tuitune.engine.benchmark.messages import Result
@@ -66,7 +66,9 @@ def run(arguments: Namespace) -> int:
 
 def tunable_part(arguments: Namespace) -> Selection | None:
     """None if the flags name only routines that need no tuning."""
-    is_wanted = arguments.routines or arguments.shapes or arguments.kernel or not arguments.untuned
+    if arguments.kernel:
+        raise UsageError(f"{NO_PEER}; `tuitune check --kernel` times its winners")
+    is_wanted = arguments.routines or arguments.shapes or not arguments.untuned
     return selection_of(arguments) if is_wanted else None
 
 
@@ -139,7 +141,7 @@ def _print_table(host: Host, question: Benchmark, board: Board) -> None:
     print(host.naming(f"{question.listing.device.name}: timing {formatting.count(len(keys), 'case')}."))
     for result in _results(host, question, board):
         if not widths:
-            widths = widths_of([board.headings, [max(keys, key=len), *board.headings[1:]]])
+            widths = widths_of([board.headings, [max(keys, key=len), *board.cells(result)[1:]]])
             show([line_of(board.headings, widths, "dim")], console)
         show([line_of(board.cells(result), widths)], console)
     rows = board.summary()

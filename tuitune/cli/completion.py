@@ -13,6 +13,7 @@ _BY_METAVAR = {
     "SPEC": shtab.FILE,
     "BEFORE": shtab.FILE,
     "AFTER": shtab.FILE,
+    "PROGRAM": shtab.FILE,
 }
 
 

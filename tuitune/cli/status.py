@@ -1,6 +1,7 @@
 """`tuitune status`. It needs no device, and no OpenCL."""
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from pathlib import Path
@@ -29,10 +30,11 @@ from tuitune.engine.errors import TuituneError, UsageError, printable
 from tuitune.engine.libraries.registry import by_row
 from tuitune.engine.service import queueing
 from tuitune.engine.service.client import Watch
-from tuitune.engine.service.host import Host
+from tuitune.engine.service.host import Host, advice_for
 from tuitune.engine.sharing.clblas_kdb import KdbFile, is_kdb, read_kdb
 from tuitune.engine.sharing.viewing import may_be_export, read_export
 from tuitune.engine.store.database import Database, Progress
+from tuitune.engine.store.folder import databases_in
 from tuitune.engine.store.records import OUTCOMES
 
 if TYPE_CHECKING:
@@ -47,14 +49,14 @@ def add_flags(parser: ArgumentParser) -> None:
         "files",
         metavar="FILE",
         nargs="*",
-        help="databases, exports or old .kdb files (default: those in the folder)",
+        help="databases, folders of them, exports or old .kdb files (default: the databases in --db)",
     )
 
 
 def run(arguments: Namespace) -> int:
     if arguments.files and arguments.host:
         raise UsageError("a FILE is read on this machine; name a folder of the host with --db instead")
-    files, status = [Path(name).absolute() for name in arguments.files], Exit.DONE
+    files, status = [file for name in arguments.files for file in _files(Path(name).absolute())], Exit.DONE
     summaries: dict[Host, list[dict[str, object]]] = defaultdict(list)
     console, kernel = Console(), own_kernel.named_kernel(arguments)
     with hosts_of(arguments) as hosts:
@@ -75,6 +77,11 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print(json.dumps({"databases": [facts for host in hosts for facts in summaries[host]]}, indent=2))
     return Exit.ERROR if errands.has_failed else status
+
+
+def _files(path: Path) -> list[Path]:
+    """A folder with no database stands for itself, and is refused as no file."""
+    return (os.path.isdir(path) and databases_in(path)) or [path]  # noqa: PTH112 (Path's raises if it may not look)
 
 
 def summary(watch: Watch) -> dict[str, object]:
@@ -184,7 +191,7 @@ def _lines(watch: Watch, width: int) -> list[Text]:
             Text(f"In the queue: {formatting.count(len(request.cases), 'case')} of {names}"), width
         )
     if notice := watch.other_version or (_fault(watch) and f"the last run had to stop: {_fault(watch)}"):
-        lines.append(Text(notice[0].upper() + notice[1:], "yellow"))
+        lines.append(Text(formatting.capitalised(advice_for(watch.host, notice)), "yellow"))
     if database.damage:
         lines.append(Text(f"{formatting.count(len(database.damage), 'damaged place')} skipped", "yellow"))
     return lines

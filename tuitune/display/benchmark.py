@@ -7,11 +7,11 @@ from statistics import geometric_mean
 from rich.text import Text
 
 from tuitune.display import formatting
-from tuitune.display.columns import line_of, widths_of
 from tuitune.display.comparison import ratio_text
-from tuitune.display.drawing import Row, labelled, wrapped
+from tuitune.display.drawing import Row
 from tuitune.engine.benchmark.messages import CLBLAST, HOST, Crossover, News, Result
 
+NO_PEER = "a kernel of your own has no peer to be timed beside"
 _TITLES = {HOST: "host", CLBLAST: "CLBlast"}
 _LEGEND = {
     "x host": "times the peer's rate, on arrays that stay on the device",
@@ -72,16 +72,6 @@ class Board:
         legend = _LEGEND if any(result.gflops for result in results) else {}
         return rows + [(heading, Text(text, "dim")) for heading, text in legend.items()]
 
-    def lines(self, width: int) -> list[Text]:
-        """All of it."""
-        warnings = [line for warning in self.warnings for line in wrapped(Text(warning, "yellow"), width)]
-        if not self.results:
-            return warnings
-        rows = list(map(self.cells, self.results))
-        widths = widths_of([self.headings, *rows])
-        table = [line_of(self.headings, widths, "dim"), *(line_of(row, widths) for row in rows)]
-        return [*table, *warnings, Text(), *labelled(self.summary(), width)]
-
 
 def details(result: Result) -> list[Row]:
     """Of one case."""
@@ -97,7 +87,7 @@ def _standing(peer: str, description: str, results: Sequence[Result]) -> list[Ro
         return []
     over = f" on average over {formatting.count(len(ratios), 'case')}" * (len(ratios) > 1)
     text = Text.assemble(ratio_text(geometric_mean(ratios)), f" its rate{over}", (f" ({description})", "dim"))
-    return [(_title(peer)[:1].upper() + _title(peer)[1:], text)]
+    return [(formatting.capitalised(_title(peer)), text)]
 
 
 def _title(peer: str) -> str:

@@ -88,6 +88,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves names such as OpenCL as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def compiler_log(text: str) -> str:
     return re.sub(_SCRATCH_FILE, "<source>", text)
 

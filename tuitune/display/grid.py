@@ -165,6 +165,11 @@ def served_by(row: str) -> Sequence[str]:
     return library(name).rows.get(row, ()) if (name := library_with(row)) else ()
 
 
+def row_noun(rows: Iterable[str]) -> str:
+    """What they are called. CLBlast's rows and the user's own are kernels."""
+    return "routine" if all(row in served_by(row) for row in rows) else "kernel"
+
+
 def blocks_of(cells: Mapping[Place, Cell], width: int) -> list[Block]:
     label, blocks = min(width // 3, max([7, *(len(row) + 1 for row, _ in cells)])), []
     for name, group in groupby(cells, lambda place: library_with(place[0]) or DEFAULT_LIBRARY):

@@ -45,6 +45,7 @@ class Filter(NamedTuple):
 class Logbook:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
+        self.rows: set[str] = set()  # that have an entry
         self._views: dict[Filter, tuple[int, dict[object, Group]]] = {}
 
     @property
@@ -52,7 +53,9 @@ class Logbook:
         return sum(len(group) for group in self.groups(Filter()) if group[0].kind not in _HARMLESS)
 
     def catch_up(self, database: Database) -> None:
-        self.entries += (entry_of(database, *event) for event in database.events[len(self.entries) :])
+        fresh = [entry_of(database, *event) for event in database.events[len(self.entries) :]]
+        self.entries += fresh
+        self.rows |= {entry.row for entry in fresh if entry.row}
 
     def groups(self, chosen: Filter) -> list[Group]:
         """The one with the latest entry comes last."""

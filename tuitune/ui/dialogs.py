@@ -18,6 +18,7 @@ from tuitune.display.drawing import wrapped
 from tuitune.engine.errors import TuituneError
 from tuitune.ui.chrome import key_hint, key_name
 from tuitune.ui.panes import Pane, Reader, as_key, changed_part
+from tuitune.ui.paths import complete_path
 
 T = TypeVar("T")
 
@@ -129,8 +130,13 @@ class Question(Dialog[str]):
 class Prompt(Dialog[None]):
     """Stays open, with the reason, for as long as `accept` raises TuituneError."""
 
-    def __init__(self, title: str, hint: str, value: str, accept: Callable[[str], None]) -> None:
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete", "complete")]
+
+    def __init__(
+        self, title: str, hint: str, value: str, accept: Callable[[str], None], takes_path: bool = False
+    ) -> None:
         super().__init__()
+        self._takes_path, self._matches = takes_path, ""
         self._heading, self._hint, self._value, self._accept = title, Text(hint, "dim"), value, accept
         self._note = Pane(self._draw_note, id="note", fit=True)
 
@@ -142,18 +148,26 @@ class Prompt(Dialog[None]):
             yield field
             yield self._note
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "complete" or self._takes_path
+
+    def action_complete(self) -> None:
+        self._matches = complete_path(self.query_one(Input), endings=("",))
+
     def on_input_submitted(self, event: Input.Submitted) -> None:
         try:
             self._accept(event.value)
         except TuituneError as error:
-            self._hint = Text(f"✗ {error}", "red")
+            self._hint, self._matches = Text(f"✗ {error}", "red"), ""
             self._note.repaint()
         else:
             self.dismiss()
 
     def _draw_note(self, width: int, height: int) -> list[Text]:
-        keys = Binding("enter", "", "accept"), Binding("escape", "", "go back")
-        return [*wrapped(self._hint, width), Text(), Text().join(map(key_hint, keys))]
+        completing = [Binding("tab", "", "complete")] * self._takes_path
+        keys = Binding("enter", "", "accept"), *completing, Binding("escape", "", "go back")
+        note = wrapped(Text(self._matches, "dim"), width)[:3] if self._matches else wrapped(self._hint, width)
+        return [*note, Text(), Text().join(map(key_hint, keys))]
 
 
 class Help(Dialog[None]):

@@ -21,7 +21,7 @@ def _show_budget(seconds: float) -> str:
 _EFFORT = Field(
     "effort",
     "Effort",
-    "Sizes/variants: " + ", ".join(f"{name} {e.sizes}/{e.variants}" for name, e in EFFORTS.items()),
+    "How many shapes and variants to try. The totals are below.",
     tuple((name, name) for name in EFFORTS),
 )
 _VARIANTS = Field(

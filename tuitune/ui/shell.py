@@ -19,6 +19,7 @@ from textual.reactive import Reactive
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Input
 
+from tuitune.display.formatting import capitalised
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.ui import terminal, themes
 from tuitune.ui.chrome import KeyBar, TopBar, key_name
@@ -175,9 +176,8 @@ class Shell(App[TuituneError | str]):
         for node, binding, *_ in screen.active_bindings.values():
             if binding.tooltip and binding.action not in offered:
                 offered.add(binding.action)
-                words = binding.tooltip[0].upper() + binding.tooltip[1:]
                 run = partial(self.run_action, binding.action, node)
-                yield SystemCommand(words, f"Key: {key_name(binding)}", run)
+                yield SystemCommand(capitalised(binding.tooltip), f"Key: {key_name(binding)}", run)
         yield SystemCommand("Theme", "Choose the colours; the choice is remembered", self.action_change_theme)
 
     def watch_theme(self, name: str) -> None:

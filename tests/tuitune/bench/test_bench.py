@@ -51,7 +51,7 @@ def test_otherwise_the_cases_are_those_of_tune():
 @pytest.mark.parametrize("flags", ["--dot --half", "--trsv --form NN", "--kernel docs/examples/stencil.toml"])
 def test_a_selection_with_nothing_to_time_is_refused(flags, capsys):
     assert main(["bench", *flags.split()]) == 2
-    assert "has no BLAS call" in capsys.readouterr().err
+    assert ("has no peer" if "--kernel" in flags else "has no BLAS call") in capsys.readouterr().err
 
 
 def test_a_peer_that_crashes_or_is_wrong_costs_no_other_figure(tuitune, tmp_path):
@@ -100,14 +100,13 @@ def test_the_table_sets_each_rate_against_the_peers_and_the_peak():
     ]
     board.take(News(peers={"host": "OpenBLAS", "clblast": "/lib"}))
     assert [board.take(News(result=result)) for result in results] == [[], [], [], ["d: [/it] broke"]]
-    assert [" ".join(line.plain.split()) for line in board.lines(80)][:10] == [
+    rows = [board.headings, *map(board.cells, results), *board.summary()[:3]]
+    assert [" ".join(str(cell).strip() for cell in row).strip() for row in rows] == [
         "case GFLOP/s x host x CLBlast of peak wins from variant",
         "a 400 8.00x 4.00x 80% 1,536 tuned",
         "b 20 0.50x - 80%m > 8,192 default",
         "c 90 - - cached -",
         "d - - - - - failed",
-        "d: [/it] broke",
-        "",
         "Host 2.00x its rate on average over 2 cases (OpenBLAS)",
         "CLBlast 4.00x its rate (/lib)",
         "Untuned 1 case ran on a default; tuning may gain more",

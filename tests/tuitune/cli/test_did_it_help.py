@@ -64,6 +64,8 @@ def test_an_export_is_set_beside_a_database_with_the_worst_first(command, tmp_pa
 
     [status] = json.loads(command("status", export, "--json"))["databases"]
     assert (status["export"], status["device"], status["routines"]["gemv"]["done"]) == (True, "Tahiti", 1)
+    [status] = json.loads(command("status", after.parent, "--json"))["databases"]
+    assert status["path"] == str(after)
 
 
 def test_everything_has_slowed_only_on_the_same_model(command, tmp_path):

@@ -26,6 +26,16 @@ async def test_a_trial_has_its_spread_and_its_whole_variant_and_parameters_are_e
         )
 
 
+async def test_a_cell_opens_at_a_case_that_has_trials(db, devices):
+    sample = Sample(db)
+    sample.plan("sgemm NN 64x64x64")
+    sample.tuned("sgemm NN 128x128x128", 1, 2)
+    async with opened("inspect", sample.save()) as user:
+        await user.sees("▸ sgemm NN 128x")
+        await user.press("enter", "up")
+        await user.sees("▸ sgemm NN 64x")
+
+
 async def test_the_grid_has_the_further_rows_and_columns_once_they_are_used_and_fits(db, devices):
     sample = Sample(db, H100.device)
     for key in ("hgemm NN 64x64x64 batch 4", "cherk LN 64x64"):
@@ -62,7 +72,9 @@ async def test_two_databases_or_an_export_are_compared_side_by_side(db, tmp_path
         await user.type(__file__)
         await user.sees("✗ ")
         await user.press("o")
-        await user.type(str(older))
+        await user.until(lambda: user.app.screen.query("Input:focus"))
+        user.app.screen.query_one("Input").value = str(older)[:-5]
+        await user.press("tab", "enter")
         await user.sees(r"sgemm.* 60 \S+ +30 \S+ +0.50x", "1 slower")
 
 

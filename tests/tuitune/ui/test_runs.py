@@ -108,11 +108,15 @@ async def test_an_error_in_a_users_kernel_is_marked_at_the_line_of_their_file(tm
     )
     async with opened("--kernel", tmp_path / "fill.toml") as user:
         await user.press("enter", "enter")
-        await user.sees("✓ finished", "Checked +x against the default")
-        await user.press("4", "t", "enter")
+        await user.sees("✓ finished", "Checked +x against the default", r"Kernels.*\n. +kernel ")
+        await user.press("4")
+        await user.sees("count +kernel")
+        await user.press("t", "enter")
         await user.sees("error at line 3", r"▶ +3 +x\[0\] = VALUE")
         await user.press("5")
         await user.sees(r"fill\(\) +▸✓ done 1/1", "GB/s")
+        await user.press("b")
+        await user.sees("has no peer", "Cases of fill")
 
 
 async def test_a_plan_from_a_shapes_file_says_so_and_ends_with_the_workloads_time(db, tmp_path, monkeypatch):

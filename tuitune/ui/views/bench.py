@@ -74,7 +74,9 @@ class BenchView(View):
     async def _time(self, card: Card, question: Benchmark) -> None:
         try:
             if not question.keys:
-                raise TuituneError("these cases are no BLAS calls, so there is no peer to time beside them")
+                raise TuituneError(
+                    f"{card.listing.device.name} can make none of these calls; pick another cell"
+                )
             await each_in_background(partial(card.machine.host.ask, question), self._take)
         except TuituneError as error:
             self._error = str(error)
@@ -93,7 +95,7 @@ class BenchView(View):
     def _draw_progress(self, width: int, height: int) -> list[Text]:
         done = len(self._board.results)
         count = f" {done} of {self._count}"
-        colour = "cyan" if self._timing else "green"
+        colour = "red" if self._error else "cyan" if self._timing else "green"
         lines = [Text.assemble(bar(done / (self._count or 1), width - len(count), colour), count)]
         if self._error:
             return lines + wrapped(Text(f"✗ {self._error}", "red"), width)

@@ -85,7 +85,7 @@ class CompareView(View):
             self.run_worker(self._read(Path(path).absolute()), exclusive=True)
 
         hint = "A database, an export, or a folder of databases on this machine. It counts as before."
-        self.app.push_screen(Prompt("Compare with", hint, "", accept))
+        self.app.push_screen(Prompt("Compare with", hint, "", accept, takes_path=True))
 
     def action_swap(self) -> None:
         self._is_swapped = not self._is_swapped

@@ -44,7 +44,7 @@ class EntryView(View):
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "app.return", "back"),
-        Binding("tab", "app.focus_next", "log / source", tooltip="scroll the other pane"),
+        Binding("tab", "other_pane", "log / source", tooltip="scroll the other pane"),
         Binding("w", "save", "save reproducer", tooltip="write a script that shows the failure again"),
         Binding("left,h", "repeat(-1)", "earlier", key_display="←", tooltip="the repeat before this one"),
         Binding("right,l", "repeat(1)", "later", key_display="→", tooltip="the repeat after this one"),
@@ -67,7 +67,10 @@ class EntryView(View):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "repeat":
             return self._index > 0 if parameters == (-1,) else self._index < len(self.about) - 1
-        return action != "save" or bool(self._evidence.tunable)
+        return {"save": bool(self._evidence.tunable), "other_pane": self._source.display}.get(action, True)
+
+    def action_other_pane(self) -> None:
+        self.screen.focus_next()
 
     def action_repeat(self, step: int) -> None:
         self._open(self._index + step)
@@ -84,7 +87,7 @@ class EntryView(View):
 
         suggestion = reproducer.file_name(self._evidence.entry)
         hint = "A script with the source, the options and the log, which builds and runs the variant."
-        self.app.push_screen(Prompt("Save a reproducer", hint, suggestion, save))
+        self.app.push_screen(Prompt("Save a reproducer", hint, suggestion, save, takes_path=True))
 
     def _open(self, index: int) -> None:
         assert self.model.current

@@ -1,9 +1,7 @@
 """The plan's fields: options to tick, and lines to type in."""
 
 import asyncio
-import os
 from functools import partial
-from itertools import islice
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -16,9 +14,9 @@ from tuitune.ui.background import in_background
 from tuitune.ui.draft import Draft, takes_one
 from tuitune.ui.messages import Changed, Say
 from tuitune.ui.panes import Pane, clickable
+from tuitune.ui.paths import complete_path
 
 _LABEL_WIDTH = 14
-_MOST_FILES = 10_000  # that are looked at in one folder
 _BRIEF_WAIT = 0.3  # for a file to be read, before the screen says so and answers keys again
 
 
@@ -46,7 +44,7 @@ class Form(Pane, can_focus=True):
         self._given = ""  # the text that the line had from the draft
         self._reading: asyncio.Task[None] | None = None
         self._error = self._refused = ""  # why a text makes no sense, and that text
-        self._matches: list[str] = []  # of a path that could not be completed
+        self._matches = ""  # of a path that could not be completed
         self.most_lines = 1
 
     def compose(self) -> ComposeResult:
@@ -100,7 +98,7 @@ class Form(Pane, can_focus=True):
     def revert(self) -> None:
         if self._reading:
             self._reading.cancel()
-        self._reading, self._error, self._matches = None, "", []
+        self._reading, self._error, self._matches = None, "", ""
         if not (field := self.field).options:
             self._line.value = self._given = self._draft.text(field)
             self._line.placeholder = self._draft.blank(field)
@@ -115,12 +113,7 @@ class Form(Pane, can_focus=True):
         return not self.is_edited
 
     def complete_path(self) -> None:
-        """As far as the files that the field may take have their names in common."""
-        folder, slash, start = self._line.value.rpartition("/")
-        names = _file_names(folder + slash, start, self.field.endings)
-        self._line.value += os.path.commonprefix(names)[len(start) :]  # noqa: RUF071
-        self._matches = names if len(names) > 1 else [] if names else ["No such file is there."]
-        self._line.action_end()
+        self._matches = complete_path(self._line, self.field.endings)
 
     async def step(self, fields: int) -> None:
         names = [field.name for field in self._draft.fields]
@@ -206,7 +199,7 @@ class Form(Pane, can_focus=True):
         if self._error:
             return wrapped(Text(f"✗ {self._error}", "red"), width)
         if self._matches:
-            return wrapped(Text("  ".join(self._matches), "dim"), width)[:2]
+            return wrapped(Text(self._matches, "dim"), width)[:2]
         return [Text("Reading…", "yellow")] if self._reading and self.field.endings else []
 
     def _choices(self, field: Field, width: int) -> list[Text]:
@@ -223,13 +216,3 @@ class Form(Pane, can_focus=True):
             choice = Text.assemble(mark, (label, "" if on else "dim"), " ", space)
             choices.append(clickable(choice, f"point({field.name!r}, {number})"))
         return choices
-
-
-def _file_names(folder: str, start: str, endings: tuple[str, ...]) -> list[str]:
-    try:
-        with os.scandir(os.path.expanduser(folder) or ".") as entries:  # noqa: PTH111
-            names = [entry.name + "/" * entry.is_dir() for entry in islice(entries, _MOST_FILES)]
-    except (OSError, ValueError):
-        return []
-    fitting = (name for name in names if name.startswith(start) and name.endswith(("/", *endings)))
-    return sorted(name for name in fitting if start or not name.startswith("."))

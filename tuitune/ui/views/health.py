@@ -20,7 +20,9 @@ class HealthView(View):
         max-height: 40%;
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "app.show('run')", "its run")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "its run", tooltip="open this device's run")
+    ]
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -44,6 +46,12 @@ class HealthView(View):
 
     def enter(self) -> None:
         self.screen.set_focus(self._table)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "open" or bool(self._table.selected and self._table.selected.tracker)
+
+    def action_open(self) -> None:
+        self.show("run")
 
     def prepare(self) -> None:
         self._table.show_rows([row for row in device_rows(self.model) if row.tracker or not row.card])

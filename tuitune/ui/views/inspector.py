@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 
 from tuitune.display import formatting
-from tuitune.display.grid import KDB_NOTE, legends, library_with
+from tuitune.display.grid import KDB_NOTE, legends, library_with, served_by
 from tuitune.display.results import best_rate, default_rate
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.libraries.registry import describe, library, library_of
@@ -107,7 +107,11 @@ class InspectorView(View):
         here = [state for state in states if (state.case.row, state.case.column) == (row, column)]
         here.sort(key=lambda state: (describe(state.case).series, state.case.flops))
         standings = tracker.standings if tracker else None
+        before = self._cases.selected
         self._cases.show_cases(here, standings)
+        is_other_cell = not before or (before.case.row, before.case.column) != (row, column)
+        if is_other_cell and (tried := next((one for one in self._cases.items if one.trials), None)):
+            self._cases.select(tried.case.key)  # so that the panes below have something to show
         self._cases.caption(f"Cases of {column}{row}")
         self._cases.empty = self._why_no_cases()
         state = self._cases.selected
@@ -157,7 +161,11 @@ class InspectorView(View):
         self.show("compare")
 
     def action_bench(self) -> None:
-        if (tracker := self.tracker) and self.can_use_device(tracker):
+        if not served_by(self._grid.place[0]):
+            from tuitune.display.benchmark import NO_PEER  # `tuitune inspect` starts sooner without it
+
+            self.say(f"{formatting.capitalised(NO_PEER)}.")
+        elif (tracker := self.tracker) and self.can_use_device(tracker):
             request = None if (cases := self._cases_at_hand(tracker)) else self._new_cell(tracker, "quick")
             if cases := request.cases if request else cases:
                 self.show("bench", (tracker.card, cases))
@@ -239,7 +247,7 @@ class InspectorView(View):
             return self.why_empty
         (row, column), device = self._grid.place, self.tracker.device
         cause = device and library(library_with(row))(device).why_column_unsupported(column)
-        return f"{cause.capitalize()}." if cause else "Not asked for. r tunes it."
+        return f"{formatting.capitalised(cause)}." if cause else "Not asked for. r tunes it."
 
     def _draw_plot(self, width: int, height: int) -> list[Text]:
         selected = self._cases.selected

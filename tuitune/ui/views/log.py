@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from tuitune.display import formatting
+from tuitune.display.grid import row_noun
 from tuitune.display.logbook import KINDS, Filter, Group
 from tuitune.engine.libraries.registry import all_rows
 from tuitune.ui.dialogs import Prompt
@@ -17,6 +18,8 @@ from tuitune.ui.model import Model
 from tuitune.ui.panes import Reader
 from tuitune.ui.table import Column, Table
 from tuitune.ui.views.view import View
+
+_WIDEST_ROW = 16
 
 
 class LogView(View):
@@ -74,6 +77,9 @@ class LogView(View):
             held = {group[0].offset for group in table.items}
             table.show([*table.items, *(group for group in groups if group[0].offset not in held)])
         self._shown = tracker, self._filter
+        rows = tracker.logbook.rows if tracker else set()
+        table.headings["routine"] = row_noun(rows)
+        table.set_width("routine", min(_WIDEST_ROW, max(map(len, rows), default=0)))
         kind, row, search, grouped = self._filter
         table.empty = "Nothing has gone wrong." if tracker and tracker.database.cases else self.why_empty
         if kind or row or search:

@@ -66,7 +66,7 @@ class PlanView(View):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "accept", "accept"),
+        Binding("enter", "accept", "accept", tooltip="accept what you have typed"),
         Binding("enter", "start(False)", "start", tooltip="start the run"),
         Binding("enter", "start(True)", "queue", tooltip="put the plan behind the run that is under way"),
         Binding("space", "switch", "switch", tooltip="switch the option; in other fields, just type"),
@@ -78,7 +78,9 @@ class PlanView(View):
         Binding("down,j", "field(1)", "the field below", show=False),
         Binding("left,h", "option(-1)", "the option before", show=False),
         Binding("right,l", "option(1)", "the next option", show=False),
-        Binding("escape", "leave_line", "leave field"),
+        Binding(
+            "escape", "leave_line", "leave field", tooltip="drop what you have typed, and leave the field"
+        ),
         Binding("escape", "app.show('devices')", "back", tooltip="back to the devices"),
     ]
 
@@ -257,7 +259,7 @@ class PlanView(View):
         lines += [] if several or outlooks[0].error else [_done_already(outlooks[0], width)]
         lines += [Text(f"{machine.name} has not answered yet.", "yellow") for machine in self.model.awaited]
         for note in dict.fromkeys(note for outlook in outlooks for note in outlook.prospect.notes):
-            lines += wrapped(Text(f"{note[0].upper()}{note[1:]}.", "yellow"), width)
+            lines += wrapped(Text(f"{formatting.capitalised(note)}.", "yellow"), width)
         first = outlooks[0]
         if first.prospect.facts:
             return lines + labelled(first.prospect.facts, width)

@@ -48,7 +48,8 @@ def _time(tracker: Tracker) -> str:
     live, ended = tracker.watch.live, tracker.database.ended
     if tracker.starting or not live:
         return f"after {formatting.duration(ended.seconds)}" if ended and not tracker.is_busy else ""
-    return formatting.time_left(live.seconds_left)
+    is_told = live.seconds_left is not None or tracker.state == "running"  # nothing is estimated in a pause
+    return formatting.time_left(live.seconds_left) * is_told
 
 
 def _counts(tracker: Tracker) -> Text:

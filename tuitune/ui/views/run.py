@@ -10,6 +10,7 @@ from textual.containers import Vertical
 
 from tuitune.display import formatting
 from tuitune.display.drawing import bar, labelled
+from tuitune.display.grid import row_noun
 from tuitune.display.logbook import Filter
 from tuitune.display.results import Tally, best_rate, gain_text
 from tuitune.engine.service.protocol import Command
@@ -105,8 +106,10 @@ class RunView(SteeringView):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f", "skip", "do this first", tooltip="skip ahead to this routine; again, back to all"),
-        Binding("enter", "winners", "winners", tooltip="this routine's cases and winners"),
+        Binding(
+            "f", "skip", "do this first", tooltip="skip ahead to this routine or kernel; again, back to all"
+        ),
+        Binding("enter", "winners", "winners", tooltip="this row's cases and winners"),
         Binding("f", "explain", show=False),
     ]
 
@@ -126,7 +129,7 @@ class RunView(SteeringView):
                 needs=52,
             ),
         ]
-        self._routines = Table(columns, lambda t: t.row, id="run-routines", title="Routines")
+        self._routines = Table(columns, lambda t: t.row, id="run-routines")
         self._routines.on_cursor = self._moved
         self._health = HealthPane(id="run-health")
         self._cases = CaseTable(id="run-cases")
@@ -162,6 +165,8 @@ class RunView(SteeringView):
         self._routines.set_width(
             "routine", max((len(tally.row) + len(_STAR) for tally in tallies), default=0)
         )
+        self._routines.headings["routine"] = noun = row_noun(tally.row for tally in tallies)
+        self._routines.caption(f"{formatting.capitalised(noun)}s")
         self._routines.want_lines(max(2, len(tallies) + 1))
         self._routines.headings["rate"] = unit = tallies[0].states[0].case.unit if tallies else ""
         if self._following and tallies:

@@ -74,7 +74,7 @@ class SteeringView(View):
         elif not tracker.watch.live:
             self.say(f"The run belongs to {tracker.watch.owner}; give the command there.")
         else:
-            self.say("This run has one routine, so there is none to skip to.")
+            self.say("This run has one row, so there is none to skip to.")
 
     def steer(self, command: Command) -> None:
         if self.tracker:
