@@ -155,6 +155,24 @@ static void damage_the_driver(void) {
   drivers_read = *entry, *entry = read_only_the_start;
 }
 
+static double square;
+
+static void *square_three(void *unused) {
+  INTEGER n = 1;
+  dgemm_("N", "N", &n, &n, &n, &(double){1}, &(double){3}, &n, &(double){3}, &n, &(double){0}, &square, &n);
+  return NULL;
+}
+
+static void as_a_drivers_destructor(void) { assert(square == 9); }
+
+/* The program is to end while another thread is in its first call, which has opened the helper's socket. */
+static void leave_a_call_running(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, square_three, NULL);
+  while (fcntl(100, F_GETFD) < 0) usleep(1000);
+  atexit(as_a_drivers_destructor);
+}
+
 static void ignore_children(void) { signal(SIGCHLD, SIG_IGN); }
 static void multiply_wide(void) { multiply_after(NULL, 1100, 2); }
 static void wait_for_a_line(void) { puts("waiting"), fflush(stdout), getchar(); }
@@ -174,6 +192,7 @@ int main(int count, char **words) {
                {"upward", round_upward},
                {"damage", damage_the_driver},
                {"no-zombies", ignore_children},
+               {"leave", leave_a_call_running},
                {"wide", multiply_wide},
                {"wait", wait_for_a_line}};
   for (int number = 1; number < NSIG; number++) sigaction(number, NULL, &handlers[number]);

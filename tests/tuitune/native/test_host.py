@@ -75,6 +75,10 @@ def test_the_helper_ends_with_a_killed_program(run, db):
     assert not psutil.wait_procs([helper], 20)[1] or helper.status() == psutil.STATUS_ZOMBIE
 
 
+def test_an_exit_takes_no_driver_down_under_another_threads_first_call(run_c):
+    assert run_c(build_client(run_c), "leave", flags=ALWAYS).stdout == "0\n"
+
+
 def test_without_a_driver_calls_are_passed_on(run, tmp_path):
     ran = run(build_client(run), 8, 9, flags=ALWAYS, OCL_ICD_VENDORS=tmp_path / "missing.so")
     assert outcome(ran) == (0, {"unavailable": 2}, 2)

@@ -21,7 +21,7 @@ void tidy_after_driver(void);
 Message find_devices(const Message *question, void *unused);
 
 /* host_front.c */
-void wait_for_host_call(void);
+void end_host_calls(void);
 
 /* host_call.c */
 double bytes_copied(const Call *call);

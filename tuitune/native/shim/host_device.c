@@ -13,10 +13,6 @@ static Host host;
 static bool was_tried, is_wary;
 static Handlers programs_handlers;
 
-static void before_exit(void) {
-  if (!atomic_exchange(&process.is_exiting, true) && !process.is_forked) wait_for_host_call();
-}
-
 void beware_of_driver(void) {
   if (!is_wary) save_handlers(&programs_handlers);
   is_wary = true;
@@ -26,8 +22,8 @@ void tidy_after_driver(void) {
   static int registrations;
   if (is_wary && host.driver) {
     undo_drivers_handlers(&programs_handlers, host.driver);
-    /* The last to be registered runs first, and the driver must not be taken down under another thread. */
-    if (registrations++ < 8) atexit(before_exit);
+    /* For an exit on any thread but the main one. The last to be registered runs first. */
+    if (registrations++ < 8) atexit(end_host_calls);
   }
   is_wary = false;
 }

@@ -8,8 +8,10 @@
 #define MARGIN 0.85 /* of the host's time, that the device must be expected to stay under */
 #define MOST_SLOW_CALLS 3
 #define LEAST_STACK_BYTES (1 << 20)
+#define MOST_EXIT_SECONDS 30 /* a first call may be compiling and timing */
 
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static _Atomic bool is_exiting;
 
 static bool pays(const Call *call) {
   const Rates *rates = &call->real->rates;
@@ -33,7 +35,7 @@ static void hold_to_account(const Call *call, const Timing *timing) {
 
 static Reason serve_in_turn(const Call *call) {
   Real *real = call->real;
-  if (process.is_exiting) return UNAVAILABLE;
+  if (is_exiting) return UNAVAILABLE;
   if (process.always) return run_on_device(call, &(Timing){0});
   if (real->rating == UNRATED) real->rating = learn_rates(call, &real->rates) ? RATED : UNRATABLE;
   if (real->rating == UNRATABLE) return UNAVAILABLE;
@@ -44,11 +46,27 @@ static Reason serve_in_turn(const Call *call) {
   return reason;
 }
 
-void wait_for_host_call(void) {
+/* The driver must not be taken down under another thread. If a signal's handler exits during this thread's
+ * own call, the lock fails at once. */
+void end_host_calls(void) {
+  if (atomic_exchange(&is_exiting, true) || process.is_forked) return;
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += 2; /* the exit may come from a signal's handler, during this thread's own call */
+  deadline.tv_sec += MOST_EXIT_SECONDS;
   if (pthread_mutex_timedlock(&turn, &deadline) == 0) pthread_mutex_unlock(&turn);
+}
+
+/* glibc's way to destroy a C++ thread_local. */
+__attribute__((weak)) int __cxa_thread_atexit_impl(void (*destroy)(void *), void *object, void *in_library);
+
+static void on_main_threads_exit(void *unused) {
+  (void)unused;
+  end_host_calls();
+}
+
+/* A thread's destructors run before all exit handlers, even those that a driver is registering just then. */
+__attribute__((constructor)) static void watch_main_thread(void) {
+  if (__cxa_thread_atexit_impl) __cxa_thread_atexit_impl(on_main_threads_exit, NULL, &turn);
 }
 
 /* A driver's compiler needs far more than a BLAS. The size of a coroutine's stack is unknown. */

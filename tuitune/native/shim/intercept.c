@@ -12,7 +12,6 @@ static Reason serve(Call *call) {
   bool is_on_host = is_host_api(call->signature->api);
   if (is_on_host && !may_pay(call)) return SLOWER;
   if (process.is_forked) return FORKED;
-  if (process.is_exiting) return UNAVAILABLE;
 
   /* A driver's compiler sets errno and floating-point flags, which NumPy would report as the product's. */
   int saved_errno = errno, cancel_state;

@@ -93,7 +93,7 @@ int intercept(Symbol *symbol, void *caller, void **arguments);
 typedef struct {
   bool always, records;
   char *python, *python_path;
-  _Atomic bool is_forked, is_exiting;
+  _Atomic bool is_forked;
 } Process;
 extern Process process;
 void meet_process(void);
