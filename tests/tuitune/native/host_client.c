@@ -173,6 +173,17 @@ static void leave_a_call_running(void) {
   atexit(as_a_drivers_destructor);
 }
 
+static void *outlive(void *main_thread) {
+  pthread_join((pthread_t)main_thread, NULL);
+  return square_three(NULL);
+}
+
+static void end_the_main_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, outlive, (void *)pthread_self());
+  pthread_exit(NULL);
+}
+
 static void ignore_children(void) { signal(SIGCHLD, SIG_IGN); }
 static void multiply_wide(void) { multiply_after(NULL, 1100, 2); }
 static void wait_for_a_line(void) { puts("waiting"), fflush(stdout), getchar(); }
@@ -193,6 +204,7 @@ int main(int count, char **words) {
                {"damage", damage_the_driver},
                {"no-zombies", ignore_children},
                {"leave", leave_a_call_running},
+               {"end-main", end_the_main_thread},
                {"wide", multiply_wide},
                {"wait", wait_for_a_line}};
   for (int number = 1; number < NSIG; number++) sigaction(number, NULL, &handlers[number]);

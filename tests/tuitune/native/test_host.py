@@ -79,6 +79,11 @@ def test_an_exit_takes_no_driver_down_under_another_threads_first_call(run_c):
     assert run_c(build_client(run_c), "leave", flags=ALWAYS).stdout == "0\n"
 
 
+def test_no_drivers_threads_keep_alive_a_program_whose_main_thread_has_ended(run):
+    ran = run(build_client(run), "end-main", flags=ALWAYS)
+    assert ran.facts["reasons"] == {"unavailable": 1} and "main thread has ended" in ran.stderr
+
+
 def test_without_a_driver_calls_are_passed_on(run, tmp_path):
     ran = run(build_client(run), 8, 9, flags=ALWAYS, OCL_ICD_VENDORS=tmp_path / "missing.so")
     assert outcome(ran) == (0, {"unavailable": 2}, 2)

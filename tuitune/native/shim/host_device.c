@@ -1,6 +1,7 @@
 /* Opens the device that the helper chooses. Only its driver is loaded, so another's faults cannot matter. */
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "host.h"
 
@@ -35,7 +36,17 @@ static ListPlatforms *platform_lister(Kind kind) {
   return extension ? extension("clIcdGetPlatformIDsKHR") : NULL;
 }
 
+/* Such a process ends with its last thread, and a driver's threads never end. */
+static bool has_main_thread_ended(void) {
+  char first;
+  return readlink("/proc/self/exe", &first, 1) < 0 && readlink("/proc/thread-self/exe", &first, 1) > 0;
+}
+
 static Message list_devices(const Message *question) {
+  if (has_main_thread_ended()) {
+    note_trouble("no driver is started after the program's main thread has ended");
+    return refusal("");
+  }
   void *driver = dlopen(question->data, RTLD_LAZY);
   if (!driver) return refusal(dlerror());
   host.driver = driver;
