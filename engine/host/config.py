@@ -34,9 +34,11 @@ def read_config() -> Config:
         path = config_path()
         with path.open("rb") as file:
             data = file.read(_MOST_BYTES + 1)
-    except (FileNotFoundError, NotADirectoryError, RuntimeError):  # the last is a user with no home
+    except RuntimeError:  # a user with no home
         return Config({})
     except OSError as error:
+        if isinstance(error, FileNotFoundError | NotADirectoryError) and not os.environ.get("TUITUNE_CONFIG"):
+            return Config({})
         raise TuituneError(cannot_read(path, error)) from None
     import tomllib  # most users have no such file, and their app starts sooner
 

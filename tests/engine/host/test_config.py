@@ -17,7 +17,11 @@ def file(tmp_path, monkeypatch):
     return tmp_path / "config.toml"
 
 
-def test_no_file_is_no_error(file):
+def test_no_file_is_an_error_only_if_the_user_named_it(file, monkeypatch):
+    with pytest.raises(TuituneError, match=r"config\.toml"):
+        read_config()
+    monkeypatch.delenv("TUITUNE_CONFIG")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(file.parent))
     assert read_config() == Config({})
 
 

@@ -116,6 +116,7 @@ def test_the_queue_has_a_limit(runs, monkeypatch):
 
 def test_the_flag_overrides_the_config_file_and_an_empty_one_asks_for_no_command(tmp_path, monkeypatch):
     monkeypatch.setenv("TUITUNE_CONFIG", os.fspath(tmp_path / "config.toml"))
+    (tmp_path / "config.toml").touch()
     assert Hook.wanted() is None
     (tmp_path / "config.toml").write_text('on_end = "mail me"')
     assert (Hook.wanted().command, Hook.wanted(b"true").command) == (b"mail me", b"true")
