@@ -103,9 +103,12 @@ class Chooser:
         default_of: Callable[[Problem], Variant | None],
     ) -> Carried | None:
         family, target = self._catalog.family(problem, winner), self._catalog.target(problem.precision)
-        any_shape_serves = target.device.is_cpu and tuned.batch == problem.batch == 1
-        if tuned == problem or any_shape_serves or family.switch:  # the catalog judges optional ones
+        if tuned == problem or family.switch:  # the catalog judges optional ones
             return Carried(inf, winner)
+        if target.device.is_cpu and tuned.batch == problem.batch == 1:
+            # Its tiles suit the caches at any size, unless a product is narrower than the micro-kernel.
+            is_alike = problem.definition.level == 2 or default_of(tuned) == default_of(problem)
+            return Carried(inf, winner) if is_alike else None
         if not (there := self._estimate(family, winner, target, tuned)):
             return Carried(inf, winner) if self._need_the_same_tiles(tuned, problem) else None
         apart = _distance(tuned, problem)

@@ -40,14 +40,14 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "2dbc024982ab": ("2ad4a5998412", "94c93bcac53d", "9df040d25965"),  # tiled, trmm
     "b5e59893a7fc": ("e58494caf3b4", "94c93bcac53d", "9df040d25965"),  # tiled, syrk
     "8e61602b804d": ("1730e8e43062", "94c93bcac53d", "9df040d25965"),  # tiled, syr2k
-    "628c9e12348d": ("1e9a5ff6f5a8", "654d98aeace9"),  # packed, gemm
-    "ec977a4c4f48": ("2864e05629ba", "654d98aeace9"),  # packed, trmm
-    "007e4526ac2f": ("667aef46d005", "654d98aeace9"),  # packed, syrk
-    "fdc24a0843ae": ("2466faa7dcc9", "654d98aeace9"),  # packed, syr2k
+    "743c1a6d2bca": ("628c9e12348d", "1e9a5ff6f5a8", "654d98aeace9"),  # packed, gemm
+    "01ec05b0ea2c": ("ec977a4c4f48", "2864e05629ba", "654d98aeace9"),  # packed, trmm
+    "fedb8b63e043": ("007e4526ac2f", "667aef46d005", "654d98aeace9"),  # packed, syrk
+    "a8b89bf1c547": ("fdc24a0843ae", "2466faa7dcc9", "654d98aeace9"),  # packed, syr2k
     "7ee134e3deb8": ("17fa53c914e5",),  # split, trsm
     "8e9df86924e6": ("1a777110681a", "0c0c98129d9a"),  # mma, trsm
     "dcb8cb9bb0aa": ("d4343bd4028b", "0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
-    "010789aca3cf": ("a8f8f22c3684", "742198619732"),  # packed, trsm
+    "8d03b58d3170": ("010789aca3cf", "a8f8f22c3684", "742198619732"),  # packed, trsm
     "9fe0c0de0d29": ("99ce6f481108", "180115736203"),  # rows, gemv
     "d11991e92a93": ("c57d8bf7f742", "80a0e5208e0a"),  # columns, gemv
     "b52f8cb74485": ("fe09cf65670f", "6044763b2632", "2bb3e480210f"),  # bands, symv

@@ -94,10 +94,12 @@ INLINE void pack_row(__local vec *to, Factor f, int x, int k, int k_end, bool co
   UNROLLED for (int v = 0; v < ITEM_VECTORS; v++, x += VECTOR) {
     Elements row;
     if (!f.k_contiguous || all_images) PREFETCH(source(f, x, k + 8));
-    if (whole)
+    if (whole || all_stored(f, x, VECTOR, k, 1, k_end))
       row.whole = f.k_contiguous ? vec_gather(address(f, x, k), f.ld, VECTOR) : vec_load(address(f, x, k));
     else if (all_images)
       row.whole = vec_conjugate_if(f.hermitian, vec_load(address(f, k, x)));
+    else if (x >= f.extent)
+      row.whole = ZEROS;
     else
       _Pragma("unroll 1") for (int e = 0; e < VECTOR; e++) row.at[e] = element(f, x + e, k, k_end);
     pack_vector(to + v, row.whole, f, conjugate_a);

@@ -7,6 +7,8 @@ from tuitune.kernels.model.family import Choices, Constraints, Target, Values, p
 from tuitune.kernels.model.launch import Mode, ceil_div
 from tuitune.kernels.model.problem import Problem
 
+_LONG = 2**17  # elements of A; with fewer, a narrow product takes little longer than its launch
+
 
 def vector_registers(target: Target) -> int:
     return 32 if target.device.simd_bytes == 64 else 16
@@ -60,7 +62,10 @@ class Packed(Core):
     def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         wide = vector_registers(target) == 32
         kernels = [(6, 4), (12, 2), (6, 2)] if wide else [(6, 2), (4, 3)]
-        if problem.batch > 1:  # a lone product that is small enough for this to matter is over at once
+        m, n, k = problem.extents
+        if m * k >= _LONG:  # a micro-kernel that is wider than the result multiplies zeros
+            kernels.sort(key=lambda kernel: max(kernel[1] * target.vector, n))
+        if problem.batch > 1:  # a lone product's edges are few, or it is over at once
             kernels += [(8, 2), (4, 4)] if wide else [(4, 2)]
             kernels.sort(key=lambda kernel: _edge_share(problem, kernel[0], kernel[1] * target.vector) // 0.1)
         # What 16 bytes of packed B hold decides how large a tile fills the same cache.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from tests.kernels.known_devices import CYPRESS, H100, ZEN_3
+from tests.kernels.known_devices import CYPRESS, H100, WIDE_CPU, ZEN_3
 from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.model.call import Slot, dense_call
 from tuitune.kernels.model.problem import Problem
@@ -128,7 +128,7 @@ def test_results_from_before_the_thin_family_are_incomplete_only_where_it_should
     assert catalog.met_todays_default(LARGE, catalog.source_stamp(LARGE))
 
 
-def test_a_cpu_gets_its_nearest_winner_whatever_the_shape():
+def test_a_cpu_gets_its_nearest_winner_for_any_shape_with_the_same_default():
     assert carried(ZEN_3, 1.0, "4096x8x4096").lead == math.inf
 
 
@@ -138,3 +138,12 @@ def test_the_winner_of_a_lone_product_says_nothing_about_a_long_stack_of_them(de
     winner = catalog.default(lone)
     assert not catalog.chooser.carry(lone, winner, 3, lone._replace(batch=1000))
     assert catalog.chooser.carry(lone._replace(batch=900), winner, 9, lone._replace(batch=1000))
+
+
+def test_a_cpu_gives_a_narrow_product_a_narrow_kernel_and_no_squares_winner():
+    catalog, narrow = Catalog(WIDE_CPU), Problem.parse("sgemm NN 32x32x16384")
+    small, winner = Problem.parse("sgemm NN 32x32x32"), changed(catalog.default(LARGE), panels=8)
+    assert [catalog.default(one).parameters["item_vectors"] for one in (LARGE, small, narrow)] == [4, 4, 2]
+    assert catalog.chooser.carry(LARGE, winner, 1.2, small)
+    assert not catalog.chooser.carry(LARGE, winner, 1.2, narrow)
+    assert not catalog.chooser.carry(narrow, catalog.default(narrow), 1.2, LARGE)
