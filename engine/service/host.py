@@ -79,9 +79,14 @@ class Host(ABC):
         return f"{self.name}: {advice_for(self.name, text.removeprefix(f'{self.name}: '))}"
 
 
+def host_flag(host: str) -> str:
+    """What a command needs in order to reach that host. This machine's name is empty."""
+    return f" --host {shlex.quote(host)}" * bool(host)
+
+
 def advice_for(host: str, text: str) -> str:
     """With `--host` in the commands that it suggests, or a `tuitune stop` would end this machine's run."""
-    return _ADVICE.sub(lambda command: f"{command[0]} --host {shlex.quote(host)}", text) if host else text
+    return _ADVICE.sub(lambda command: command[0] + host_flag(host), text)
 
 
 class LocalHost(Host):

@@ -8,11 +8,11 @@ from typing import Self
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.orders import Order
 from tuitune.cli.reporter import Reporter, exit_status
-from tuitune.cli.watching import host_flag, warn_if_paused
+from tuitune.cli.watching import warn_if_paused
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.service import queueing
 from tuitune.engine.service.client import Watch
-from tuitune.engine.service.host import Host, LinkLost
+from tuitune.engine.service.host import Host, LinkLost, host_flag
 from tuitune.engine.service.protocol import Command
 from tuitune.engine.service.questions import Steer, Withdraw
 from tuitune.engine.store.records import Ended, Started, Unqueued
@@ -83,7 +83,7 @@ class Followed:
             if not (self._ticket and self.host.ask_once(Withdraw(database, self._ticket)).withdrawn):
                 self.host.ask_once(Steer(database, Command("stop")))
         except LinkLost as error:
-            warn(f"{error}; the run goes on until `tuitune stop{host_flag(self.watch)}`")
+            warn(f"{error}; the run goes on until `tuitune stop{host_flag(self.watch.host)}`")
             self.status = Exit.ERROR
         except TuituneError:  # it has ended already
             pass

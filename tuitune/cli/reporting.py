@@ -12,7 +12,7 @@ from tuitune.cli.bars import bar_lines
 from tuitune.cli.exits import Exit, warn
 from tuitune.cli.json_lines import JsonLines
 from tuitune.cli.reporter import Reporter, progress_of
-from tuitune.cli.watching import device_name, host_flag
+from tuitune.cli.watching import device_name
 from tuitune.display import alerts, formatting, results
 from tuitune.display.drawing import for_terminal, labelled, show
 from tuitune.engine.errors import printable
@@ -21,6 +21,7 @@ from tuitune.engine.libraries.registry import describe
 from tuitune.engine.planning.plan import Request
 from tuitune.engine.planning.workload import workload_times
 from tuitune.engine.service.client import Watch
+from tuitune.engine.service.host import host_flag
 from tuitune.engine.service.starting import Beginning
 from tuitune.engine.store.records import Case, Closed, Disqualified, Note, Record, Resized, Trial, Winner
 
@@ -47,7 +48,7 @@ class Lines(Reporter):
         if checked := describe(request.cases[0]).checked:
             print(f"Checked: {checked}")
         if self._detach:
-            there = host_flag(watch)
+            there = host_flag(watch.host)
             print(f"Watch it with `tuitune{there}` or `tuitune status{there}`.")
         return None
 
@@ -74,7 +75,11 @@ class Lines(Reporter):
         how = _ending(watch)
         self._say(watch, f"{how}: {progress.done} of {formatting.count(progress.cases, 'case')} settled")
         if status == Exit.ERROR:
-            warn(f"{progress.failed} failed; see `tuitune log{host_flag(watch)}`" if progress.failed else how)
+            warn(
+                f"{progress.failed} failed; see `tuitune log{host_flag(watch.host)}`"
+                if progress.failed
+                else how
+            )
         if not progress.complete and not watch.last_words:
             print("Nothing is lost: the same `tuitune tune` goes on from here.")
         self._sum_up(watch, request)

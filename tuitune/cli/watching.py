@@ -1,13 +1,12 @@
 """The databases of hosts, as commands read and follow them."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 
 from tuitune.cli.exits import warn
 from tuitune.engine.errors import TuituneError, printable
 from tuitune.engine.service.client import Watch
 from tuitune.engine.service.control import of_devices
-from tuitune.engine.service.host import Host
+from tuitune.engine.service.host import Host, host_flag
 from tuitune.engine.service.questions import Survey
 
 LOOK_EVERY = 0.2  # seconds, for a command that follows runs
@@ -52,12 +51,7 @@ def read_watches(host: Host, devices: Sequence[str]) -> list[Watch]:
 
 def warn_if_paused(watch: Watch) -> None:
     if watch.state == "paused":
-        warn(f"{device_name(watch)}: the run is paused; `tuitune resume{host_flag(watch)}` continues it")
-
-
-def host_flag(watch: Watch) -> str:
-    """What a command needs in order to reach it."""
-    return f" --host {shlex.quote(watch.host)}" * bool(watch.host)
+        warn(f"{device_name(watch)}: the run is paused; `tuitune resume{host_flag(watch.host)}` continues it")
 
 
 def device_name(watch: Watch) -> str:

@@ -1,11 +1,11 @@
 """Notices what the user should hear of even when looking elsewhere: a run's end, and faults."""
 
 import math
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tuitune.display import formatting
+from tuitune.engine.service.host import host_flag
 from tuitune.ui.machine import Machine
 from tuitune.ui.tracker import Tracker
 
@@ -86,7 +86,7 @@ def farewell(runs: Sequence[Tracker]) -> str:
 
 def _host_flags(runs: Sequence[Tracker]) -> str:
     names = dict.fromkeys("local" if run.machine.host.is_local else run.machine.name for run in runs)
-    return "".join(f" --host {shlex.quote(name)}" for name in names if list(names) != ["local"])
+    return "".join(host_flag(name) for name in names if list(names) != ["local"])
 
 
 def _ending(tracker: Tracker) -> str:
