@@ -1,6 +1,5 @@
 """What a variant must show, beyond its trial, before it may win."""
 
-import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -54,7 +53,7 @@ class Admission:
         return f"it takes {median(reply.times[0]) / median(reply.times[1]):.2f} times as long as the default"
 
     async def _is_right(self, checks: Mapping[str, Case], variant: str, default: str) -> bool:
-        await asyncio.gather(*(self._builders.build(one, variant) for one in checks.values()))
+        await self._builders.build_all((one, variant) for one in checks.values())
         for name, check in checks.items():
             if (
                 reply := await self._supervisor.run_and_confirm(Order("check", check, (variant,)), default)

@@ -112,7 +112,7 @@ async def built_in_batches(
     size = max(1, _DEPTH * builders.count)
     for start in range(0, len(states), size):
         batch = states[start : start + size]
-        await asyncio.gather(*(builders.build(*need) for state in batch for need in needs(state)))
+        await builders.build_all(need for state in batch for need in needs(state))
         await builders.stop()  # the runner may need their memory, or the device's only context
         for state in batch:
             yield state

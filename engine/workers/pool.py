@@ -5,6 +5,8 @@ import contextlib
 import os
 import tempfile
 import time
+from collections.abc import Iterable
+from itertools import starmap
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -230,6 +232,12 @@ class Builders:
                 await worker.stop()
             del self.building[worker]
             self._one_finished.set()
+
+    async def build_all(self, needs: Iterable[tuple[Case, str]]) -> None:
+        """If cancelled, it waits for every build to end, or a worker that is starting would not be reaped."""
+        for result in await asyncio.gather(*starmap(self.build, needs), return_exceptions=True):
+            if isinstance(result, BaseException):
+                raise result
 
     async def give_way(self) -> None:
         """Leaves all building to the runner, for a device that allows only one context."""

@@ -9,6 +9,7 @@ from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import database_path
 from tuitune.engine.store.records import Planned, Trial, Winner
 from tuitune.engine.store.writer import DatabaseWriter
+from tuitune.engine.workers.pool import Builders
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.problem import Problem
 
@@ -19,6 +20,7 @@ KERNELS = BuiltinKernels(GPU)
 
 class InstantBuilders:
     count = 2
+    build_all = Builders.build_all
 
     def __init__(self):
         self.built = []
