@@ -31,10 +31,14 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "37d83519c96c": ("d876591f155a",),  # split, trmm
     "4eb22e867585": ("512bc7a824de",),  # split, syrk
     "52d7a01163c4": ("5de40cbe0536",),  # split, syr2k
-    "7a55848f242e": ("210cb9570145", "94c93bcac53d"),  # mma, gemm
-    "d02e0c2e5279": ("2addd53f043d", "94c93bcac53d"),  # mma, trmm
-    "8ba590fc493d": ("022d4087c395", "94c93bcac53d"),  # mma, syrk
-    "d0e27600ebff": ("f3d8d26a2e32", "94c93bcac53d"),  # mma, syr2k
+    "8283009a89d5": ("7a55848f242e", "210cb9570145", "94c93bcac53d"),  # mma, gemm
+    "d6a4c8116b65": ("d02e0c2e5279", "2addd53f043d", "94c93bcac53d"),  # mma, trmm
+    "a40c6c8de964": ("8ba590fc493d", "022d4087c395", "94c93bcac53d"),  # mma, syrk
+    "b6049df35411": ("d0e27600ebff", "f3d8d26a2e32", "94c93bcac53d"),  # mma, syr2k
+    "69330b1a4c91": ("ca279be64a08",),  # mma, symm
+    "ee9d4fe9f095": ("dda851a9c66d",),  # mma, hemm
+    "64d8e8b2d8bf": ("af17a29d7b76",),  # mma, herk
+    "648b3a0bf349": ("301c7baf7b6f",),  # mma, her2k
     "049a77538d2f": ("9ed4fa222e9d",),  # thin, gemm
     "56bb7b4599f7": ("896541d55d7a", "94c93bcac53d", "9df040d25965"),  # tiled, gemm
     "2dbc024982ab": ("2ad4a5998412", "94c93bcac53d", "9df040d25965"),  # tiled, trmm
@@ -45,12 +49,13 @@ SAME_RESULTS: Mapping[str, tuple[str, ...]] = {
     "fedb8b63e043": ("007e4526ac2f", "667aef46d005", "654d98aeace9"),  # packed, syrk
     "a8b89bf1c547": ("fdc24a0843ae", "2466faa7dcc9", "654d98aeace9"),  # packed, syr2k
     "7ee134e3deb8": ("17fa53c914e5",),  # split, trsm
-    "8e9df86924e6": ("1a777110681a", "0c0c98129d9a"),  # mma, trsm
+    "5dfc3eff210d": ("8e9df86924e6", "1a777110681a", "0c0c98129d9a"),  # mma, trsm
     "dcb8cb9bb0aa": ("d4343bd4028b", "0c0c98129d9a", "6fffb8f7a43d"),  # tiled, trsm
     "8d03b58d3170": ("010789aca3cf", "a8f8f22c3684", "742198619732"),  # packed, trsm
     "9fe0c0de0d29": ("99ce6f481108", "180115736203"),  # rows, gemv
     "d11991e92a93": ("c57d8bf7f742", "80a0e5208e0a"),  # columns, gemv
-    "b52f8cb74485": ("fe09cf65670f", "6044763b2632", "2bb3e480210f"),  # bands, symv
+    "f904eff79e71": ("b52f8cb74485", "fe09cf65670f", "6044763b2632", "2bb3e480210f"),  # bands, symv
+    "96062c8c091d": ("f4561074f3ce",),  # bands, hemv
 }
 
 

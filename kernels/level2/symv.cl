@@ -22,6 +22,17 @@
 #define load_x vec_gather
 #endif
 
+// A is read once. If it is the first to leave the cache, the partial sums stay there for the next launch.
+#ifdef __NV_CL_C_VERSION
+INLINE vec load_once(__global const scalar *from) {
+  uint4 v;
+  asm volatile("ld.global.cs.v4.b32 {%0,%1,%2,%3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from));
+  return JOIN(as_, JOIN(REAL, WIDTH))(v);
+}
+#else
+#define load_once vec_load
+#endif
+
 INLINE scalar diagonal_term(MatrixVector p, __global const scalar *a, int i, scalar x) {
   if (TRIANGULAR && (p.mode & UNIT_DIAGONAL)) return x;
   return IS_HERMITIAN ? x * *(__global const real *)(a + i * p.a.ld + i) : times(a[i * p.a.ld + i], x);
@@ -85,7 +96,7 @@ __kernel WORK_GROUP(GROUP) void symv(const MatrixVector p, OPERANDS) {
     EACH_VECTOR {
       vec block[ROWS];
       if (COLUMN >= in_all.begin && COLUMN + VECTOR <= in_all.end) {
-        EACH_ROW block[r] = vec_load(first + (row0 + r) * p.a.ld + COLUMN);
+        EACH_ROW block[r] = load_once(first + (row0 + r) * p.a.ld + COLUMN);
       } else if (COLUMN + VECTOR > in_any.begin && COLUMN < in_any.end) {
         EACH_ROW block[r] = load_guarded(p, first, row0 + r, COLUMN);
       } else if (SIMD && COLUMN >= in_any.end) {

@@ -52,7 +52,6 @@ class Tiling(NamedTuple):
     finishing: float  # a tile, before it is stored
     scalar_loads: tuple[bool, bool] | None  # for A and B; None if the kernel decides as it runs
     takes_edges: bool  # without guards
-    load_factor: float
     rates: Rates
     vector: int  # elements in the widest load
 
@@ -86,7 +85,7 @@ class Timer:
         rows = tiling.tile_m if product.along_k[0] else max(tiling.tile_m, min(m, 128 // size))
         columns = tiling.tile_n if product.along_k[1] else max(tiling.tile_n, min(n, 128 // size))
         scalars = rates.scalar_load * (rows * scalar_a + columns * scalar_b)
-        self._loading = ((rows + columns) * tiling.load_factor + scalars) * tiling.tile_k * size * rates.load
+        self._loading = (rows + columns + scalars) * tiling.tile_k * size * rates.load
         overhangs = not tiling.takes_edges and (m % tiling.tile_m or n % tiling.tile_n)
         self._slowdown = 1 + rates.guards if overhangs or odd_a > scalar_a or odd_b > scalar_b else 1
         storing = tiling.tile_m * tiling.tile_n * size * rates.store * (_UNALIGNED_STORE if odd_c else 1)

@@ -9,19 +9,25 @@
 #define BLOCKS_N (WARP_N / 8)
 #define SLICES (TILE_K / MMA_K)
 
-// Padding that puts the lanes of a fragment read on different banks.
-#define PITCH(k_contiguous, tile) ((k_contiguous) ? TILE_K + 4 : (tile) + 4 / PARTS)
-#define EXTENT(k_contiguous, tile) (PITCH(k_contiguous, tile) * ((k_contiguous) ? (tile) : TILE_K))
+#define EXTENT_A (TILE_M * TILE_K)
+#define STAGE (EXTENT_A + TILE_N * TILE_K)
 
 // A mirrored factor is read both ways round, so it needs the larger of what either takes.
-#define MOST(OF, along_k, mirrored, tile) LARGER(OF(along_k, tile), OF((along_k) && !(FIXED_MODE & mirrored), tile))
-#define EXTENT_A MOST(EXTENT, A_ALONG_K, A_MIRRORED, TILE_M)
-#define STAGE (EXTENT_A + MOST(EXTENT, B_ALONG_K, B_MIRRORED, TILE_N))
-#define COPIES_A MOST(LOADS, A_ALONG_K, A_MIRRORED, TILE_M)
-#define COPIES (COPIES_A + MOST(LOADS, B_ALONG_K, B_MIRRORED, TILE_N))
+#define MOST_LOADS(along_k, mirrored, tile) \
+  LARGER(LOADS(along_k, tile), LOADS((along_k) && !(FIXED_MODE & mirrored), tile))
+#define COPIES_A MOST_LOADS(A_ALONG_K, A_MIRRORED, TILE_M)
+#define COPIES (COPIES_A + MOST_LOADS(B_ALONG_K, B_MIRRORED, TILE_N))
 
-INLINE int local_index(Factor f, int tile, int x, int k) {
-  return f.k_contiguous ? x * PITCH(true, tile) + k : k * PITCH(false, tile) + x;
+// Where (x + dx, k + dk) lies in a factor's part of a stage. Each row has its columns in another order, which
+// puts the lanes of a fragment read on different banks. Padding would do that too, but slows the copies.
+// The pattern repeats after 4 rows and 16 columns, so many a constant dx and dk share one register.
+INLINE __local scalar *place_in(__local scalar *part, Factor f, int tile, int x, int k, int dx, int dk) {
+  const int length = f.k_contiguous ? TILE_K : tile, down = f.k_contiguous ? dx : dk, across = dx + dk - down;
+  const int row = (f.k_contiguous ? x : k) + (down & 3), column = (f.k_contiguous ? k : x) + (across & 15);
+  const int twist = COMPLEX ? (f.k_contiguous ? (row & 1) * 4 : (row & 3) * 2)
+                            : (length % 16 ? (row & 2) * 2 : (row & 3) * 4);
+  const int bytes = kept((row * length + (column ^ twist)) * sizeof(scalar));
+  return (__local scalar *)((__local char *)part + bytes) + (down & ~3) * length + (across & ~15);
 }
 
 // With RAGGED, plain copies write zeros beyond the factor's edge and the end of the sum. So they serve
@@ -38,26 +44,30 @@ INLINE Range copied_plainly(Factor f, int x, int tile, Range sum, bool in_vector
 INLINE void copy_plain(__local scalar *to, __global const scalar *from, Factor f, Share share, int tile,
                        int xs, int ks, bool in_vectors, int i) {
   if (i >= LOADS(f.k_contiguous, tile) || !in_tile(f, share, i)) return;
-  to += i * local_index(f, tile, share.x_step, share.k_step);
+  const int dx = i * share.x_step, dk = i * share.k_step;
   from += i * share_stride(f, share);
   const int column = f.k_contiguous ? share.k : share.x, columns = f.k_contiguous ? ks : xs;
-  const bool row_stored = f.k_contiguous ? i * share.x_step < xs - share.x : i * share.k_step < ks - share.k;
+  const bool row_stored = f.k_contiguous ? dx < xs - share.x : dk < ks - share.k;
   if (in_vectors && RAGGED == 0) {
-    start_vec_copy(to, from);
+    start_vec_copy(place_in(to, f, tile, share.x, share.k, dx, dk), from);
   } else if (in_vectors) {
-    start_vec_copy_if(to, from, row_stored && column < columns);
+    start_vec_copy_if(place_in(to, f, tile, share.x, share.k, dx, dk), from, row_stored && column < columns);
   } else {
     // The row is dealt out anew, so that neighbouring items copy neighbouring scalars.
     const int first = column / VECTOR;
-    UNROLLED for (int e = 0; e < VECTOR; e++)
-      start_scalar_copy(to + (first - column) + e * share.in_row, from + (first - column) + e * share.in_row,
-                        RAGGED == 0 || (row_stored && e * share.in_row < columns - first));
+    UNROLLED for (int e = 0; e < VECTOR; e++) {
+      const int across = e * share.in_row;
+      start_scalar_copy(f.k_contiguous ? place_in(to, f, tile, share.x, first, dx, across)
+                                       : place_in(to, f, tile, first, share.k, across, dk),
+                        from + (first - column) + across, RAGGED == 0 || (row_stored && across < columns - first));
+    }
   }
 }
 
-INLINE void copy_guarded(__local scalar *to, __global const scalar *from, Factor f, Share share,
+INLINE void copy_guarded(__local scalar *stage, __global const scalar *from, Factor f, Share share,
                          int tile, int x0, int k0, int k_end) {
   _Pragma("unroll 1") for (int i = 0; i < LOADS(f.k_contiguous, tile) && in_tile(f, share, i); i++) {
+    __local scalar *to = place_in(stage, f, tile, share.x + i * share.x_step, share.k + i * share.k_step, 0, 0);
     UNROLLED for (int e = 0; e < VECTOR; e++) {
       const int x = x0 + share.x + i * share.x_step + (f.k_contiguous ? 0 : e);
       const int k = k0 + share.k + i * share.k_step + (f.k_contiguous ? e : 0);
@@ -69,7 +79,6 @@ INLINE void copy_guarded(__local scalar *to, __global const scalar *from, Factor
       else
         start_scalar_copy(to + e, !stored ? f.first : f.mirrored ? source(f, x, k) : from + e, stored);
     }
-    to += local_index(f, tile, share.x_step, share.k_step);
     from += share_stride(f, share);
   }
 }
@@ -85,17 +94,23 @@ typedef struct {
 #define SPLIT(parts, index, value) parts[0] index = (value)
 #endif
 
-INLINE void read_fragments(Fragments *to, __local const scalar *own_a, __local const scalar *own_b,
-                           Factor fa, Factor fb, int k) {
+// The row and column, within the tile, at which this warp's sums start.
+INLINE int2 own_block(void) {
+  const int warp = get_local_id(0) / 32;
+  return (int2)(warp / (TILE_N / WARP_N) * WARP_M, warp % (TILE_N / WARP_N) * WARP_N);
+}
+
+INLINE void read_fragments(Fragments *to, __local scalar *stage, Factor fa, Factor fb, int k) {
+  const int g = get_local_id(0) % 32 / 4, q = get_local_id(0) % 4, row = own_block().x + g, column = own_block().y + g;
   UNROLLED for (int i = 0; i < BLOCKS_M; i++) {
     UNROLLED for (int e = 0; e < MMA_K / 2; e++) {
-      const scalar value = own_a[local_index(fa, TILE_M, 16 * i + e % 2 * 8, k + e / 2 * 4)];
+      const scalar value = *place_in(stage, fa, TILE_M, row, q, 16 * i + e % 2 * 8, k + e / 2 * 4);
       SPLIT(to->a, [i][e], value);
     }
   }
   UNROLLED for (int j = 0; j < BLOCKS_N; j++) {
     UNROLLED for (int e = 0; e < MMA_K / 4; e++) {
-      const scalar value = own_b[local_index(fb, TILE_N, 8 * j, k + 4 * e)];
+      const scalar value = *place_in(stage + EXTENT_A, fb, TILE_N, column, q, 8 * j, k + 4 * e);
       SPLIT(to->b, [j][e], value);
     }
   }
@@ -119,26 +134,15 @@ INLINE void multiply_row(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], const Fragme
 #endif
 }
 
-// The row and column, within the tile, at which this warp's sums start.
-INLINE int2 own_block(void) {
-  const int warp = get_local_id(0) / 32;
-  return (int2)(warp / (TILE_N / WARP_N) * WARP_M, warp % (TILE_N / WARP_N) * WARP_N);
-}
-
 // Adds the terms of `sum` to this warp's sums, which are conjugated if B is.
 INLINE void add_terms(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], __local scalar *ring, Factor fa, Factor fb,
                       int2 tile, Range sum) {
-  const int warp_m = own_block().x, warp_n = own_block().y, g = get_local_id(0) % 32 / 4, q = get_local_id(0) % 4;
-  __local const scalar *own_a = ring + local_index(fa, TILE_M, warp_m + g, q);
-  __local const scalar *own_b = ring + EXTENT_A + local_index(fb, TILE_N, warp_n + g, q);
-
   const Share share_a = own_share(fa, TILE_M), share_b = own_share(fb, TILE_N);
   const Range plain = overlap(copied_plainly(fa, tile.x, TILE_M, sum, A_IN_VECTORS),
                               copied_plainly(fb, tile.y, TILE_N, sum, B_IN_VECTORS));
   __global const scalar *next_a = address(fa, tile.x + share_a.x, sum.begin + share_a.k);
   __global const scalar *next_b = address(fb, tile.y + share_b.x, sum.begin + share_b.k);
-  __local scalar *to_a = ring + local_index(fa, TILE_M, share_a.x, share_a.k);
-  __local scalar *to_b = ring + EXTENT_A + local_index(fb, TILE_N, share_b.x, share_b.k);
+  __local scalar *to_a = ring, *to_b = ring + EXTENT_A;
 
 #define COPY_PLAIN(stage, turn, turns)                                                          \
   UNROLLED for (int copy = 0; copy < COPIES; copy++) {                                          \
@@ -165,8 +169,7 @@ INLINE void add_terms(double sums[PARTS][BLOCKS_M][BLOCKS_N][4], __local scalar 
   barrier(CLK_LOCAL_MEM_FENCE); \
   spent = current;              \
   current = current == (STAGES - 1) * STAGE ? 0 : current + STAGE;
-#define READ(slice) \
-  read_fragments(&fragments[(slice) % 2], own_a + current, own_b + current, fa, fb, (slice) * MMA_K);
+#define READ(slice) read_fragments(&fragments[(slice) % 2], ring + current, fa, fb, (slice) * MMA_K);
 
 // The copies are spread among the multiplications. Made all at once, they would leave the matrix
 // units idle, since the warps of a group reach them together.
@@ -218,7 +221,7 @@ INLINE int second_part_begins(Factor f, int x, int tile) {
 #define PATCH (8 * PATCH_PITCH)
 
 __kernel WORK_GROUP(GROUP) void multiply(const Product all, OPERANDS) {
-  __local scalar ring[LARGER(STAGES * STAGE, USES_PATCHES * GROUP / 32 * PATCH)] __attribute__((aligned(16)));
+  __local scalar ring[LARGER(STAGES * STAGE, USES_PATCHES * GROUP / 32 * PATCH)] __attribute__((aligned(128)));
   if (all.m == 0) return;
   const Product p = own_member(all);
   alpha = alpha_for(mode_of(p), alpha);

@@ -1,6 +1,7 @@
 """The core for NVIDIA's fp64 matrix instructions: see mma.cl."""
 
 from collections.abc import Iterator
+from operator import mod
 from typing import Any
 
 from tuitune.kernels.level3.core import PRODUCT_FILES
@@ -14,6 +15,7 @@ from tuitune.kernels.level3.tiles import (
     tile_constraints,
 )
 from tuitune.kernels.model.family import Choices, Constraints, Target, Values, powers, settings
+from tuitune.kernels.model.problem import Problem
 
 # NVIDIA's OpenCL reports 48 KiB of local memory whatever the chip has, yet gives a kernel what
 # it declares. Compute capability 9.0 has 227 KiB for a work-group.
@@ -63,7 +65,6 @@ _RATES = Rates(
     store=0.0165,
     idle_warps=0.44,
 )
-_BYPASSING_LOADS = 1.6  # against those through the first-level cache: see ptx.cl
 
 
 class MatrixUnits(GpuCore):
@@ -104,6 +105,13 @@ class MatrixUnits(GpuCore):
     def kernels(self, target: Target) -> Iterator[dict[str, int]]:
         return (settings(_NAMES, *values) for values in _KERNELS[target.precision.letter])
 
+    def guesses(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
+        """Whole tiles are 2% quicker without RAGGED. Only in z can no view of them be unaligned."""
+        for guess in super().guesses(target, problem):
+            tile = guess["tile_m"], guess["tile_n"], guess["tile_k"]
+            is_whole = not any(map(mod, problem.extents, tile))
+            yield guess | {"ragged": 0} if is_whole and target.vector == 1 else guess
+
     def registers(self, v: Values, target: Target) -> Any:
         fragments = (1 + v.read_ahead) * v.mma_k * (v.warp_m + v.warp_n)
         return (v.warp_m * v.warp_n + fragments) // 32 * target.words
@@ -123,16 +131,13 @@ class MatrixUnits(GpuCore):
             finishing=0,
             scalar_loads=scalar_loads(v),
             takes_edges=bool(v.ragged),
-            load_factor=1 if v.ragged else _BYPASSING_LOADS,
             rates=_RATES,
             vector=target.vector,
         )
 
 
 def _local_bytes(v: Values, target: Target) -> Any:
-    """For the ring, whichever way each factor lies, or for the patches that take its place."""
-    along_k, along_x = (v.tile_k + 4) * (v.tile_m + v.tile_n), v.tile_k * 4 // target.precision.parts
-    deeper = sum((along_x > 4 * extent) * (along_x - 4 * extent) for extent in (v.tile_m, v.tile_n))
+    """For the ring, or for the patches that take its place."""
     warps = v.tile_m * v.tile_n // (v.warp_m * v.warp_n)
-    ring, patches = v.stages * (along_k + deeper), warps * 8 * (v.warp_n | 8)
+    ring, patches = v.stages * v.tile_k * (v.tile_m + v.tile_n), warps * 8 * (v.warp_n | 8)
     return (ring + (patches > ring) * (patches - ring)) * target.precision.bytes

@@ -6,11 +6,9 @@ INLINE void start_vec_copy(__local scalar *to, __global const scalar *from) {
                : "memory");
 }
 
-// Unless `stored`, these two read nothing and write zeros. They go through the first-level cache:
-// past it, a row that lands on padded local memory is loaded at half the rate, which only the
-// largest tiles can hide.
+// Unless `stored`, these two read nothing and write zeros.
 INLINE void start_vec_copy_if(__local scalar *to, __global const scalar *from, bool stored) {
-  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; cp.async.ca.shared.global.L2::128B [%0], [%1], 16, p; }"
+  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; cp.async.cg.shared.global.L2::128B [%0], [%1], 16, p; }"
                ::"r"((uint)(size_t)to), "l"(from), "r"((int)stored)
                : "memory");
 }
@@ -24,6 +22,12 @@ INLINE void start_scalar_copy(__local scalar *to, __global const scalar *from, b
                "n"(8 * PARTS), "r"(stored ? 8 * PARTS : 0)
                : "memory");
 #endif
+}
+
+// The compiler cannot see through this, so it keeps the value in place of working it out again.
+INLINE int kept(int x) {
+  asm("" : "+r"(x));
+  return x;
 }
 
 INLINE void end_batch_of_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }

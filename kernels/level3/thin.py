@@ -114,7 +114,6 @@ class Thin(GpuCore):
             finishing=adding_time(v, target),
             scalar_loads=None,
             takes_edges=True,
-            load_factor=1,
             rates=_RATES,
             vector=target.vector,
         )

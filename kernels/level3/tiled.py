@@ -133,7 +133,6 @@ class Tiled(GpuCore):
             finishing=adding_time(v, target),
             scalar_loads=scalar_loads(v),
             takes_edges=bool(v.ragged),
-            load_factor=1,
             rates=_RATES,
             vector=target.vector,
         )

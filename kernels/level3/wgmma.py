@@ -85,7 +85,6 @@ class WarpGroups(GpuCore):
             finishing=0,
             scalar_loads=None,
             takes_edges=True,
-            load_factor=1,
             rates=_RATES,
             vector=_UNIT,
         )

@@ -8,6 +8,7 @@ INLINE void start_vec_copy_if(__local scalar *to, __global const scalar *from, b
 INLINE void start_scalar_copy(__local scalar *to, __global const scalar *from, bool stored) {
   *to = stored ? *from : ZERO;
 }
+INLINE int kept(int x) { return x; }
 INLINE void end_batch_of_copies(void) {}
 #define AWAIT_ALL_BUT(batches)
 

@@ -65,6 +65,13 @@ def test_a_default_loads_scalars_from_just_the_factors_without_alignment(case, u
     assert (default.ragged, default.unaligned) == (1, unaligned)
 
 
+@pytest.mark.parametrize(
+    ("shape", "ragged"), [("4096x4096x4096", 0), ("4096x4099x4096", 1), ("4096x4096x4099", 1)]
+)
+def test_a_guess_in_z_allows_for_edges_only_where_its_tiles_have_them(shape, ragged):
+    assert next(Catalog(H100).chooser.guesses(Problem.parse(f"zgemm NN {shape}"))).values.ragged == ragged
+
+
 def test_gpus_with_few_registers_get_smaller_items():
     def sums(device):
         return max(one.values.item_m * one.values.item_n for one in Catalog(device).first_variants(LARGE))
