@@ -1,5 +1,6 @@
 """The library's dealings with pyopencl's arrays, queues and events."""
 
+from collections import OrderedDict
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from tuitune.kernels.model.call import Slot
 DeviceArray: Any = pyopencl.array.Array
 Queue: Any = cl.CommandQueue
 
+_MOST_EVENTS = 256
 _PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 _SVM = getattr(cl, "SVMPointer", ())
 
@@ -26,6 +28,7 @@ class QueueState:
         self._workspace: Any = None
         self.workspace_bytes = 0
         self._last: Any = None
+        self._own_events: OrderedDict[int, Any] = OrderedDict()  # the latest, by id
 
     def make_room(self, executable: Executable) -> bool:
         """Whether the device could spare the workspace that it needs."""
@@ -52,29 +55,30 @@ class QueueState:
             return
         if executable.workspace_bytes > self.workspace_bytes:
             self._grow_workspace(executable.workspace_bytes)
-        last, buffers = self._last, [a.base_data, b.base_data, c.base_data, self._workspace, None]
+        buffers = [a.base_data, b.base_data, c.base_data, self._workspace, None]
+        lists, own, awaited = [a.events, b.events, c.events], self._own_events, []
         if factor is not None:
             buffers[Slot.ALPHA] = factor.base_data
-        elif a.events == b.events == c.events == [last] and not self._unordered:
-            # A loop on the same arrays has nothing to wait for, and every microsecond of it shows.
-            done = executable.enqueue(self._queue, buffers, alpha, beta)
-            self._queue.flush()
-            a.events[0] = b.events[0] = c.events[0] = self._last = done
-            return
-        lists = [a.events, b.events, c.events] + ([] if factor is None else [factor.events])
-        awaited = [event for events in lists for event in events if event is not last]
-        after = [*awaited, last] if self._unordered and last else awaited
+            lists.append(factor.events)
+        # Our calls run in order anyway, and a driver takes microseconds to wait for one.
+        for events in lists:
+            for event in events:
+                if id(event) not in own:
+                    awaited.append(event)
+        after = [*awaited, self._last] if self._unordered and self._last else awaited
         done = executable.enqueue(self._queue, buffers, alpha, beta, after or None, self._unordered)
         self._queue.flush()  # or another queue that waits for `done` might wait for ever
+        own[id(done)] = self._last = done
         # `done` implies all that it waited for, so it takes their place. Array.add_event would
         # block once the list is long, and so would dropping an unfinished transfer's event.
         for events in lists:
-            if events == [last] or events == [done]:  # operands may share a list
+            if len(events) == 1 and id(events[0]) in own:
                 events[0] = done
             else:
-                implied = {id(event) for event in (*awaited, last, done)}
-                events[:] = [*(one for one in events if id(one) not in implied or _is_copying(one)), done]
-        self._last = done
+                implied = {id(one) for one in awaited if not _is_copying(one)}
+                events[:] = [*(one for one in events if id(one) not in implied and id(one) not in own), done]
+        if len(own) > _MOST_EVENTS:
+            own.popitem(last=False)
 
 
 def _is_copying(event: Any) -> bool:

@@ -3,6 +3,7 @@
 import inspect
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -14,6 +15,7 @@ from pyopencl.array import Array, to_device
 from tests.tuitune.library.oracle import TRIANGULAR, Example, all_options, random
 from tuitune import blas
 from tuitune.engine.opencl.copier import Copier
+from tuitune.engine.opencl.executor import Executable
 from tuitune.kernels.model.routines import ALL_ROUTINES
 from tuitune.library.device_calls import kernels_for
 
@@ -155,6 +157,17 @@ def test_calls_wait_for_events_and_do_not_block(queue):
     finally:
         gate.set_status(cl.command_execution_status.COMPLETE)
     assert np.allclose(d_c.get(other_queue), 40 * a @ b, atol=1e-2)
+
+
+def test_a_call_asks_the_driver_to_wait_only_for_events_that_are_not_its_own_queues(queue):
+    first, second = ([to_device(queue, x) for x in matrices(*[(8, 8)] * 3)] for _ in range(2))
+    for operands in first, second:
+        blas.gemm(*operands)
+    with mock.patch.object(Executable, "enqueue", autospec=True, side_effect=Executable.enqueue) as enqueue:
+        (done,) = blas.gemm(*first).events
+        blas.gemm(*first, queue=cl.CommandQueue(queue.context)).finish()
+    awaited = [call.args[5] for call in enqueue.call_args_list]
+    assert awaited[0] is None and set(awaited[1]) == {done}
 
 
 @pytest.mark.parametrize("queues", ["one", "one each", "out of order"])
