@@ -89,7 +89,7 @@ __kernel void reduce(const Vectors p, const scalar alpha, const scalar beta, __g
                      __global const scalar *restrict y, __global Result *out, __global Partial *partials) {
   const int item = get_local_id(0);
   x += p.x.offset, y += p.y.offset;
-  long begin = get_group_id(0) * p.span;
+  long begin = own_span(p) * p.span;
   const long end = min(begin + p.span, p.n);
   const Sums none = NO_SUMS;
   Sums sums[CHAINS];
@@ -124,6 +124,6 @@ __kernel void reduce(const Vectors p, const scalar alpha, const scalar beta, __g
       for (int other = item + next; other < left; other += next) sum += shared[other];
   }
 #endif
-  if (item == 0 && get_num_groups(0) > 1) partials[get_group_id(0)] = sum;
+  if (item == 0 && get_num_groups(0) > 1) partials[own_span(p)] = sum;
   if (item == 0 && get_num_groups(0) == 1) out[p.out.offset] = result_of(sum);
 }

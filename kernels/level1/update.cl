@@ -26,7 +26,7 @@ __kernel void update_vector(const Vectors p, scalar alpha, const scalar beta, __
   alpha = alphas[p.alpha_offset];
 #endif
   x += p.x.offset, y += p.y.offset, out += p.out.offset;
-  long begin = get_group_id(0) * p.span;
+  long begin = own_span(p) * p.span;
   const long end = min(begin + p.span, p.n);
 
   if (is_plain(x, p.x.ld) && is_plain(y, p.y.ld) && is_plain(out, p.out.ld)) {

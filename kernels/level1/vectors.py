@@ -17,8 +17,8 @@ class _Grid(NamedTuple):
 
 
 _CPU = _Grid(1, 4, steps=256)  # a work-group must outweigh its start
-# On an H200 the light grid is 1 to 4% quicker for updates, except for scaling floats. Sums need the other.
-_LIGHT, _HEAVY = _Grid(128, 1), _Grid(512, 2)
+# The quickest on an H200. With more loads under way, the memory mixes reads and writes less well.
+_UPDATES, _SCALING_FLOATS, _SUMS = _Grid(128, 1), _Grid(128, 2), _Grid(512, 2)
 
 
 class DeviceAlpha(NamedTuple):
@@ -34,7 +34,7 @@ def update(
     """out = alpha x + y, or alpha x."""
     offset, parts = alpha or (0, 0)
     macros = {"adds": y is not None, "alpha_parts": parts}
-    grid = _fitted(_LIGHT if y or target.precision.is_double else _HEAVY, target)
+    grid = _fitted(_UPDATES if y or target.precision.is_double else _SCALING_FLOATS, target)
     launch = _launch(target, "update_vector", "level1/update.cl", macros, (x, y or x, out), grid)
     arguments = {**launch.arguments, "alpha_offset": offset}
     return [launch._replace(arguments=arguments, also_alpha=True)] if x.rows else []
@@ -42,7 +42,7 @@ def update(
 
 def reduction(target: Target, x: Matrix, y: Matrix | None, out: Matrix) -> list[Launch]:
     """out = x . y, or the norm of x. A norm is real, and its offset counts reals."""
-    grid = _fitted(_HEAVY, target)
+    grid = _fitted(_SUMS, target)
     grid = grid._replace(steps=grid.steps * max(1, ceil_div(x.rows, _span(grid, target) * _MOST_PARTIALS)))
     macros: dict[str, int] = {"norm": y is None, "conjugated": x.conjugated}
     first = _launch(target, "reduce", "level1/reduce.cl", macros, (x, y or x, out), grid)
@@ -50,6 +50,11 @@ def reduction(target: Target, x: Matrix, y: Matrix | None, out: Matrix) -> list[
     first = first._replace(also_workspace=True, workspace_bytes=partials * 4 * target.precision.real_bytes)
     second = first._replace(groups=(1, 1), arguments={**first.arguments, "n": 0, "partials": partials})
     return [first, second] if partials > 1 else [first]
+
+
+def backward(launches: list[Launch]) -> list[Launch]:
+    """The same results, from the vectors' ends. After a pass forward, those are what the cache holds."""
+    return [launch._replace(arguments={**launch.arguments, "backward": 1}) for launch in launches]
 
 
 def _fitted(grid: _Grid, target: Target) -> _Grid:
@@ -68,7 +73,7 @@ def _launch(
     target: Target, kernel: str, file: str, macros: dict[str, int], vectors: tuple[Matrix, ...], grid: _Grid
 ) -> Launch:
     (x, y, out), span = vectors, _span(grid, target)
-    sizes = {"n": x.rows, "span": span, "alpha_offset": 0, "partials": 0}
+    sizes = {"n": x.rows, "span": span, "backward": 0, "alpha_offset": 0, "partials": 0}
     macros = macros | {"group": grid.group, "loads": grid.loads}
     return Launch(
         program=Program.of(kernel, ("level1/level1.cl", file), *target, macros),

@@ -7,7 +7,7 @@ import numpy as np
 
 from tuitune.engine.opencl import arrays
 from tuitune.engine.opencl.executor import Executable, scalar_packer
-from tuitune.kernels.level1.vectors import DeviceAlpha, reduction, update
+from tuitune.kernels.level1.vectors import DeviceAlpha, backward, reduction, update
 from tuitune.kernels.model.call import Slot
 from tuitune.kernels.model.device import Device
 from tuitune.kernels.model.precision import BLAS_PRECISIONS, Precision
@@ -35,7 +35,7 @@ AXPY, SCAL = VectorRoutine(sums=False, takes_y=True), VectorRoutine(sums=False, 
 
 class _Prepared(NamedTuple):
     precision: Precision
-    executable: Executable
+    executables: tuple[Executable, ...]  # forward and backward
     pack: Callable[[Any], bytes]
 
 
@@ -102,7 +102,8 @@ def _run_on_device(routine: VectorRoutine, x: Any, y: Any, out: Any, alpha: Any,
             check_number("alpha", alpha, prepared.precision)
             alpha = alpha if prepared.precision.is_complex else alpha.real
         packed = prepared.pack(alpha)
-        state.run(prepared.executable, x, y, out, packed, packed, factor)
+        kernels.goes_backward ^= True
+        state.run(prepared.executables[kernels.goes_backward], x, y, out, packed, packed, factor)
     return out
 
 
@@ -127,7 +128,8 @@ def _prepare(
         launches = reduction(target, first._replace(conjugated=conjugated), second, result)
     else:
         launches = update(target, first, second, result, None if factor is None else _located(factor, x))
-    return _Prepared(precision, kernels.compiler.prepare(launches, precision), scalar_packer(precision))
+    both = tuple(kernels.compiler.prepare(one, precision) for one in (launches, backward(launches)))
+    return _Prepared(precision, both, scalar_packer(precision))
 
 
 def _located(alpha: Any, x: Any) -> DeviceAlpha:

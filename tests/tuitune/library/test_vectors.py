@@ -56,6 +56,14 @@ def test_a_long_sum_is_accurate_and_has_the_same_bits_wherever_its_vectors_lie(q
         assert abs(found / expected - 1) < 1e-6
 
 
+def test_calls_take_turns_in_direction_and_give_the_same_bits_in_both(queue):
+    values = random(np.random.default_rng(0), LENGTHS[-1], np.float32)
+    x, kernels = to_device(queue, values), kernels_for(queue)[0]
+    for function in (lambda: blas.axpy(x, x, alpha=2, out=x * 0), lambda: blas.dot(x, x)):
+        results = {(function().get().tobytes(), kernels.goes_backward) for _ in range(2)}
+        assert len(results) == 2 and len(dict(results)) == 1
+
+
 def test_axpy_with_an_alpha_of_zero_ignores_x_and_scal_does_not():
     x, y = np.array([np.nan, np.inf, 1], np.float32), np.ones(3, np.float32)
     assert blas.axpy(x, y, alpha=0).tolist() == [1, 1, 1]
