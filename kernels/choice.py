@@ -88,7 +88,7 @@ class Chooser:
         measured, offers = measured_winners(self._catalog.target(problem.precision).device, problem), []
         for tuned in heapq.nsmallest(_MOST_SHIPPED, measured, key=problem.remoteness):
             with contextlib.suppress(ValueError):  # this card's limits may not be that one's
-                if offer := self._carry(tuned, measured[tuned], None, problem, self._best_guess):
+                if offer := self._carry(tuned, *measured[tuned], problem, self._best_guess):
                     offers.append(offer)
                     if offer.lead == inf:
                         break

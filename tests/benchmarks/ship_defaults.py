@@ -1,9 +1,9 @@
-"""Writes the winners of NVIDIA databases to kernels/measured/, as that architecture's defaults.
+"""Renews an NVIDIA architecture's defaults in kernels/measured/ with the winners of its databases.
 
 python tests/benchmarks/ship_defaults.py FILE.tunedb...
 
-They are the plain families' defaults, so tune with TUITUNE_SPLIT=0: splitting makes its own choice.
-Where several have a case, the winner that was held against the most trials is taken.
+Where several have a case, the last counts. A case that none has keeps its default. So does one whose winner
+splits: these are the plain families' defaults, and splitting makes its own choice.
 """
 
 import json
@@ -12,19 +12,31 @@ from pathlib import Path
 
 from tuitune.engine.libraries.blas.cases import problem_of
 from tuitune.engine.store.database import Database
+from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.measured_defaults import measured_path
+from tuitune.kernels.model.variant import Variant
+
+
+def entry_for(state, catalog):
+    """With the gain over the best guess, by their trials: the run's own default may have been shipped."""
+    problem, winner = problem_of(state.case), state.winner.variant
+    if catalog.family(problem, Variant.parse(winner)).switch:
+        return {}
+    seconds = {trial.variant: trial.seconds for trial in state.ranking()}
+    guess = str(next(catalog.chooser.guesses(problem)))
+    gain = round(seconds[guess] / seconds[winner], 2) if {guess, winner} <= seconds.keys() else None
+    return {str(problem): [winner, gain]}
+
 
 databases = [Database.read(Path(name)) for name in sys.argv[1:]]
 (path,) = {measured_path(database.device) for database in databases}
-winners = [state.winner for database in databases for state in database.cases.values() if state.winner]
-if any(winner.variant.startswith("split ") for winner in winners):
-    sys.exit("Some winners split their operands. Tune again with TUITUNE_SPLIT=0.")
-best = {
-    str(problem_of(winner.case)): winner.variant for winner in sorted(winners, key=lambda one: one.trials)
-}
-measured_on = sorted({f"{database.device.name}, driver {database.device.driver}" for database in databases})
-path.parent.mkdir(exist_ok=True)
-path.write_text(
-    json.dumps({"measured_on": measured_on, "winners": dict(sorted(best.items()))}, indent=1) + "\n"
-)
-print(f"{len(best)} winners in {path}")
+shipped = json.loads(path.read_text()) if path.exists() else {"measured_on": [], "winners": {}}
+measured_on, winners = set(shipped["measured_on"]), shipped["winners"]
+for database in databases:
+    catalog = Catalog(database.device)
+    measured_on.add(f"{database.device.name}, driver {database.device.driver}")
+    for state in database.cases.values():
+        winners |= entry_for(state, catalog) if state.winner else {}
+rows = ",\n".join(f"{json.dumps(case)}: {json.dumps(winners[case])}" for case in sorted(winners))
+path.write_text(f'{{"measured_on": {json.dumps(sorted(measured_on))}, "winners": {{\n{rows}\n}}}}\n')
+print(f"{len(winners)} winners in {path}")

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from tests.kernels.known_devices import CYPRESS, H100, WIDE_CPU, ZEN_3
+from tuitune.kernels import choice
 from tuitune.kernels.catalog import Catalog
+from tuitune.kernels.measured_defaults import Measured
 from tuitune.kernels.model.call import Slot, dense_call
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.variant import Variant
@@ -114,6 +116,14 @@ def test_a_winner_serves_another_shape_only_with_a_clear_lead_there(device):
     assert not carried(device, 1.05, "8192x8192x8192")
     assert not carried(device, 1.4, "4096x8x4096") and not carried(device, 1.4, "100x100x100")
     assert carried(device, 1.0, "4096x4096x4096").lead == math.inf
+
+
+@pytest.mark.parametrize(("gain", "serves"), [(1.4, True), (1.05, False)])
+def test_a_shipped_winner_is_weighed_by_its_gain_too(gain, serves, monkeypatch):
+    winner = changed(next(Catalog(H100).chooser.guesses(LARGE)), snake=0)
+    monkeypatch.setattr(choice, "measured_winners", lambda *_: {LARGE: Measured(winner, gain)})
+    assert Catalog(H100).default(LARGE) == winner
+    assert (Catalog(H100).default(LARGE._replace(shape=(8192,) * 3)).values.snake == 0) == serves
 
 
 def test_a_carried_winner_has_its_sums_split_as_the_new_shape_needs():

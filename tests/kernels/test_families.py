@@ -169,7 +169,7 @@ def test_every_shipped_default_is_accepted_and_can_be_switched_off(monkeypatch):
         series.startswith("dgemm") for series in lacking
     )  # whose guesses are faster than any winner was
     assert {case: str(catalog.default(Problem.parse(case))) for case in shipped} == {
-        case: upgraded(variant) for case, variant in shipped.items()
+        case: upgraded(variant) for case, (variant, _) in shipped.items()
     }
     monkeypatch.setenv("TUITUNE_MEASURED_DEFAULTS", "0")
     catalog = Catalog(H100)
