@@ -2,8 +2,8 @@
 
 python tests/benchmarks/ship_defaults.py FILE.tunedb...
 
-Where several have a case, the last counts. A case that none has keeps its default. So does one whose winner
-splits: these are the plain families' defaults, and splitting makes its own choice.
+Where several have a case, the last counts. A case keeps its default unless a winner clearly beats that and
+does not split: these are the plain families' defaults, and splitting makes its own choice.
 """
 
 import json
@@ -16,12 +16,16 @@ from tuitune.kernels.catalog import Catalog
 from tuitune.kernels.measured_defaults import measured_path
 from tuitune.kernels.model.variant import Variant
 
+NOISE = 1.02  # a gain that two timings of one variant can show
+
 
 def entry_for(state, catalog):
     """With the gain over the best guess, by their trials: the run's own default may have been shipped."""
     problem, winner = problem_of(state.case), state.winner.variant
     if catalog.family(problem, Variant.parse(winner)).switch:
         return {}
+    if (state.winner.gain or 1) <= NOISE:
+        winner = str(next(catalog.plain_variants(problem)))
     seconds = {trial.variant: trial.seconds for trial in state.ranking()}
     guess = str(next(catalog.chooser.guesses(problem)))
     gain = round(seconds[guess] / seconds[winner], 2) if {guess, winner} <= seconds.keys() else None

@@ -164,10 +164,7 @@ def test_every_shipped_default_is_accepted_and_can_be_switched_off(monkeypatch):
     usual = (
         one for one in problems((1,)) if one.routine in DEFAULT_ROUTINES and one.precision in BLAS_PRECISIONS
     )
-    lacking = {problem.series for problem in usual} - {Problem.parse(case).series for case in shipped}
-    assert all(
-        series.startswith("dgemm") for series in lacking
-    )  # whose guesses are faster than any winner was
+    assert {problem.series for problem in usual} == {Problem.parse(case).series for case in shipped}
     assert {case: str(catalog.default(Problem.parse(case))) for case in shipped} == {
         case: upgraded(variant) for case, (variant, _) in shipped.items()
     }
