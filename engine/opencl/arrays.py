@@ -87,7 +87,9 @@ def _is_copying(event: Any) -> bool:
 
 def distances(a: Any, b: Any, c: Any) -> tuple[int | None, int | None]:
     """By how many bytes buffer c starts after each of the others; None where they cannot overlap."""
-    # The usual case, in half the time: this is on the way to every launch.
+    # The usual cases come first, since this is on the way to every launch.
+    if a is b is c:
+        return 0, 0
     if (
         type(a) is type(b) is type(c) is cl.Buffer
         and a.get_info(_PARENT) is b.get_info(_PARENT) is c.get_info(_PARENT) is None

@@ -108,6 +108,19 @@ static void prepare(int n, int size) {
   check(host, n, size);
 }
 
+/* With no wait between the calls, in which the processor's caches would go cold. */
+static double own_seconds_in_a_row(int n, int size) {
+  double own[7];
+  for (int i = 0; i < 7; i++) {
+    double start = now();
+    in_enqueues = 0;
+    multiply(n, size);
+    own[i] = now() - start - in_enqueues;
+  }
+  clFinish(queue);
+  return median(own, 7);
+}
+
 static void time_calls(int n, int size) {
   double times[201], own[201], spent = 0;
   int count = 0, repeats = n == 1 ? 2000 : 1; /* the clock takes longer than such a call */
@@ -119,8 +132,9 @@ static void time_calls(int n, int size) {
     if (queue) clFinish(queue);
     spent += times[count] = now() - start;
   }
-  printf(queue ? "%g %g\n" : "%g\n", 1e3 * median(times, count) / repeats,
-         1e6 * median(own, count) / repeats);
+  printf("%g", 1e3 * median(times, count) / repeats);
+  if (queue) printf(" %g %g", 1e6 * median(own, count) / repeats, 1e6 * own_seconds_in_a_row(n, size));
+  printf("\n");
   fflush(stdout);
 }
 

@@ -85,7 +85,8 @@ def started(command, variables):
 
 
 def compare(title, command, cases, peers_variables=None):
-    print(f"\n{title}: ms without `run`, with it, and their ratio; then any us outside the enqueues")
+    print(f"\n{title}: ms without `run`, with it, and their ratio")
+    print("  then any us outside the enqueues, after a wait and in a row: without `run`, and with it")
     with started(command, peers_variables or {}) as peer, started(RUN + command, {}) as ours:
         for case in cases:
             turns = [(peer(case), ours(case))]

@@ -3,8 +3,9 @@
     python tests/benchmarks/vectors.py [--order 8192] [--precisions sdcz] [--routines dot ...] [--peers ...]
 
 A matrix has that order, and a vector of level 1 as many elements as the matrix. A time is the wall time of
-one call and of waiting for it. Level 1 is also timed in runs of calls with one wait, as a solver makes them.
-Sums stay on the device. Every result is compared with the first peer's.
+one call and of waiting for it. Level 1 is also timed in runs of calls with one wait, as a solver makes them,
+and cold, with the cache full of other data. Sums stay on the device. Every result is compared with the first
+peer's.
 """
 
 import argparse
@@ -28,7 +29,8 @@ from tuitune.kernels.model.routines import ALL_ROUTINES
 from tuitune.library.host_calls import default_queue
 
 ROUTINES = (*VECTOR_ROUTINES, "hemv", "trmv", "trsv")
-TURNS, REPEATS, RUN = 3, 5, 10
+TURNS, REPEATS = 5, 10
+MANNERS = {"": (1, False), " in runs": (10, False), " cold": (1, True)}  # calls, and whether they are cold
 LONG_CALL = 0.02  # seconds; one of those is enough for a turn
 
 
@@ -70,15 +72,17 @@ def bound(one, problem, a, x, y):
     return one.vector_call(problem, *inputs, total), total
 
 
-def measure(problem, data, calls):
+def measure(problem, data, calls, is_cold):
     """The median seconds of each contestant. They take turns, and a turn's first call is not timed."""
     times, results = {}, {}
     for _ in range(TURNS):
-        for one, (a, x, y) in data.items():
+        for one, (a, x, y, other) in data.items():
             function, output = bound(one, problem, a, x, y)
             for repeat in range(1 + REPEATS):
                 if not repeat or isinstance(problem, Problem):
                     one.copy(y[: len(a)], x[: len(a)])
+                if is_cold:
+                    one.copy(other[: other.size // 2], other[other.size // 2 :])
                 one.finish()
                 began = time.perf_counter()
                 for _ in range(calls):
@@ -104,7 +108,7 @@ def report(title, rows):
     cells = [f"{title:14} {geometric_mean(row[ours] for row in rows) * 1e6:8.0f}"]
     for peer in peers:
         shares = [row[peer] / row[ours] for row in rows]
-        cells.append(f"{peer} {geometric_mean(shares):5.2f} ({min(shares):.2f})")
+        cells.append(f"{peer} {geometric_mean(shares):6.3f} ({min(shares):.2f})")
     print("   ".join(cells), flush=True)
 
 
@@ -123,11 +127,11 @@ def main():
     for letter in given.precisions:
         a, *_ = operands_of(Problem("trsv", letter, "LN", (given.order,)))
         x = a.real.astype(a.dtype).ravel()
-        data = {one: list(map(one.put, (a, x, x))) for one in contestants}
+        data = {one: list(map(one.put, (a, x, x, x[: x.size // 2 * 2]))) for one in contestants}
         for routine in given.routines:
-            for calls in (1, RUN) if routine in VECTOR_ROUTINES else (1,):
-                if rows := [measure(one, data, calls) for one in problems(routine, letter, given.order)]:
-                    report(letter + routine + " in runs" * (calls > 1), rows)
+            forms = problems(routine, letter, given.order)
+            for manner in MANNERS if routine in VECTOR_ROUTINES else [""] * bool(forms):
+                report(letter + routine + manner, [measure(one, data, *MANNERS[manner]) for one in forms])
 
 
 if __name__ == "__main__":
