@@ -7,7 +7,7 @@ from tuitune.kernels.model.call import Matrix, Slot
 from tuitune.kernels.model.family import Target
 from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, places
 
-_MOST_PARTIALS = 2048
+_MOST_PARTIALS = 4096
 
 
 class _Grid(NamedTuple):
@@ -18,7 +18,7 @@ class _Grid(NamedTuple):
 
 _CPU = _Grid(1, 4, steps=256)  # a work-group must outweigh its start
 # The quickest on an H200. With more loads under way, the memory mixes reads and writes less well.
-_UPDATES, _SCALING_FLOATS, _SUMS = _Grid(128, 1), _Grid(128, 2), _Grid(512, 2)
+_UPDATES, _SCALING_FLOATS, _SUMS = _Grid(128, 1), _Grid(128, 2), _Grid(512, 4)
 
 
 class DeviceAlpha(NamedTuple):

@@ -136,6 +136,9 @@ def main():
         help="of cublas, host, clblast, untuned, plain, bare; default: cublas or host",
     )
     parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument(
+        "--rest", type=float, default=0, help="seconds before each turn, for a GPU to leave its power limit"
+    )
     arguments = parser.parse_args()
 
     queue = default_queue(os.environ.get("TUITUNE_DEVICE", ""))
@@ -162,7 +165,7 @@ def main():
     rates = {}
     for problem in problems:
         # OpenBLAS's threads spin for a while after a call, on the cores that the next contestant needs.
-        rest = 0.15 * device.is_cpu
+        rest = max(arguments.rest, 0.15 * device.is_cpu)
         is_quick = PRECISIONS[problem.precision].is_narrow and not device.is_cpu  # on matrix units
         repeats = 3 if problem.flops > (2e11 if is_quick else 5e9) else 15
         seconds = measure(problem, contestants, arguments.turns, repeats, rest)
