@@ -25,6 +25,7 @@ import numpy as np
 
 RUN = [sys.executable, "-m", "tuitune", "run", "--"]
 TURN_SECONDS = 0.01
+SLOW_CALL = 100  # ms; such a case gets few turns
 
 
 def at_a_pages_start(array):
@@ -40,9 +41,9 @@ def warm_call(kind, n):
         weights = a[0]  # by einsum, which calls no BLAS
         wanted = np.einsum("ij,j", a, np.einsum("ij,j", b, weights))
         assert np.allclose(np.einsum("ij,j", a @ b, weights), wanted, rtol=1000 * np.finfo(a.dtype).eps)
-        if n > 512:
+        if n > 1024:
             return lambda: a @ b
-        # A small product's time varies by a quarter with where malloc happens to put the arrays.
+        # A passed-on product's time varies by a quarter with where malloc happens to put the arrays.
         return functools.partial(np.matmul, *map(at_a_pages_start, (a, b, a)))
     from scipy import linalg
 
@@ -90,7 +91,7 @@ def compare(title, command, cases, peers_variables=None):
     with started(command, peers_variables or {}) as peer, started(RUN + command, {}) as ours:
         for case in cases:
             turns = [(peer(case), ours(case))]
-            while len(turns) < (3 if turns[0][0][0] > 10 else 41):
+            while len(turns) < (3 if min(alone[0] for alone, _ in turns) > SLOW_CALL else 41):
                 turns.append((peer(case), ours(case)))
             (before, *own_before), (after, *own_after) = np.median(turns, axis=0)
             own = "".join(f"{one:9.2f}" for one in (*own_before, *own_after))

@@ -13,7 +13,7 @@ from tuitune.kernels.model.problem import format_bytes
 STEP = 5.0  # seconds to a column. A graph is sent anew whenever it moves, so it should not move often.
 _MOST_COLUMNS = 240
 _LEVELS = "▁▂▃▄▅▆▇█"
-_FIGURE_WIDTH, _NARROWEST_GRAPH = 22, 8
+_FIGURE_WIDTH, _NARROWEST_GRAPH = 23, 8
 _NEAR_THE_LIMIT = 0.95
 
 
