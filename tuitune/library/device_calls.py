@@ -56,7 +56,7 @@ class Kernels:
         self.compiler = Compiler(queue.context, queue.device, self.device, self.lookup.binary)
         self.copier = Copier(self.device)
         self.prepared: dict[object, Any] = {}  # by all that a call's launches depend on
-        self.goes_backward = True  # the last call of level 1: they take turns
+        self.goes_backward = True  # whether the last call of level 1 did; they take turns
         self._planner = Planner(self.lookup, _warn_once)
 
     def keep(self, key: object, prepared: Any) -> Any:
