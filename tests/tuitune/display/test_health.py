@@ -16,8 +16,8 @@ def test_a_sensor_has_its_figure_limit_and_past_and_one_that_is_missing_has_no_l
     loads = {0: 0, 1: 99, 5: 43, 10: None, 15: 100}
     readings = [Reading(at=at, load=load, clock=900, clock_limit=1800) for at, load in loads.items()]
     assert shown(*readings) == [
-        "Load   100%                  ▁▄ █",
-        "Clock  900 MHz of 1,800 MHz  ▅▅▅▅",
+        "Load   100%                   ▁▄ █",
+        "Clock  900 MHz of 1,800 MHz   ▅▅▅▅",
     ]
     assert shown(*readings, width=30) == ["Load   100%", "Clock  900 MHz of 1,800 MHz"]
     assert shown() == []
