@@ -66,7 +66,7 @@ class Run:
         self._wanted_changed = asyncio.Event()
         self._is_paused, self._pause_reason, self._fault = False, "", ""
         self._earlier_seconds, self._resumed_at = 0.0, time.monotonic()
-        self._work_at_start = database.run_progress().work_done
+        self._work_at_start = self._work_done
 
     def obey(self, command: Command) -> None:
         if command.action == "focus":
@@ -200,11 +200,17 @@ class Run:
     def _seconds(self) -> float:
         return self._earlier_seconds + (time.monotonic() - self._resumed_at if self._tuning else 0)
 
+    @property
+    def _work_done(self) -> int:
+        """Trials and settled cases. The run's progress also counts the trials that a case was spared."""
+        database = self._writer.database
+        return database.outcomes.total() + database.run_progress().done
+
     def _seconds_left(self) -> float | None:
-        progress, budget = self._writer.database.run_progress(), self._job.request.budget
+        budget = self._job.request.budget
         estimates = [max(0, budget - self._seconds)] if budget else []
-        if (done := progress.work_done - self._work_at_start) >= 3:
-            estimates.append(self._seconds * (progress.work - progress.work_done) / done)
+        if (done := self._work_done - self._work_at_start) >= 3:
+            estimates.append(self._seconds * self._agenda.work_left / done)
         return round(min(estimates)) if estimates else None
 
     def _note(self, text: str, log: str = "") -> None:

@@ -73,6 +73,8 @@ class Agenda:
         self._due: set[int] = set()  # for a rematch
         self._turns: dict[int, _Turn] = {}  # of the cases that want a trial, with none under way
         self._line: list[_Turn] = []  # the same, sorted
+        self._work: dict[int, int] = {}  # that each open case should still take
+        self._work_left = 0
 
     @property
     def focus(self) -> str:
@@ -93,6 +95,12 @@ class Agenda:
     def is_done(self) -> bool:
         self._catch_up()
         return not self._open
+
+    @property
+    def work_left(self) -> int:
+        """Trials, and one last rematch for each case, if no further trial helps."""
+        self._catch_up()
+        return self._work_left
 
     def default(self, state: CaseState) -> str:
         return self._firsts(state)[0]
@@ -162,8 +170,11 @@ class Agenda:
             state = self._states[place]
             self._open.discard(place)
             self._due.discard(place)
+            self._work_left -= self._work.pop(place, 0)
             if not state.is_settled(self._variants):
                 self._open.add(place)
+                self._work[place] = 1 + max(0, self._enough(state, helped_at_least=1) - len(state.trials))
+                self._work_left += self._work[place]
                 if self._is_due(state):
                     self._due.add(place)
             if turn := self._turns.pop(place, None):
@@ -177,10 +188,11 @@ class Agenda:
         goal = self._enough(state)
         return max(goal, len(state.trials) + 1) if self._stand_ins(state) else goal
 
-    def _enough(self, state: CaseState) -> int:
+    def _enough(self, state: CaseState, helped_at_least: int = 0) -> int:
         """The count of trials at which the case ends, unless one of them helps."""
         goal = state.goal(self._variants)
-        if not (patience := self._patience(state)) or not (helped := _last_helpful_trial(state)):
+        patience = self._patience(state)
+        if not patience or not (helped := max(helped_at_least, _last_helpful_trial(state))):
             return goal
         return min(goal, max(_MILESTONES[0], helped + patience))
 

@@ -145,6 +145,19 @@ def test_a_case_is_left_once_more_variants_have_stopped_helping(db, seconds, tri
         assert search(writer, STANDARD, seconds) == trials
 
 
+@pytest.mark.parametrize(("may_leave", "work"), [(True, [16, 15, 15, 14]), (False, [41, 40, 39, 38])])
+def test_the_work_left_allows_for_leaving_early_and_grows_with_a_gain(db, may_leave, work):
+    with writer_in(db) as writer:
+        writer.write(*plan_records(writer.database, STANDARD, KERNELS))
+        agenda = Agenda(writer.database, KERNELS, [CASE.key], 40, may_leave)
+        left = [agenda.work_left]
+        for seconds in 1, 0.5, 1:
+            writer.write(Trial(0, CASE.key, agenda.next_trial({}, 1)[1], "ok", seconds))
+            left.append(agenda.work_left)
+        search(writer, STANDARD._replace(may_leave=may_leave), lambda n: 1)
+        assert (left, agenda.work_left) == (work, 0)
+
+
 def test_a_case_that_was_left_goes_on_for_a_named_count_or_a_greater_effort(db):
     with writer_in(db) as writer:
         requests = [
