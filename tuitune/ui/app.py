@@ -46,7 +46,7 @@ class TuituneApp(Shell):
     async def on_start(self, message: Start) -> None:
         orders = [order for order in message.orders if not order.tracker.starting]
         engines = Counter(order.tracker.machine for order in orders)
-        is_alone = len(message.orders) == 1 and not message.is_late and not self.model.awaited
+        is_alone = len(message.orders) == 1 and not message.is_late and not message.has_more
         for order in orders:
             order.tracker.starting, order.tracker.refusal = not order.tracker.is_busy, ""
             self.run_worker(self._start(order, engines[order.tracker.machine], is_alone))

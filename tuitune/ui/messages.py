@@ -33,6 +33,7 @@ class Start(Message):
 
     orders: Sequence[Order]
     is_late: bool = False  # it is for hosts that were slow to answer, so the screen stays where it is
+    has_more: bool = False  # orders for other devices will follow
 
 
 @dataclass

@@ -23,6 +23,7 @@ from tuitune.engine.store.database import Database
 from tuitune.engine.store.folder import databases_in
 from tuitune.engine.store.records import Started
 from tuitune.engine.workers.messages import Activity
+from tuitune.ui.tracker import Tracker
 
 # ruff: noqa: F811 (a fixture is imported under the name that tests ask for)
 
@@ -42,6 +43,18 @@ async def test_a_slow_host_and_one_without_tuitune_hold_up_no_other(boxes, tmp_p
         await user.press("q", "l")
         await user.until(lambda: user.app.return_value)
     assert "`tuitune --host quick --host slow` shows them again" in user.app.return_value
+
+
+async def test_a_start_on_two_hosts_shows_the_overview_though_one_database_is_unread(boxes, monkeypatch):
+    for name in "quick", "slow":
+        boxes.add(name, command_there(1))
+    is_loaded = property(lambda tracker: tracker.machine.name == "quick", lambda *_: None)
+    monkeypatch.setattr(Tracker, "loaded", is_loaded, raising=False)
+    async with opened("--host all --gemm --float --size 512 --variants 2000") as user:
+        await user.sees("quick +0:0 +Pretend 0", "slow +0:0 +Pretend 0")
+        await user.press("enter", "enter")
+        await user.until(lambda: user.app.model.busy and user.app.view.id != "plan")
+        assert user.app.view.id == "overview"
 
 
 async def test_a_host_of_the_config_file_is_shown_beside_this_one_which_keeps_the_plan(boxes, devices):

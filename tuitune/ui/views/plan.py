@@ -209,7 +209,8 @@ class PlanView(View):
             if one.prospect.request and not one.error
         ]
         if orders:
-            self.post_message(Start(orders, is_late))
+            has_more = bool(self.model.awaited) or len(outlooks) < len(self._trackers)
+            self.post_message(Start(orders, is_late, has_more))
         if errors := dict.fromkeys(outlook.error for outlook in outlooks if outlook.error):
             self.say("\n".join(errors), error=True)
 
