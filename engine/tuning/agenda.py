@@ -69,11 +69,10 @@ class Agenda:
 
         self._changed = set(self._places)
         database.report_changes_to(self._changed)
-        self._open: set[int] = set()  # places
+        self._open: dict[int, int] = {}  # places, each with the work that it should still take
         self._due: set[int] = set()  # for a rematch
         self._turns: dict[int, _Turn] = {}  # of the cases that want a trial, with none under way
         self._line: list[_Turn] = []  # the same, sorted
-        self._work: dict[int, int] = {}  # that each open case should still take
         self._work_left = 0
 
     @property
@@ -168,13 +167,11 @@ class Agenda:
             if (place := self._places.get(self._changed.pop())) is None:
                 continue
             state = self._states[place]
-            self._open.discard(place)
             self._due.discard(place)
-            self._work_left -= self._work.pop(place, 0)
+            self._work_left -= self._open.pop(place, 0)
             if not state.is_settled(self._variants):
-                self._open.add(place)
-                self._work[place] = 1 + max(0, self._enough(state, helped_at_least=1) - len(state.trials))
-                self._work_left += self._work[place]
+                self._open[place] = 1 + max(0, self._enough(state, helped_at_least=1) - len(state.trials))
+                self._work_left += self._open[place]
                 if self._is_due(state):
                     self._due.add(place)
             if turn := self._turns.pop(place, None):
