@@ -6,7 +6,7 @@ from typing import Any
 import pynvml
 
 from tuitune.engine.host.sensors import reading
-from tuitune.engine.host.sensors.processes import identified
+from tuitune.engine.host.sensors.processes import Namer
 from tuitune.engine.host.sensors.reading import Process, Reading
 
 _THROTTLES = {
@@ -30,7 +30,7 @@ def card_at(address: str) -> "Card | None":
 
 class Card:
     def __init__(self, handle: Any) -> None:
-        self._handle = handle
+        self._handle, self._namer = handle, Namer()
 
     def read(self) -> Reading:
         try:
@@ -61,7 +61,7 @@ class Card:
             memory_limit=memory.total if memory else None,
             load=rates.gpu if rates else None,
             throttled_by=_causes(ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons) or 0),
-            processes=identified(Process(pid, memory=used) for pid, used in users.items()),
+            processes=self._namer.identified(Process(pid, memory=used) for pid, used in users.items()),
         )
 
     def _ask(self, query: Callable[..., Any], *arguments: object) -> Any:

@@ -12,9 +12,26 @@ _MOST_PROCESSES = 8  # of each kind in a reading
 _OPEN_DEVICES = ("tuitune.engine.workers.main", "tuitune.engine.opencl.probe", "tuitune.bench.main")
 
 
-def identified(found: Iterable[Process]) -> tuple[Process, ...]:
-    """The heaviest first. Each session of tuitune's counts as one process."""
-    processes = list(map(_identified, found))
+class Namer:
+    """For one device. It has a memory, since a driver lists a process for a while after its end."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, Process] = {}
+
+    def identified(self, found: Iterable[Process]) -> tuple[Process, ...]:
+        """The heaviest first. Each session of tuitune's counts as one process."""
+        processes = [self._recalled(_identified(one)) for one in found]
+        self._known = {one.pid: one for one in processes if one.name}
+        return _summed_up(processes)
+
+    def _recalled(self, process: Process) -> Process:
+        known = self._known.get(process.pid)
+        if known is None or process.is_tuitune or process.name not in ("", known.name):
+            return process
+        return known._replace(memory=process.memory, load=process.load)
+
+
+def _summed_up(processes: list[Process]) -> tuple[Process, ...]:
     if unseen := [one for one in processes if not one.name]:
         # In a container, a driver gives the ids that processes have outside it. Ours are among those.
         listed = {one.pid for one in processes}

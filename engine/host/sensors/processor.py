@@ -9,7 +9,7 @@ from statistics import fmean
 import psutil
 
 from tuitune.engine.host.resources import own_cores
-from tuitune.engine.host.sensors.processes import identified
+from tuitune.engine.host.sensors.processes import Namer
 from tuitune.engine.host.sensors.reading import HEAT, Process, Reading
 from tuitune.engine.host.sensors.sysfs import Pace, number_in, text_of
 
@@ -23,7 +23,7 @@ class Processor:
         # psutil's `sensors_temperatures` would also ask, and wake, every disk and card.
         monitors = sorted(Path("/sys/class/hwmon").glob("*"))
         self._chip = next((one for one in monitors if text_of(one / "name") in _CHIPS), None)
-        self._overheatings = Pace()
+        self._overheatings, self._namer = Pace(), Namer()
 
     def read(self) -> Reading:
         memory, chip = psutil.virtual_memory(), self._chip
@@ -40,7 +40,7 @@ class Processor:
             memory_limit=memory.total,
             load=_load_of_cores(),
             throttled_by=(HEAT,) if is_hot else (),
-            processes=identified(_busy_on(own_cores())),
+            processes=self._namer.identified(_busy_on(own_cores())),
         )
 
 

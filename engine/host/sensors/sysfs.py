@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tuitune.engine.host.sensors import reading
-from tuitune.engine.host.sensors.processes import identified
+from tuitune.engine.host.sensors.processes import Namer
 from tuitune.engine.host.sensors.reading import Process, Reading
 
 _HWMON, _I915, _XE = "hwmon/hwmon*", "drm/card*/gt/gt0", "tile0/gt0"
@@ -55,7 +55,7 @@ class Card:
     def __init__(self, address: str, root: Path = Path("/")) -> None:
         self._address, self._proc = address, root / "proc"
         self._folder = root / "sys/bus/pci/devices" / address
-        self._energy, self._idleness = Pace(), Pace()
+        self._energy, self._idleness, self._namer = Pace(), Pace(), Namer()
         self._processes: tuple[Process, ...] = ()
         self._scanned_at = -math.inf
 
@@ -66,7 +66,7 @@ class Card:
         if text_of(folder / "power/runtime_status") == "suspended":  # a look at its sensors would wake it
             return Reading(load=0)
         if time.monotonic() > self._scanned_at + _SCAN_EVERY:
-            self._processes, self._scanned_at = identified(self._users()), time.monotonic()
+            self._processes, self._scanned_at = self._namer.identified(self._users()), time.monotonic()
         found = Reading(
             temperature=number_in(folder, f"{_HWMON}/temp[12]_input", unit=1e3),
             temperature_limit=number_in(folder, f"{_HWMON}/temp[12]_crit", unit=1e3) or None,

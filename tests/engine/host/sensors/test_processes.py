@@ -1,5 +1,6 @@
 import itertools
 import os
+import subprocess
 from types import SimpleNamespace
 
 from tuitune.engine.host.sensors import processes, processor
@@ -13,8 +14,19 @@ def test_in_a_container_as_many_unseen_processes_are_ours_as_we_have_on_devices(
     monkeypatch.setattr(
         processes, "_module_of", lambda pid: "tuitune.engine.workers.main" * (pid == os.getpid())
     )
-    found = processes.identified([Process(UNSEEN, memory=5), Process(UNSEEN + 1, memory=7)])
+    found = processes.Namer().identified([Process(UNSEEN, memory=5), Process(UNSEEN + 1, memory=7)])
     assert [(one.is_tuitune, one.memory) for one in found] == [(False, 5), (True, 7)]
+
+
+def test_a_worker_that_has_just_ended_is_not_taken_for_another_program(monkeypatch):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as worker:
+        monkeypatch.setattr(processes, "_module_of", lambda pid: "tuitune.engine" * (pid == worker.pid))
+        namer, listed = processes.Namer(), Process(worker.pid, memory=5)
+        assert [one.name for one in namer.identified([listed])] == ["tuitune"]
+    (ended,) = namer.identified([listed._replace(memory=3)])
+    assert (ended.is_tuitune, ended.memory) == (True, 3)
+    assert namer.identified([]) == ()
+    assert namer.identified([listed]) == (listed,)  # its id may be another's by now
 
 
 def test_our_own_workers_are_no_cause_but_another_run_is():
