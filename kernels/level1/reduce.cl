@@ -2,8 +2,6 @@
 // sums in the workspace, and a launch of one writes the result. The order of the additions depends on
 // the length alone, not on where the vectors lie.
 
-typedef JOIN(REAL, 4) Partial;
-
 typedef union {
   vec whole;
   real at[WIDTH];
@@ -19,16 +17,16 @@ INLINE real total_of(vec v, int first, int step) {
 }
 
 #if NORM
-// As in Blue's algorithm, small, ordinary and large numbers have sums of their own, and the first and
-// the last are scaled. No square underflows, and 2^32 of them cannot overflow.
+// As in Blue's algorithm, small, ordinary and large squares have sums of their own, and the first and
+// the last are scaled. None that matters underflows, and 2^32 of them cannot overflow.
 #if DOUBLE
-#define SMALL 0x1p-480
-#define LARGE 0x1p480
+#define SMALL 0x1p-960
+#define LARGE 0x1p960
 #define UP 0x1p600
 #define DOWN 0x1p-600
 #else
-#define SMALL 0x1p-46f
-#define LARGE 0x1p46f
+#define SMALL 0x1p-92f
+#define LARGE 0x1p92f
 #define UP 0x1p92f
 #define DOWN 0x1p-92f
 #endif
@@ -38,18 +36,33 @@ typedef struct {
 } Sums;
 #define NO_SUMS {ZEROS, ZEROS, ZEROS}
 
-// A NaN fails both comparisons, and so counts as ordinary.
-INLINE void add_terms(Sums *sums, vec x, vec y) {
-  const vec size = x < 0 ? -x : x;  // PoCL 3.0 cannot link fabs for a vector of 64 bytes
-  const vec small = size < SMALL ? x * UP : ZEROS, large = size > LARGE ? x * DOWN : ZEROS;
-  const vec ordinary = size < SMALL || size > LARGE ? ZEROS : x;
-  sums->small += small * small;
-  sums->ordinary += ordinary * ordinary;
-  sums->large += large * large;
+INLINE vec squares(const vec *xs, vec scale) {
+  vec sum = ZEROS;
+  EACH_LOAD sum += (xs[v] * scale) * (xs[v] * scale);
+  return sum;
 }
 
+// A step's squares are judged by their sum, since a look at each would take nearly as long as its load.
+// A NaN fails both comparisons, and so counts as ordinary.
+INLINE void add_terms(Sums *sums, const vec *xs, const vec *ys) {
+  const vec rough = squares(xs, ZEROS + 1);
+  const vec scaled = squares(xs, rough < SMALL ? ZEROS + UP : ZEROS + DOWN);
+  sums->small += rough < SMALL ? scaled : ZEROS;
+  sums->ordinary += rough < SMALL || rough > LARGE ? ZEROS : rough;
+  sums->large += rough > LARGE ? scaled : ZEROS;
+}
+
+// x is the ordinary sum. Small numbers count for nothing beside a large one, so y is the large sum
+// or, if there is none, minus the small one.
+typedef JOIN(REAL, 2) Partial;
+
 INLINE Partial partial_of(Sums sums) {
-  return (Partial)(total_of(sums.small, 0, 1), total_of(sums.ordinary, 0, 1), total_of(sums.large, 0, 1), 0);
+  const real large = total_of(sums.large, 0, 1);
+  return (Partial)(total_of(sums.ordinary, 0, 1), large > 0 ? large : -total_of(sums.small, 0, 1));
+}
+
+INLINE Partial plus(Partial a, Partial b) {
+  return (Partial)(a.x + b.x, (a.y > 0) == (b.y > 0) ? a.y + b.y : a.y > 0 ? a.y : b.y);
 }
 
 // OpenCL's sqrt may be three units off, which one step of Newton's method mends.
@@ -60,68 +73,72 @@ INLINE real root(real square) {
 
 typedef real Result;
 INLINE Result result_of(Partial sum) {
-  if (sum.z > 0) return root(sum.z + sum.y * DOWN * DOWN) * UP;
-  return sum.y != 0 ? root(sum.y + sum.x * DOWN * DOWN) : root(sum.x) * DOWN;
+  if (sum.y > 0) return root(sum.y + sum.x * DOWN * DOWN) * UP;
+  return sum.x != 0 ? root(sum.x - sum.y * DOWN * DOWN) : root(fabs(sum.y)) * DOWN;
 }
 #else
 typedef vec Sums;
 #define NO_SUMS ZEROS
-INLINE void add_terms(Sums *sums, vec x, vec y) {
-  *sums = vec_times_add(vec_conjugate_if(CONJUGATED, x), y, *sums);
+
+// A step is summed by itself, so that a CPU can work on several at once.
+INLINE void add_terms(Sums *sums, const vec *xs, const vec *ys) {
+  vec step = ZEROS;
+  EACH_LOAD step = vec_times_add(vec_conjugate_if(CONJUGATED, xs[v]), ys[v], step);
+  *sums += step;
 }
 
-INLINE Partial partial_of(Sums sums) {
-  return (Partial)(total_of(sums, 0, PARTS), total_of(sums, 1, PARTS), 0, 0);
-}
-
-typedef scalar Result;
+typedef scalar Partial, Result;
 #if COMPLEX
-INLINE Result result_of(Partial sum) { return sum.xy; }
+INLINE Partial partial_of(Sums sums) { return (Partial)(total_of(sums, 0, 2), total_of(sums, 1, 2)); }
 #else
-INLINE Result result_of(Partial sum) { return sum.x; }
+INLINE Partial partial_of(Sums sums) { return total_of(sums, 0, 1); }
 #endif
+INLINE Partial plus(Partial a, Partial b) { return a + b; }
+INLINE Result result_of(Partial sum) { return sum; }
 #endif
 
-// A CPU needs several sums to keep its adders busy, and a GPU has other items for that.
-#define CHAINS (SIMD && !NORM ? LOADS : 1)
+#define NO_PARTIAL ((Partial)((real)0))
+#define EACH_BRANCH UNROLLED for (int branch = 0; branch < 8; branch++)
 
 __kernel void reduce(const Vectors p, const scalar alpha, const scalar beta, __global const scalar *restrict x,
                      __global const scalar *restrict y, __global Result *out, __global Partial *partials) {
-  const int item = get_local_id(0);
+  const int item = get_local_id(0), items = get_local_size(0);
   x += p.x.offset, y += p.y.offset;
   long begin = own_span(p) * p.span;
   const long end = min(begin + p.span, p.n);
-  const Sums none = NO_SUMS;
-  Sums sums[CHAINS];
-  UNROLLED for (int chain = 0; chain < CHAINS; chain++) sums[chain] = none;
+  Sums sums = NO_SUMS;
+  vec xs[LOADS], ys[LOADS];
 
   if (is_plain(x, p.x.ld) && is_plain(y, p.y.ld)) {
     for (; begin + STEP <= end; begin += STEP) {
-      vec xs[LOADS], ys[LOADS];
       EACH_LOAD xs[v] = vec_load(x + INDEX);
       EACH_LOAD ys[v] = NORM ? ZEROS : vec_load(y + INDEX);
-      EACH_LOAD add_terms(sums + v % CHAINS, xs[v], ys[v]);
+      add_terms(&sums, xs, ys);
     }
   }
   for (; begin < end; begin += STEP) {
-    EACH_LOAD {
-      const vec xs = vec_gather(x + INDEX * p.x.ld, p.x.ld, end - INDEX);
-      add_terms(sums + v % CHAINS, xs, NORM ? ZEROS : vec_gather(y + INDEX * p.y.ld, p.y.ld, end - INDEX));
-    }
+    EACH_LOAD xs[v] = vec_gather(x + INDEX * p.x.ld, p.x.ld, end - INDEX);
+    EACH_LOAD ys[v] = NORM ? ZEROS : vec_gather(y + INDEX * p.y.ld, p.y.ld, end - INDEX);
+    add_terms(&sums, xs, ys);
   }
 
-  Partial sum = (Partial)((real)0);
-  UNROLLED for (int chain = 0; chain < CHAINS; chain++) sum += partial_of(sums[chain]);
-  for (int i = item; i < p.partials; i += get_local_size(0)) sum += partials[i];
+  // The rest is all waiting: so eight loads are under way at once, and the tree has few barriers.
+  Partial sum = partial_of(sums);
+  for (int i = item; i < (int)p.partials; i += 8 * items) {
+    Partial others[8];
+    EACH_BRANCH others[branch] = i + branch * items < (int)p.partials ? partials[i + branch * items] : NO_PARTIAL;
+    EACH_BRANCH sum = plus(sum, others[branch]);
+  }
 #if GROUP > 1
-  // A tree with up to eight branches at each level, to keep the barriers few.
   __local Partial shared[GROUP];
-  for (int left = get_local_size(0); left > 1; left = (left + 7) / 8) {
+  UNROLLED for (int left = GROUP; left > 1; left = (left + 7) / 8) {
     const int next = (left + 7) / 8;
     if (item >= next && item < left) shared[item] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (item < next)
-      for (int other = item + next; other < left; other += next) sum += shared[other];
+    EACH_BRANCH {
+      const int other = item + branch * next;
+      if (branch > 0 && item < next && other < min(left, items)) sum = plus(sum, shared[other]);
+    }
   }
 #endif
   if (item == 0 && get_num_groups(0) > 1) partials[own_span(p)] = sum;

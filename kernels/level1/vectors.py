@@ -47,7 +47,7 @@ def reduction(target: Target, x: Matrix, y: Matrix | None, out: Matrix) -> list[
     macros: dict[str, int] = {"norm": y is None, "conjugated": x.conjugated}
     first = _launch(target, "reduce", "level1/reduce.cl", macros, (x, y or x, out), grid)
     partials = first.groups[0]
-    first = first._replace(also_workspace=True, workspace_bytes=partials * 4 * target.precision.real_bytes)
+    first = first._replace(also_workspace=True, workspace_bytes=partials * 2 * target.precision.real_bytes)
     second = first._replace(groups=(1, 1), arguments={**first.arguments, "n": 0, "partials": partials})
     return [first, second] if partials > 1 else [first]
 
@@ -58,9 +58,9 @@ def backward(launches: list[Launch]) -> list[Launch]:
 
 
 def _fitted(grid: _Grid, target: Target) -> _Grid:
-    """An item's partial sum is four reals in local memory, of which half is left to the driver."""
+    """An item's partial sum is up to two reals in local memory, of which half is left to the driver."""
     device = target.device
-    room = max(1, device.local_memory // (8 * target.precision.real_bytes))
+    room = max(1, device.local_memory // (4 * target.precision.real_bytes))
     return _CPU if device.is_cpu else grid._replace(group=min(grid.group, device.max_work_group, room))
 
 

@@ -1,10 +1,12 @@
 """A few small calls for a simulator: oclgrind python simulated.py [level1] [stacks] [ROUTINE ...]"""
 
 import sys
+from unittest import mock
 
 import numpy as np
 
 from tests.tuitune.library.oracle import HERMITIAN, Embedded, Example, all_options, check_level_1
+from tuitune.engine.opencl.executor import Compiler
 from tuitune.library.host_calls import default_queue
 
 
@@ -23,6 +25,8 @@ def main(names):
         if name == "level1":
             for precision, length in (("s", 9001), ("z", 2100), ("c", 0)):
                 check_level_1(rng, queue, precision, length, 0.7)
+            with mock.patch.object(Compiler, "_group_limit", return_value=37):  # as for want of registers
+                check_level_1(rng, queue, "d", 4500, 0.7)
         elif name == "stacks":
             for precision in "shb":
                 check(rng, queue, "gemm", precision, (9, 17, 21), ((2, 1), (2,)))

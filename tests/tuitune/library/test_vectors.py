@@ -43,6 +43,18 @@ def test_a_norm_neither_overflows_nor_underflows(queue, precision):
         assert np.isnan(blas.nrm2(np.array([np.nan, other], dtype)))
 
 
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_norm_joins_parts_of_different_sizes_from_different_work_groups(queue, precision):
+    dtype = DTYPES[precision]
+    limits = np.finfo(dtype)
+    edge = 46 if limits.bits == 32 else 480  # where the kernel begins to scale
+    exponents = limits.minexp, -edge - 2, -edge + 1, edge - 2, edge + 1
+    for one, other in product(exponents, repeat=2):
+        x = np.repeat([2.0**one, 0, 2.0**other], 2**16).astype(dtype)
+        expected = np.hypot(2.0**one, 2.0**other) * 2**8
+        assert abs(blas.nrm2(to_device(queue, x)).get() / expected - 1) < 4 * limits.eps, (one, other)
+
+
 def test_a_long_sum_is_accurate_and_has_the_same_bits_wherever_its_vectors_lie(queue):
     x = np.random.default_rng(0).random(2**22 + 5, np.float32)
     views = [
