@@ -117,7 +117,7 @@ class Core(Family):
         macros |= (
             {"group": group_size}
             | self.mode_macros(arguments["mode"])
-            | widths(target.precision, a.slot, c.slot)
+            | widths(target.precision, a.wide, c.wide)
         )
         return Launch(
             program=Program.of("multiply", self.files, *target, macros, self.ptx_step),

@@ -58,6 +58,10 @@ class GpuCore(Core):
     def runs_on(self, target: Target) -> bool:
         return not target.device.is_cpu
 
+    def products(self, target: Target, problem: Problem) -> tuple[Product, ...]:
+        """What a problem's time is judged by, on dense operands."""
+        return _products(target, problem)
+
     def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
         """The edge parameters do change something, but the shape says what they should be."""
         edges = tuple(name for name in EDGE_CHOICES if name in self.choices(target))
@@ -93,7 +97,7 @@ class GpuCore(Core):
 
     def ranked(self, target: Target, problem: Problem) -> Iterator[dict[str, int]]:
         """The quickest first. Most are never asked for, so each starts as a mere bound on its time."""
-        products = _products(target, problem)
+        products = self.products(target, problem)
         odd_a, odd_b, _ = products[0].unaligned(target.vector)
         kernels = _valid_kernels(self, target, odd_a + 2 * odd_b)
         timers = [[Timer(target.device, tiling, product) for product in products] for _, tiling in kernels]
@@ -112,7 +116,7 @@ class GpuCore(Core):
                 heapq.heappush(queue, (time, index, vars(v) | schedule))
 
     def estimate(self, variant: Variant, target: Target, problem: Problem, refit: bool = False) -> Estimate:
-        v, products = variant.values, _products(target, problem)
+        v, products = variant.values, self.products(target, problem)
         tiling = self.tiling(v, target)
         timers = [Timer(target.device, tiling, product) for product in products]
         schedules = (v.fill, v.balance), *(_SCHEDULES if refit else ())
@@ -222,7 +226,6 @@ def _valid_kernels(core: GpuCore, target: Target, unaligned: int) -> list[tuple[
 
 @lru_cache(maxsize=256)
 def _products(target: Target, problem: Problem) -> tuple[Product, ...]:
-    """What a problem's time is judged by, on dense operands."""
     call, routine = dense_call(problem), problem.definition
     a, b, c = oriented(call.a, call.b.T if routine.is_rank_update else call.b, call.c)
     sizes = c.rows, c.columns, a.columns, target.precision.bytes

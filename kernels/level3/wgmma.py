@@ -1,18 +1,28 @@
 """The core for half and bfloat16 on Hopper's matrix units: see wgmma.cl."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from tuitune.kernels.level3 import hopper
 from tuitune.kernels.level3.core import PRODUCT_FILES
-from tuitune.kernels.level3.cost import Rates, Tiling, resident_groups
+from tuitune.kernels.level3.cost import Product, Rates, Tiling, resident_groups
 from tuitune.kernels.level3.tiles import SCHEDULE_CHOICES, GpuCore
+from tuitune.kernels.model.call import Matrix
 from tuitune.kernels.model.family import Choices, Constraints, Target, Values, settings
+from tuitune.kernels.model.launch import Launch
+from tuitune.kernels.model.problem import Problem
+from tuitune.kernels.model.workspace import Workspace
+from tuitune.kernels.steps.combine import combine
 
 # As in wgmma.cl.
 _PANEL, _UNIT, _LOADERS = 64, 8, 128
 _PATCH_BYTES = 8 * (_PANEL + 8) * 4
 _LOADER_REGISTERS = 128  # which every item gets
+
+# Rows load slowly unless they start on a multiple of 32 bytes, and far more so unless they start on a unit.
+# For each alignment: the terms of a product, and the uses of a factor's element, from which a copy pays.
+_COPYING = {2 * _UNIT: (2**34, 2048), _UNIT: (2**29, 128)}
 
 _NAMES = "tile_m tile_n tile_k stages"
 _KERNELS = [
@@ -67,6 +77,32 @@ class WarpGroups(GpuCore):
         yield self.group_size(v, target) <= target.device.max_work_group, "the work-group must fit the device"
         yield _local_bytes(v) <= hopper.LOCAL_MEMORY, "the local memory must fit the chip"
 
+    def multiply(
+        self,
+        v: Values,
+        target: Target,
+        a: Matrix,
+        b: Matrix,
+        c: Matrix,
+        alpha: int | None = None,
+        beta: int | None = None,
+    ) -> list[Launch]:
+        """An unaligned factor that many tiles read is copied first."""
+        workspace, copies, factors = Workspace(target.precision), [], [a, b]
+        for index, alignment in enumerate(_alignments(c.batch, c.rows, c.columns, a.columns)):
+            factor, steps = factors[index], [axis.step for axis in factors[index].stack]
+            is_repeated = 0 in steps  # its copy would have every member
+            if math.gcd(factor.offset, factor.ld, *steps) % alignment and not is_repeated:
+                factors[index] = workspace.take_aligned(factor, _PANEL)
+                copies.append(combine(target, factor, factors[index], alpha=1, beta=0))
+        return copies + super().multiply(v, target, factors[0], factors[1], c, alpha, beta)
+
+    def products(self, target: Target, problem: Problem) -> tuple[Product, ...]:
+        """After the copies, which take as long whatever the variant."""
+        (product,) = super().products(target, problem)
+        (for_a, for_b), (a, b, c) = _alignments(product.batch, *product[:3]), product.lds
+        return (product._replace(lds=(a + -a % for_a, b + -b % for_b, c)),)
+
     def kernels(self, target: Target) -> Iterator[dict[str, int]]:
         return (settings(_NAMES, *values) for values in _KERNELS)
 
@@ -92,6 +128,12 @@ class WarpGroups(GpuCore):
     def _resident(self, v: Values, target: Target) -> int:
         registers = max(_LOADER_REGISTERS, self.registers(v, target) + 48)
         return resident_groups(target.device, self.group_size(v, target), registers, _local_bytes(v))
+
+
+def _alignments(batch: int, m: int, n: int, k: int) -> list[int]:
+    """For A and for B, that which is worth a copy."""
+    large_enough = [(one, uses) for one, (terms, uses) in _COPYING.items() if batch * m * n * k >= terms]
+    return [max((one for one, least in large_enough if uses >= least), default=1) for uses in (n, m)]
 
 
 def _local_bytes(v: Values) -> Any:

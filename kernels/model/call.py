@@ -46,6 +46,7 @@ class Matrix(NamedTuple):
     # and the diagonal is real.
     symmetry: str = ""
     stack: tuple[Axis, ...] = ()  # the outermost first; a call's operands have the same lengths
+    wide: bool = False  # whether it holds unfinished sums, which have the type of the precision's accumulator
 
     @property
     def T(self) -> Self:

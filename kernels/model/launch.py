@@ -182,10 +182,10 @@ def _axes(*stacks: tuple[Axis, ...]) -> Mapping[str, int]:
     return arguments
 
 
-def widths(precision: Precision, operands: Slot, result: Slot) -> dict[str, int]:
-    """The parameters for a narrow kernel that reads or writes the workspace, where sums stay wide."""
-    slots = {"wide_operands": operands, "wide_result": result}
-    return {name: 1 for name, slot in slots.items() if precision.is_narrow and slot == Slot.WORKSPACE}
+def widths(precision: Precision, wide_operands: bool, wide_result: bool) -> dict[str, int]:
+    """The parameters for a narrow kernel that reads or writes unfinished sums."""
+    flags = {"wide_operands": wide_operands, "wide_result": wide_result}
+    return {name: 1 for name, is_wide in flags.items() if precision.is_narrow and is_wide}
 
 
 def vector_bytes(device: Device) -> int:

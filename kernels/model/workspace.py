@@ -1,7 +1,4 @@
-"""Deals out the workspace, so that the steps of a call do not overwrite each other.
-
-Its matrices are sums that are not finished, so they have the type of the precision's accumulator.
-"""
+"""Deals out the workspace, so that the steps of a call do not overwrite each other."""
 
 from tuitune.kernels.model.call import Axis, Matrix, Slot
 from tuitune.kernels.model.precision import Precision
@@ -24,20 +21,30 @@ class Workspace:
         return start
 
     def take_like(self, matrix: Matrix, copies: int = 1) -> Matrix:
-        """The first of consecutive dense matrices with that shape, order and triangle, for each member."""
-        size, step = self._precision.accumulator.bytes, copies * matrix.rows * matrix.columns
+        """The first of consecutive wide matrices with that shape, order and triangle, for each member."""
+        return self._take(matrix, copies, matrix.stored.columns, wide=True)
+
+    def take_aligned(self, matrix: Matrix, multiple: int) -> Matrix:
+        """Room for a copy whose stored rows each start at a multiple of so many elements."""
+        columns = matrix.stored.columns
+        return self._take(matrix, 1, columns + -columns % multiple, wide=False)
+
+    def _take(self, matrix: Matrix, copies: int, ld: int, wide: bool) -> Matrix:
+        size, step = _element_bytes(self._precision, wide), copies * matrix.stored.rows * ld
         stack: tuple[Axis, ...] = ()
         for length, _ in reversed(matrix.stack):
             stack, step = (Axis(length, step), *stack), step * length
-        place = self.take(step * size) // size, matrix.transposed
-        shape = matrix.rows, matrix.columns, matrix.stored.columns
-        return Matrix(Slot.WORKSPACE, *shape, *place, triangle=matrix.triangle, stack=stack)
+        layout = matrix.rows, matrix.columns, ld, self.take(step * size) // size, matrix.transposed
+        return Matrix(Slot.WORKSPACE, *layout, triangle=matrix.triangle, stack=stack, wide=wide)
 
 
 def bytes_spanned(precision: Precision, matrix: Matrix, copies: int = 1) -> int:
-    """How much workspace consecutive dense matrices need; none if they lie elsewhere."""
+    """How much workspace consecutive matrices need; none if they lie elsewhere."""
     if matrix.slot != Slot.WORKSPACE:
         return 0
-    return (
-        matrix.offset + matrix.batch * copies * matrix.rows * matrix.columns
-    ) * precision.accumulator.bytes
+    elements = matrix.batch * copies * matrix.stored.rows * matrix.ld
+    return (matrix.offset + elements) * _element_bytes(precision, matrix.wide)
+
+
+def _element_bytes(precision: Precision, wide: bool) -> int:
+    return (precision.accumulator if wide else precision).bytes

@@ -64,6 +64,12 @@ __kernel WORK_GROUP(LANES * TEAMS) void combine(const Combination p, OPERANDS) {
     }
     begin += whole;
   }
+  // A copy has a loop of its own, in which a GPU can have many loads under way.
+  if (!SIMD && p.slices == 1 && is_one(alpha) && is_zero(beta) && !(p.mode & C_HERMITIAN)) {
+    _Pragma("unroll 8") for (int j = begin + lane; j < end; j += LANES)
+      store(to + j * p.c_across, load(from + j * p.a_across));
+    return;
+  }
   for (int j = begin + lane; j < end; j += LANES) {
     scalar sum = ZERO;
     for (int s = 0; s < p.slices; s++) sum += load(from + s * slice + j * p.a_across);

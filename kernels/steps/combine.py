@@ -1,6 +1,6 @@
 """Copying, scaling and adding up partial sums: the steps that need no tuning."""
 
-from tuitune.kernels.model.call import Matrix, Slot
+from tuitune.kernels.model.call import Matrix
 from tuitune.kernels.model.family import Target
 from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, mode_of, stack_of, widths
 from tuitune.kernels.model.problem import MAX_SIZE
@@ -37,7 +37,7 @@ def combine(
         lanes, teams, span = min(128, device.max_work_group), 1, 256 * target.vector
     parameters = {"lanes": lanes, "teams": teams, "span": span}
     # With no slices nothing is read, so the program for partial sums serves.
-    parameters |= widths(target.precision, source.slot if slices else Slot.WORKSPACE, output.slot)
+    parameters |= widths(target.precision, source.wide or not slices, output.wide)
     groups = output.rows * ceil_div(output.columns, span)
     return Launch(
         program=Program.of("combine", ("model/stack.cl", "steps/combine.cl"), *target, parameters),

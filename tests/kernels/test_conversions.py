@@ -25,7 +25,7 @@ def converted(listing):
     def converted(precision, values, dtype, stride):
         """By a copy to or from the workspace, which holds floats."""
         narrow = Matrix(Slot.A, len(values), 1, ld=stride)
-        wide = narrow._replace(slot=Slot.WORKSPACE)
+        wide = narrow._replace(slot=Slot.WORKSPACE, wide=True)
         source, output = (wide, narrow) if values.dtype == np.float32 else (narrow, wide)
         copy = combine(Target(listing.device, precision), source, output)
         copy = copy._replace(buffers=copy.buffers._make([Slot.A, Slot.A, Slot.C]))
