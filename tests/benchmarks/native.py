@@ -1,11 +1,12 @@
 """Times unmodified programs alone and under `tuitune run`, for docs/run.md.
 
-python tests/benchmarks/native.py numpy scipy clblast nvblas tiny [--sizes 64 ... 8192]
+python tests/benchmarks/native.py numpy scipy clblast nvblas tiny [--sizes 64 ... 8192] [--starts 31]
 
 The C program needs libclblast.so.1, libblas.so.3 and libOpenCL.so.1 where the linker finds them.
 Both copies of a program stay alive and take turns, and the one that waits is stopped. A figure is the
 median over the turns of the median of warm calls, and a ratio is the median of the turns' ratios. Every
 product is checked. A virtual machine's cores differ, so time what runs on one thread under `taskset`.
+Two starts of one program can differ by a tenth on small products, so give those many starts.
 """
 
 import argparse
@@ -24,7 +25,8 @@ from pathlib import Path
 import numpy as np
 
 RUN = [sys.executable, "-m", "tuitune", "run", "--"]
-TURN_SECONDS = 0.01
+TURNS, FEW_TURNS = 21, 3
+TURN_SECONDS = 0.08  # a program's threads can take 10 ms and more to wake
 SLOW_CALL = 100  # ms; such a case gets few turns
 
 
@@ -85,24 +87,35 @@ def started(command, variables):
             os.killpg(program.pid, signal.SIGCONT)
 
 
-def compare(title, command, cases, peers_variables=None):
-    print(f"\n{title}: ms without `run`, with it, and their ratio")
+def take_turns(peer, ours, case, wanted):
+    """The first is left out, since a copy or its helper may still be starting."""
+    (milliseconds, *_), _ = peer(case), ours(case)
+    count = FEW_TURNS if milliseconds > SLOW_CALL else max(wanted, FEW_TURNS)
+    return [(peer(case), ours(case)) for _ in range(count)]
+
+
+def compare(title, starts, command, cases, peers_variables=None):
+    turns_of = {case: [] for case in cases}
+    for _ in range(starts):
+        with started(command, peers_variables or {}) as peer, started(RUN + command, {}) as ours:
+            for case, turns in turns_of.items():
+                turns += take_turns(peer, ours, case, TURNS // starts)
+    print(f"\n{title}: ms without `run`, with it, and their ratio with its quartiles")
     print("  then any us outside the enqueues, after a wait and in a row: without `run`, and with it")
-    with started(command, peers_variables or {}) as peer, started(RUN + command, {}) as ours:
-        for case in cases:
-            turns = [(peer(case), ours(case))]
-            while len(turns) < (3 if min(alone[0] for alone, _ in turns) > SLOW_CALL else 41):
-                turns.append((peer(case), ours(case)))
-            (before, *own_before), (after, *own_after) = np.median(turns, axis=0)
-            own = "".join(f"{one:9.2f}" for one in (*own_before, *own_after))
-            ratio = statistics.median(alone[0] / served[0] for alone, served in turns)
-            print(f"  {case:14}{before:11.4g}{after:11.4g}{ratio:8.2f}{own}", flush=True)
+    for case, turns in turns_of.items():
+        (before, *own_before), (after, *own_after) = np.median(turns, axis=0)
+        own = "".join(f"{one:9.2f}" for one in (*own_before, *own_after))
+        low, ratio, high = np.percentile([alone[0] / served[0] for alone, served in turns], (25, 50, 75))
+        print(
+            f"  {case:14}{before:11.4g}{after:11.4g}{ratio:8.2f} ({low:.2f} to {high:.2f}){own}", flush=True
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=["numpy", "scipy", "clblast", "nvblas", "tiny"])
     parser.add_argument("--sizes", nargs="+", type=int, default=[2**power for power in range(6, 14)])
+    parser.add_argument("--starts", type=int, default=1, help="how often to start both copies anew")
     parser.add_argument("--nvblas", default="libnvblas.so.12", help="the file to preload")
     arguments = parser.parse_args()
     products, largest = [f"{letter} {n}" for letter in "sd" for n in arguments.sizes], max(arguments.sizes)
@@ -128,7 +141,7 @@ def main():
             "tiny": ([in_c, "fortran"], ["d 1"]),
         }
         for part in arguments.parts:
-            compare(part, *parts[part])
+            compare(part, arguments.starts, *parts[part])
 
 
 if __name__ == "__main__":
