@@ -33,16 +33,16 @@ INLINE int2 tile_numbered(Product p, int id) {
   return by_column ? (int2)(along * TILE_M, line * TILE_N) : (int2)(line * TILE_M, along * TILE_N);
 }
 
-// The tile to take in place of the one at `corner`. Among busy work-groups, idle ones wait for room and
-// hold up those behind them. So they change places with their opposites in C, and all come first.
-INLINE int2 idle_tiles_first(Product p, int2 corner, int rows, int columns) {
-  if (!(mode_of(p) & (C_LOWER | C_UPPER))) return corner;
-  const int2 opposite = (int2)(((int)p.m - 1) / rows * rows, ((int)p.n - 1) / columns * columns) - corner;
-  const int2 later = corner.x > opposite.x ? corner : opposite;
-  return corner.x == opposite.x || any_wanted(output_of(p, 0), later.x, rows, later.y, columns) ? corner : opposite;
+// Among busy work-groups, those outside C's triangle wait for room and hold up the ones behind them.
+// So they change places with their opposites in C, and all come first.
+INLINE int2 own_tile(Product p) {
+  const int2 tile = tile_numbered(p, own_group(p));
+  if (!(mode_of(p) & (C_LOWER | C_UPPER))) return tile;
+  const int2 last = (int2)(((int)p.m - 1) / TILE_M * TILE_M, ((int)p.n - 1) / TILE_N * TILE_N);
+  const int2 opposite = last - tile, later = tile.x > opposite.x ? tile : opposite;
+  const bool stays = tile.x == opposite.x || any_wanted(output_of(p, 0), later.x, TILE_M, later.y, TILE_N);
+  return stays ? tile : opposite;
 }
-
-INLINE int2 own_tile(Product p) { return idle_tiles_first(p, tile_numbered(p, own_group(p)), TILE_M, TILE_N); }
 
 // The vectors that one item loads from a factor in each step. Neighbouring items take
 // neighbouring vectors, and an item's own lie a fixed number of stored rows apart.
