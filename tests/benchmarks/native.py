@@ -1,12 +1,14 @@
 """Times unmodified programs alone and under `tuitune run`, for docs/run.md.
 
-python tests/benchmarks/native.py numpy scipy clblast nvblas tiny [--sizes 64 ... 8192] [--starts 31]
+python tests/benchmarks/native.py numpy scipy clblast nvblas tiny [--sizes 64 ... 8192]
+python tests/benchmarks/native.py numpy --sizes 256 512 --turns 200 --starts 10 --control
 
 The C program needs libclblast.so.1, libblas.so.3 and libOpenCL.so.1 where the linker finds them.
 Both copies of a program stay alive and take turns, and the one that waits is stopped. A figure is the
 median over the turns of the median of warm calls, and a ratio is the median of the turns' ratios. Every
 product is checked. A virtual machine's cores differ, so time what runs on one thread under `taskset`.
-Two starts of one program can differ by a tenth on small products, so give those many starts.
+On a shared host, two plain copies can differ by a tenth on small products. So give those many turns and
+starts, and believe a ratio only if that of the control, a second plain copy, is near 1.
 """
 
 import argparse
@@ -25,7 +27,7 @@ from pathlib import Path
 import numpy as np
 
 RUN = [sys.executable, "-m", "tuitune", "run", "--"]
-TURNS, FEW_TURNS = 21, 3
+FEW_TURNS = 3
 TURN_SECONDS = 0.08  # a program's threads can take 10 ms and more to wake
 SLOW_CALL = 100  # ms; such a case gets few turns
 
@@ -38,32 +40,32 @@ def at_a_pages_start(array):
 
 @functools.lru_cache(maxsize=1)
 def warm_call(kind, n):
+    """The function and its arguments."""
     if kind in ("s", "d"):
         a, b = np.random.default_rng(0).random((2, n, n), {"s": np.float32, "d": np.float64}[kind])
         weights = a[0]  # by einsum, which calls no BLAS
         wanted = np.einsum("ij,j", a, np.einsum("ij,j", b, weights))
         assert np.allclose(np.einsum("ij,j", a @ b, weights), wanted, rtol=1000 * np.finfo(a.dtype).eps)
-        if n > 1024:
-            return lambda: a @ b
-        # A passed-on product's time varies by a quarter with where malloc happens to put the arrays.
-        return functools.partial(np.matmul, *map(at_a_pages_start, (a, b, a)))
+        return np.matmul, (a, b)
     from scipy import linalg
 
     a = np.random.default_rng(0).random((n, n)).T
     a[np.diag_indices_from(a)] += n
-    call = functools.partial(
-        {"LU": linalg.lu_factor, "Cholesky": linalg.cho_factor}[kind], a, check_finite=False
-    )
-    call()
-    return call
+    factor = {"LU": linalg.lu_factor, "Cholesky": linalg.cho_factor}[kind]
+    factor(a, check_finite=False)
+    return functools.partial(factor, check_finite=False), (a,)
 
 
 def be_the_python_program():
     for kind, n in map(str.split, sys.stdin):
-        call, times = warm_call(kind, int(n)), []
+        (function, arrays), times = warm_call(kind, int(n)), []
+        if function is np.matmul and int(n) <= 1024:
+            # A small product's time varies by a quarter with where its arrays lie. New pages for
+            # each turn leave no copy with the better place throughout.
+            arrays = [*map(at_a_pages_start, (*arrays, arrays[0]))]
         while sum(times) < TURN_SECONDS:
             start = time.perf_counter()
-            call()
+            function(*arrays)
             times.append(time.perf_counter() - start)
         print(1e3 * statistics.median(times), flush=True)
 
@@ -87,35 +89,45 @@ def started(command, variables):
             os.killpg(program.pid, signal.SIGCONT)
 
 
-def take_turns(peer, ours, case, wanted):
+def take_turns(copies, case, wanted):
     """The first is left out, since a copy or its helper may still be starting."""
-    (milliseconds, *_), _ = peer(case), ours(case)
+    (milliseconds, *_), *_ = [copy(case) for copy in copies]
     count = FEW_TURNS if milliseconds > SLOW_CALL else max(wanted, FEW_TURNS)
-    return [(peer(case), ours(case)) for _ in range(count)]
+    return [[copy(case) for copy in copies] for _ in range(count)]
 
 
-def compare(title, starts, command, cases, peers_variables=None):
+def with_its_interval(ratios):
+    medians = np.median(np.random.default_rng(0).choice(ratios, (2000, len(ratios))), axis=1)
+    low, high = np.percentile(medians, (2.5, 97.5))
+    return f"{np.median(ratios):8.2f} ({low:.2f} to {high:.2f})"
+
+
+def compare(title, arguments, command, cases, peers_variables=None):
+    plain = command, peers_variables or {}
+    programs = [plain, (RUN + command, {}), *[plain] * arguments.control]
     turns_of = {case: [] for case in cases}
-    for _ in range(starts):
-        with started(command, peers_variables or {}) as peer, started(RUN + command, {}) as ours:
+    for _ in range(arguments.starts):
+        with contextlib.ExitStack() as stack:
+            copies = [stack.enter_context(started(*program)) for program in programs]
             for case, turns in turns_of.items():
-                turns += take_turns(peer, ours, case, TURNS // starts)
-    print(f"\n{title}: ms without `run`, with it, and their ratio with its quartiles")
+                turns += take_turns(copies, case, arguments.turns // arguments.starts)
+    print(f"\n{title}: ms without `run` and with it, their ratio with its 95% interval, and any control's")
     print("  then any us outside the enqueues, after a wait and in a row: without `run`, and with it")
     for case, turns in turns_of.items():
-        (before, *own_before), (after, *own_after) = np.median(turns, axis=0)
+        (before, *own_before), (after, *own_after), *_ = np.median(turns, axis=0)
+        alone, *others = np.array(turns)[:, :, 0].T
+        ratios = "".join(with_its_interval(alone / other) for other in others)
         own = "".join(f"{one:9.2f}" for one in (*own_before, *own_after))
-        low, ratio, high = np.percentile([alone[0] / served[0] for alone, served in turns], (25, 50, 75))
-        print(
-            f"  {case:14}{before:11.4g}{after:11.4g}{ratio:8.2f} ({low:.2f} to {high:.2f}){own}", flush=True
-        )
+        print(f"  {case:14}{before:11.4g}{after:11.4g}{ratios}{own}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=["numpy", "scipy", "clblast", "nvblas", "tiny"])
     parser.add_argument("--sizes", nargs="+", type=int, default=[2**power for power in range(6, 14)])
-    parser.add_argument("--starts", type=int, default=1, help="how often to start both copies anew")
+    parser.add_argument("--turns", type=int, default=21, help="of each copy at each size, over all starts")
+    parser.add_argument("--starts", type=int, default=1, help="how often to start the copies anew")
+    parser.add_argument("--control", action="store_true", help="time a second plain copy, too")
     parser.add_argument("--nvblas", default="libnvblas.so.12", help="the file to preload")
     arguments = parser.parse_args()
     products, largest = [f"{letter} {n}" for letter in "sd" for n in arguments.sizes], max(arguments.sizes)
@@ -141,7 +153,7 @@ def main():
             "tiny": ([in_c, "fortran"], ["d 1"]),
         }
         for part in arguments.parts:
-            compare(part, arguments.starts, *parts[part])
+            compare(part, arguments, *parts[part])
 
 
 if __name__ == "__main__":
