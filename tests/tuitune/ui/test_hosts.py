@@ -24,6 +24,7 @@ from tuitune.engine.store.folder import databases_in
 from tuitune.engine.store.records import Started
 from tuitune.engine.workers.messages import Activity
 from tuitune.ui.tracker import Tracker
+from tuitune.ui.views.rows import device_rows
 
 # ruff: noqa: F811 (a fixture is imported under the name that tests ask for)
 
@@ -109,8 +110,13 @@ async def test_two_hosts_are_started_watched_paused_and_inspected_across_a_cut_l
         await user.sees("2 running")
         south.link.cut()
         await user.sees("south .*✗ link lost")
-        seen = sum(len(state.trials) for state in user.app.model.databases[1].database.cases.values())
-        await user.press("end", "p")
+        _, souths = user.app.model.databases
+        seen = sum(len(state.trials) for state in souths.database.cases.values())
+        rows = [row.tracker for row in device_rows(user.app.model) if row.tracker]
+        # A host may have idle devices too, such as the bundled PoCL.
+        await user.press("home", *["down"] * rows.index(souths))
+        await user.sees("▸ south")
+        await user.press("p")
         await user.sees("south: the link is lost")
         await user.until(lambda: Database.read(databases_in(south.folder)[0]).ended)
         await user.sees("north .*✓ finished", "south .*✗ link lost")
