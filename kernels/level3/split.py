@@ -15,7 +15,7 @@ from tuitune.kernels.level3.split_costs import plain_time, split_time
 from tuitune.kernels.level3.tiled import TILED
 from tuitune.kernels.model.call import Call, Matrix, Slot
 from tuitune.kernels.model.family import Choices, Constraints, Target, Values, settings
-from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div
+from tuitune.kernels.model.launch import Buffers, Launch, Program, ceil_div, round_up
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.routines import Operation
 from tuitune.kernels.model.workspace import Workspace
@@ -206,7 +206,7 @@ class Split(Core):
 def _take_packed(workspace: Workspace, target: Target, factor: Matrix, rows: int) -> _Packed:
     """For a factor with its sums along the rows, which become that many rows of reals."""
     members = factor.batch if any(axis.step for axis in factor.stack) else 1
-    rows = ceil_div(rows, _LARGEST_TILE) * _LARGEST_TILE
+    rows = round_up(rows, _LARGEST_TILE)
     steps = members * ceil_div(factor.columns * target.precision.parts, _STEP)
     chunks = rows * steps * _STEP // 8
     groups = min(ceil_div(chunks, _PACK_GROUP), _PACK_GROUPS_PER_UNIT * max(1, target.device.compute_units))

@@ -65,7 +65,7 @@ class GpuCore(Core):
     def idle_parameters(self, target: Target, problem: Problem) -> tuple[str, ...]:
         """The edge parameters do change something, but the shape says what they should be."""
         edges = tuple(name for name in EDGE_CHOICES if name in self.choices(target))
-        return edges + (self.launch_parameters if _products(target, problem)[0].half_sums else ())
+        return edges + (self.launch_parameters if self.products(target, problem)[0].half_sums else ())
 
     def multiply(
         self,

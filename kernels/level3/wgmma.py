@@ -10,7 +10,7 @@ from tuitune.kernels.level3.cost import Product, Rates, Tiling, resident_groups
 from tuitune.kernels.level3.tiles import SCHEDULE_CHOICES, GpuCore
 from tuitune.kernels.model.call import Matrix
 from tuitune.kernels.model.family import Choices, Constraints, Target, Values, settings
-from tuitune.kernels.model.launch import Launch
+from tuitune.kernels.model.launch import Launch, round_up
 from tuitune.kernels.model.problem import Problem
 from tuitune.kernels.model.workspace import Workspace
 from tuitune.kernels.steps.combine import combine
@@ -101,7 +101,7 @@ class WarpGroups(GpuCore):
         """After the copies, which take as long whatever the variant."""
         (product,) = super().products(target, problem)
         (for_a, for_b), (a, b, c) = _alignments(product.batch, *product[:3]), product.lds
-        return (product._replace(lds=(a + -a % for_a, b + -b % for_b, c)),)
+        return (product._replace(lds=(round_up(a, for_a), round_up(b, for_b), c)),)
 
     def kernels(self, target: Target) -> Iterator[dict[str, int]]:
         return (settings(_NAMES, *values) for values in _KERNELS)

@@ -195,3 +195,7 @@ def vector_bytes(device: Device) -> int:
 
 def ceil_div(count: int, step: int) -> int:
     return -(-count // step)
+
+
+def round_up(count: int, step: int) -> int:
+    return ceil_div(count, step) * step

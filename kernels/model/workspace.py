@@ -1,6 +1,7 @@
 """Deals out the workspace, so that the steps of a call do not overwrite each other."""
 
 from tuitune.kernels.model.call import Axis, Matrix, Slot
+from tuitune.kernels.model.launch import round_up
 from tuitune.kernels.model.precision import Precision
 
 _ALIGNMENT = 256
@@ -16,7 +17,7 @@ class Workspace:
 
     def take(self, count: int) -> int:
         """Where that many bytes start."""
-        start = self.size + -self.size % _ALIGNMENT
+        start = round_up(self.size, _ALIGNMENT)
         self.size = start + count
         return start
 
@@ -26,8 +27,7 @@ class Workspace:
 
     def take_aligned(self, matrix: Matrix, multiple: int) -> Matrix:
         """Room for a copy whose stored rows each start at a multiple of so many elements."""
-        columns = matrix.stored.columns
-        return self._take(matrix, 1, columns + -columns % multiple, wide=False)
+        return self._take(matrix, 1, round_up(matrix.stored.columns, multiple), wide=False)
 
     def _take(self, matrix: Matrix, copies: int, ld: int, wide: bool) -> Matrix:
         size, step = _element_bytes(self._precision, wide), copies * matrix.stored.rows * ld
