@@ -59,12 +59,19 @@ def test_run_stops_and_wakes_with_the_program_whoever_gets_the_signals(run):
     def wait_for(change):
         assert os.waitid(os.P_PID, wrapper, change | os.WEXITED).si_code != os.CLD_EXITED
 
+    def is_listening():
+        """Until a woken wrapper has had the processor, a stop takes it at once, ahead of the program."""
+        blocked = Path(f"/proc/{wrapper}/status").read_text().partition("SigBlk:")[2].split()[0]
+        # sigwaitinfo unblocks its signals while it sleeps.
+        is_waiting = psutil.Process(wrapper).status() == psutil.STATUS_SLEEPING
+        return is_waiting or int(blocked, 16) >> (signal.SIGTSTP - 1) & 1
+
     for waking, stopping in ((wrapper, wrapper), (program, program), (-wrapper, -wrapper), (-wrapper, None)):
         wait_for(os.WSTOPPED)
         assert psutil.Process(program).status() == psutil.STATUS_STOPPED
         os.kill(waking, signal.SIGCONT)
         wait_for(os.WCONTINUED)
-        while psutil.Process(program).status() == psutil.STATUS_STOPPED:
+        while psutil.Process(program).status() == psutil.STATUS_STOPPED or not is_listening():
             time.sleep(0.01)
         if stopping:
             os.kill(stopping, signal.SIGTSTP)
