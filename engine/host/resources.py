@@ -9,6 +9,9 @@ import psutil
 
 from tuitune.kernels.model.device import Device
 
+# A host BLAS's threads keep their cores after a call: OpenBLAS's for 2^28 cycles, and MKL's for this long.
+BLAS_SPIN_SECONDS = 0.2
+
 _CGROUPS = Path("/sys/fs/cgroup")
 _BUILDER_BYTES = 600 * 2**20  # a compiler on the host, or a context on the device
 

@@ -24,6 +24,7 @@ from tuitune.bench.contestants import CLBlast
 from tuitune.engine.benchmark.host_blas import HostBlas
 from tuitune.engine.benchmark.operands import operands_of
 from tuitune.engine.checking.reference import widen
+from tuitune.engine.host.resources import BLAS_SPIN_SECONDS
 from tuitune.engine.opencl.describe import describe
 from tuitune.kernels.model.call import dense_call
 from tuitune.kernels.model.precision import BLAS_PRECISIONS, NARROW_PRECISIONS, PRECISIONS
@@ -164,8 +165,7 @@ def main():
             print(f"The host's is {one.description}.")
     rates = {}
     for problem in problems:
-        # OpenBLAS's threads spin for a while after a call, on the cores that the next contestant needs.
-        rest = max(arguments.rest, 0.15 * device.is_cpu)
+        rest = max(arguments.rest, BLAS_SPIN_SECONDS * device.is_cpu)
         is_quick = PRECISIONS[problem.precision].is_narrow and not device.is_cpu  # on matrix units
         repeats = 3 if problem.flops > (2e11 if is_quick else 5e9) else 15
         seconds = measure(problem, contestants, arguments.turns, repeats, rest)

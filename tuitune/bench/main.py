@@ -20,7 +20,7 @@ from tuitune.engine.checking.definitions import Array
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host import feed
 from tuitune.engine.host.devices import Listing
-from tuitune.engine.host.resources import free_memory, usable_cores
+from tuitune.engine.host.resources import BLAS_SPIN_SECONDS, free_memory, usable_cores
 from tuitune.engine.host.sensors.processor import share_taken_by_others
 from tuitune.engine.host.sensors.witness import Witness
 from tuitune.engine.libraries.lookup import Lookup
@@ -33,7 +33,6 @@ from tuitune.kernels.model.problem import Problem, format_bytes
 
 _SECONDS = 0.1  # of calls, for each contestant
 _MOST_HOST_FLOPS = 4e10  # for each core: a second or two
-_HOST_SPIN = 0.12  # seconds for which its threads keep the cores after a call
 # What a family's matrix instructions do in the time of one plain multiply-add, by the bytes of a real.
 # A product of floats takes six of bfloat16.
 _MATRIX_UNITS = {("mma", 8): 2, ("split", 4): 16 / 6, ("wgmma", 2): 16}
@@ -104,7 +103,7 @@ class Timer:
         found = self._host.measure(
             smaller, operands if smaller == problem else operands_of(smaller), _SECONDS
         )
-        time.sleep(_HOST_SPIN)
+        time.sleep(BLAS_SPIN_SECONDS)
         return found
 
     def _with_peak(self, result: Result, problem: AnyProblem) -> Result:

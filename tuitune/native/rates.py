@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tuitune.engine.errors import TuituneError
 from tuitune.engine.host.drivers import driver_files
-from tuitune.engine.host.resources import usable_cores
+from tuitune.engine.host.resources import BLAS_SPIN_SECONDS, usable_cores
 from tuitune.library import tracing
 from tuitune.native.compiling import kept_folders
 from tuitune.native.interfaces import ROUTINES
@@ -73,6 +73,7 @@ def _measure(sizes: Sequence[int], time_size: _Timer) -> list[Timing]:
     timings: list[Timing] = []
     with contextlib.suppress(Refused):  # too large for the memory, say
         for size in sizes:
+            time.sleep(BLAS_SPIN_SECONDS)  # or the threads that copy would wait for cores
             timings.append(last := time_size(Kind.TIME, size))
             if max(last.host, last.device) > _LONG_ENOUGH:
                 break
