@@ -124,7 +124,8 @@ static double own_seconds_in_a_row(int n, int size) {
 static void time_calls(int n, int size) {
   double times[201], own[201], spent = 0;
   int count = 0, repeats = n == 1 ? 2000 : 1; /* the clock takes longer than such a call */
-  for (; count < 201 && spent < 0.03; count++) {
+  /* At least five, or the median could be the first call after the program was stopped. */
+  for (; count < 5 || (count < 201 && spent < 0.03); count++) {
     double start = now();
     in_enqueues = 0;
     for (int i = 0; i < repeats; i++) multiply(n, size);
