@@ -26,6 +26,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tuitune.engine.benchmark.host_blas import HostBlas
+
 RUN = [sys.executable, "-m", "tuitune", "run", "--"]
 FEW_TURNS = 3
 TURN_SECONDS = 0.08  # a program's threads can take 10 ms and more to wake
@@ -152,6 +154,7 @@ def main():
             "nvblas": ([in_c, "fortran"], [f"s {largest}", f"d {largest}"], with_nvblas),
             "tiny": ([in_c, "fortran"], ["d 1"]),
         }
+        print(f"NumPy has {HostBlas().description}.")
         for part in arguments.parts:
             compare(part, arguments, *parts[part])
 

@@ -50,7 +50,7 @@ class Kind(IntEnum):
     GROUP_LIMIT = auto()  # kernel -> items
     MAKE_ROOM = auto()  # bytes of workspace
     TIME = auto()  # a size -> Timing
-    TIME_HOST = auto()  # the same without the device
+    TIME_HOST = auto()  # the same in brief, without the device
 
 
 def _of(kind: Any, names: str) -> list[tuple[str, Any]]:

@@ -19,9 +19,9 @@ for count, path in enumerate(sys.argv[2:], 1):
 """
 
 
-def build_client(run, *flags, bits=32):
+def build_client(run, *flags, bits=32, library_flags=()):
     integer = f"-DINTEGER=int{bits}_t"
-    run.compile("stand_in_blas.c", "-shared", "-fPIC", integer, name=f"libblas{bits}.so")
+    run.compile("stand_in_blas.c", "-shared", "-fPIC", integer, *library_flags, name=f"libblas{bits}.so")
     return run.compile("host_client.c", f"-lblas{bits}", "-ldl", integer, *flags, name=f"client{bits}")
 
 
@@ -134,3 +134,13 @@ def test_rates_are_measured_once_and_decide_where_a_call_goes(run, listing, tmp_
     assert run_with(host=1e-3, device=1e-4) == (1, False)
     assert run_with(host=1e-3, device=1e-3) == (0, False)
     assert run_with(host=100, device=1e-4)[1], "rates from a busy moment are measured again"
+
+
+@pytest.mark.slow
+def test_a_library_whose_threads_wake_slowly_is_rated_once_they_are_awake(run, listing, tmp_path):
+    variables = {"XDG_CACHE_HOME": tmp_path / "cache", "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"]}
+    client = build_client(run, library_flags=["-DSLOW_TO_WAKE"])
+    ran = run(client, 330, TUITUNE_DEVICE=listing.id, **variables)
+    (path,) = tmp_path.glob("cache/tuitune/rates/*")
+    assert max(one["host"] for one in json.loads(path.read_text())["timings"]) < 0.01, "that is its sleep"
+    assert ran.facts["reasons"] == {"slower": 1}

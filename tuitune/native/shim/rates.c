@@ -9,6 +9,8 @@
 
 #define REPEATS 3
 #define ENOUGH_SECONDS 0.3 /* after which a call is not repeated */
+/* A library's threads can wake on one core, and its calls then take forty times as long until they spread. */
+#define WAKING_SECONDS 0.4
 
 /* The program's call with other arguments. */
 typedef struct {
@@ -73,8 +75,9 @@ static bool time_device(const Call *call, Timing *best) {
   return true;
 }
 
-static void time_host(const Call *call, Timing *best) {
-  for (int repeat = 0; repeat < REPEATS && (!repeat || best->host < ENOUGH_SECONDS); repeat++) {
+static void time_host(const Call *call, Timing *best, double least_seconds) {
+  double end = now() + least_seconds;
+  for (int calls = 0; !calls || now() < end || (calls < REPEATS && best->host < ENOUGH_SECONDS); calls++) {
     double start = now();
     call->signature->forward(call->real->function, call->arguments);
     best->host = fmin(best->host, now() - start);
@@ -90,7 +93,7 @@ static Message time_size(const Message *question, void *model) {
   /* The device comes first, since a library's threads go on spinning after a call. */
   if (is_timed && question->kind == TIME) is_timed = time_device(&trial.call, &timing);
   if (is_timed) {
-    time_host(&trial.call, &timing);
+    time_host(&trial.call, &timing, question->kind == TIME ? WAKING_SECONDS : 0);
     timing.flops = trial.call.flops, timing.bytes = bytes_copied(&trial.call);
   }
   for (int which = A; which <= C; which++) free(memory[which]);
