@@ -9,8 +9,7 @@
 
 #define REPEATS 3
 #define ENOUGH_SECONDS 0.3 /* after which a call is not repeated */
-/* A library's threads can wake on one core, and its calls then take forty times as long until they spread. */
-#define WAKING_SECONDS 0.4
+#define WAKING_SECONDS 0.4 /* while a library's threads wake, its calls can take forty times as long */
 
 /* The program's call with other arguments. */
 typedef struct {
