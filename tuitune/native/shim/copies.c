@@ -1,7 +1,6 @@
 /* Takes operands to the device and back, in chunks, each thread through its own piece of pinned memory.
  *
  * A driver copies ordinary memory with one thread, at a fraction of the bus's speed. */
-#include <pthread.h>
 #include <string.h>
 
 #include "host.h"
@@ -89,7 +88,7 @@ static bool touch_chunk(const Job *job, int operand, size_t start, size_t end, c
 
 static size_t chunks_in(const View *view) { return (image_bytes(view) + CHUNK_BYTES - 1) / CHUNK_BYTES; }
 
-static void *work(void *data) {
+static void work(void *data) {
   Job *job = data;
   char *pinned = job->host->pinned + job->next_thread++ * CHUNK_BYTES;
   while (!job->has_failed) {
@@ -102,24 +101,14 @@ static void *work(void *data) {
     if (!job->action(job, operand, start, size - start < CHUNK_BYTES ? size : start + CHUNK_BYTES, pinned))
       job->has_failed = true;
   }
-  return NULL;
 }
 
-/* The caller is one of the threads, so the job also ends where no other can start. */
 static bool run(Job *job, Action *action) {
   job->action = action, job->next_chunk = job->next_thread = 0;
-  size_t bytes = 0, started = 0;
+  size_t bytes = 0, threads = (size_t)job->host->limits.threads;
   for (int i = 0; i < job->count; i++) bytes += image_bytes(&job->views[i]);
-  pthread_t threads[MOST_THREADS];
-  if (bytes >= 2 * CHUNK_BYTES) {
-    sigset_t mask = block_signals();
-    while (started + 1 < (size_t)job->host->limits.threads && started + 1 < bytes / CHUNK_BYTES &&
-           pthread_create(&threads[started], NULL, work, job) == 0)
-      started++;
-    restore_signals(&mask);
-  }
-  work(job);
-  while (started) pthread_join(threads[--started], NULL);
+  if (threads > bytes / CHUNK_BYTES) threads = bytes / CHUNK_BYTES;
+  work_together(work, job, threads ? threads - 1 : 0);
   return !job->has_failed;
 }
 
