@@ -1,6 +1,6 @@
 """Times unmodified programs alone and under `tuitune run`, for docs/run.md.
 
-python tests/benchmarks/native.py numpy scipy clblast nvblas tiny [--sizes 64 ... 8192]
+python tests/benchmarks/native.py numpy mixed scipy clblast nvblas tiny [--sizes 64 ... 8192]
 python tests/benchmarks/native.py numpy --sizes 256 512 --turns 200 --starts 10 --control
 
 The C program needs libclblast.so.1, libblas.so.3 and libOpenCL.so.1 where the linker finds them.
@@ -9,6 +9,8 @@ median over the turns of the median of warm calls, and a ratio is the median of 
 product is checked. A virtual machine's cores differ, so time what runs on one thread under `taskset`.
 On a shared host, two plain copies can differ by a tenth on small products. So give those many turns and
 starts, and believe a ratio only if that of the control, a second plain copy, is near 1.
+In `mixed`, each product follows a small one that wakes the host's threads. Stalls are the point there, so
+its turns are long, a time is that of the pair, and all its figures are means.
 """
 
 import argparse
@@ -31,6 +33,7 @@ from tuitune.engine.benchmark.host_blas import HostBlas
 RUN = [sys.executable, "-m", "tuitune", "run", "--"]
 FEW_TURNS = 3
 TURN_SECONDS = 0.08  # a program's threads can take 10 ms and more to wake
+MIXED_TURN_SECONDS = 0.6
 SLOW_CALL = 100  # ms; such a case gets few turns
 
 
@@ -58,18 +61,28 @@ def warm_call(kind, n):
     return functools.partial(factor, check_finite=False), (a,)
 
 
-def be_the_python_program():
+def after_a_small_product(function):
+    small = np.ones((300, 300))  # the host keeps this size, and gives it all its threads
+    return lambda *arrays: (small @ small, function(*arrays))
+
+
+def be_the_python_program(is_mixed):
+    seconds, average = (
+        (MIXED_TURN_SECONDS, statistics.mean) if is_mixed else (TURN_SECONDS, statistics.median)
+    )
     for kind, n in map(str.split, sys.stdin):
         (function, arrays), times = warm_call(kind, int(n)), []
         if function is np.matmul and int(n) <= 1024:
             # A small product's time varies by a quarter with where its arrays lie. New pages for
             # each turn leave no copy with the better place throughout.
             arrays = [*map(at_a_pages_start, (*arrays, arrays[0]))]
-        while sum(times) < TURN_SECONDS:
+        if is_mixed:
+            function = after_a_small_product(function)
+        while sum(times) < seconds:
             start = time.perf_counter()
             function(*arrays)
             times.append(time.perf_counter() - start)
-        print(1e3 * statistics.median(times), flush=True)
+        print(1e3 * average(times), flush=True)
 
 
 @contextlib.contextmanager
@@ -98,10 +111,10 @@ def take_turns(copies, case, wanted):
     return [[copy(case) for copy in copies] for _ in range(count)]
 
 
-def with_its_interval(ratios):
-    medians = np.median(np.random.default_rng(0).choice(ratios, (2000, len(ratios))), axis=1)
-    low, high = np.percentile(medians, (2.5, 97.5))
-    return f"{np.median(ratios):8.2f} ({low:.2f} to {high:.2f})"
+def with_its_interval(ratios, average):
+    resampled = average(np.random.default_rng(0).choice(ratios, (2000, len(ratios))), axis=1)
+    low, high = np.percentile(resampled, (2.5, 97.5))
+    return f"{average(ratios):8.2f} ({low:.2f} to {high:.2f})"
 
 
 def compare(title, arguments, command, cases, peers_variables=None):
@@ -115,17 +128,18 @@ def compare(title, arguments, command, cases, peers_variables=None):
                 turns += take_turns(copies, case, arguments.turns // arguments.starts)
     print(f"\n{title}: ms without `run` and with it, their ratio with its 95% interval, and any control's")
     print("  then any us outside the enqueues, after a wait and in a row: without `run`, and with it")
+    average = np.mean if "--mixed" in command else np.median
     for case, turns in turns_of.items():
-        (before, *own_before), (after, *own_after), *_ = np.median(turns, axis=0)
+        (before, *own_before), (after, *own_after), *_ = average(turns, axis=0)
         alone, *others = np.array(turns)[:, :, 0].T
-        ratios = "".join(with_its_interval(alone / other) for other in others)
+        ratios = "".join(with_its_interval(alone / other, average) for other in others)
         own = "".join(f"{one:9.2f}" for one in (*own_before, *own_after))
         print(f"  {case:14}{before:11.4g}{after:11.4g}{ratios}{own}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["numpy", "scipy", "clblast", "nvblas", "tiny"])
+    parser.add_argument("parts", nargs="+", choices=["numpy", "mixed", "scipy", "clblast", "nvblas", "tiny"])
     parser.add_argument("--sizes", nargs="+", type=int, default=[2**power for power in range(6, 14)])
     parser.add_argument("--turns", type=int, default=21, help="of each copy at each size, over all starts")
     parser.add_argument("--starts", type=int, default=1, help="how often to start the copies anew")
@@ -149,6 +163,7 @@ def main():
         with_nvblas = {"LD_PRELOAD": arguments.nvblas, "NVBLAS_CONFIG_FILE": str(settings)}
         parts = {
             "numpy": (in_python, products),
+            "mixed": ([*in_python, "--mixed"], products),
             "scipy": (in_python, [f"LU {largest}", f"Cholesky {largest}"]),
             "clblast": ([in_c, "clblast"], products),
             "nvblas": ([in_c, "fortran"], [f"s {largest}", f"d {largest}"], with_nvblas),
@@ -160,4 +175,4 @@ def main():
 
 
 if __name__ == "__main__":
-    be_the_python_program() if sys.argv[1:] == ["--inner"] else main()
+    be_the_python_program("--mixed" in sys.argv) if "--inner" in sys.argv else main()

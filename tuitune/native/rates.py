@@ -53,14 +53,14 @@ def rates_for(library: HostLibrary, time_size: _Timer, device_name: Callable[[],
 
 
 def fitted(timings: Sequence[Timing]) -> Rates:
-    """In favour of the host: it gets its best rate at every size, and keeps the sizes at which it has won."""
-    smallest, largest = timings[0], timings[-1]
+    """In favour of the host, which gets its best rate at every size."""
+    per_flop = timings[-1].kernels / timings[-1].flops
     return Rates(
-        least_flops=max((one.flops * 1.01 for one in timings if one.device >= one.host), default=0),
         host_per_flop=min(one.host / one.flops for one in timings),
-        latency=smallest.device,
-        per_byte=(largest.device - largest.kernels) / largest.bytes,
-        per_flop=largest.kernels / largest.flops,
+        per_flop=per_flop,
+        sizes=len(timings),
+        bytes=tuple(one.bytes for one in timings),
+        overhead=tuple(max(one.device - one.flops * per_flop, 0) for one in timings),
     )
 
 

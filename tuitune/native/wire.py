@@ -125,9 +125,13 @@ class Timing(Structure):
 
 
 class Rates(Structure):
-    """In seconds. No call with under `least_flops` is served."""
+    """In seconds. At each size that was timed, `overhead` is what the device took beyond `per_flop`."""
 
-    _fields_ = _of(c_double, "least_flops host_per_flop latency per_byte per_flop")
+    _fields_ = (
+        *_of(c_double, "host_per_flop per_flop"),
+        ("sizes", c_int64),
+        *_of(c_double * 8, "bytes overhead"),
+    )
 
 
 class Row(Structure):

@@ -144,3 +144,15 @@ def test_a_library_whose_threads_wake_slowly_is_rated_once_they_are_awake(run, l
     (path,) = tmp_path.glob("cache/tuitune/rates/*")
     assert max(one["host"] for one in json.loads(path.read_text())["timings"]) < 0.01, "that is its sleep"
     assert ran.facts["reasons"] == {"slower": 1}
+
+
+@pytest.mark.slow
+def test_calls_go_back_to_the_host_when_the_device_does_not_keep_to_its_rates(run, listing, tmp_path):
+    variables = {"XDG_CACHE_HOME": tmp_path / "cache", "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"]}
+    products = "import sys, numpy; a = numpy.ones((400, 400))\nfor _ in range(int(sys.argv[1])): a @ (a + 1)"
+    run(sys.executable, "-c", products, 1, TUITUNE_DEVICE=listing.id, **variables)
+    (path,) = tmp_path.glob("cache/tuitune/rates/*")
+    first = json.loads(path.read_text())["timings"][0] | {"host": 1e-9, "device": 1e-10, "kernels": 1e-11}
+    path.write_text(json.dumps({"timings": [first]}))
+    facts = run(sys.executable, "-c", products, 2000, TUITUNE_DEVICE=listing.id, **variables).facts
+    assert facts["served"] >= 3 and facts["reasons"] == {"slower": 2000 - facts["served"]}

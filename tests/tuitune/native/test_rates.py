@@ -1,5 +1,7 @@
 """The rates that decide where a host call goes, on a machine that is made up."""
 
+import pytest
+
 from tuitune.native import rates
 from tuitune.native.interfaces import ROUTINES
 from tuitune.native.wire import HostLibrary, Shape, Timing
@@ -20,4 +22,4 @@ def test_the_device_is_not_timed_while_the_hosts_threads_still_spin(monkeypatch,
     monkeypatch.setattr(rates.time, "sleep", rests.append)
     gemm = [routine.name for routine in ROUTINES].index("gemm")
     found = rates.rates_for(HostLibrary(Shape(gemm, b"d"), threads=16), time_size, lambda: "GPU")
-    assert 2 * 256**3 < found.least_flops < 2 * 512**3
+    assert found.overhead[1] + 2 * 512**3 * found.per_flop == pytest.approx(0.5e-3)

@@ -1,48 +1,34 @@
-/* Calls of a host BLAS: decides which of them are worth their copies. */
+/* Calls of a host BLAS: those that are worth it take turns on the device. */
 #include <fenv.h>
 #include <pthread.h>
 #include <time.h>
 
 #include "host.h"
 
-#define MARGIN 0.85 /* of the host's time, that the device must be expected to stay under */
-#define MOST_SLOW_CALLS 3
 #define LEAST_STACK_BYTES (1 << 20)
 #define MOST_EXIT_SECONDS 30 /* a first call may be compiling and timing */
 
 static pthread_mutex_t turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static _Atomic bool is_exiting;
 
-static bool pays(const Call *call) {
-  const Rates *rates = &call->real->rates;
-  double device = rates->latency + bytes_copied(call) * rates->per_byte + call->flops * rates->per_flop;
-  return call->flops >= rates->least_flops && call->flops > call->real->outgrown_flops &&
-         device < MARGIN * call->flops * rates->host_per_flop;
+static bool is_worth_it(const Call *call) {
+  return pays(&call->real->account, call->flops, bytes_copied(call), now());
 }
 
 bool may_pay(const Call *call) {
-  return process.always || (call->flops >= LEAST_FLOPS && (call->real->rating != RATED || pays(call)));
-}
-
-/* Rates are of a quiet moment. Other programs may have come to share the device since. */
-static void hold_to_account(const Call *call, const Timing *timing) {
-  Real *real = call->real;
-  real->slow_calls = timing->device > call->flops * real->rates.host_per_flop ? real->slow_calls + 1 : 0;
-  if (real->slow_calls < MOST_SLOW_CALLS) return;
-  real->outgrown_flops = 2 * call->flops;
-  real->slow_calls = 0;
+  return process.always || (call->flops >= LEAST_FLOPS && (call->real->rating != RATED || is_worth_it(call)));
 }
 
 static Reason serve_in_turn(const Call *call) {
   Real *real = call->real;
   if (is_exiting) return UNAVAILABLE;
   if (process.always) return run_on_device(call, &(Timing){0});
-  if (real->rating == UNRATED) real->rating = learn_rates(call, &real->rates) ? RATED : UNRATABLE;
+  if (real->rating == UNRATED) real->rating = learn_rates(call, &real->account.rates) ? RATED : UNRATABLE;
   if (real->rating == UNRATABLE) return UNAVAILABLE;
-  if (!pays(call)) return SLOWER;
-  Timing timing = {0};
+  if (!is_worth_it(call)) return SLOWER;
+  Timing timing = {.flops = call->flops, .bytes = bytes_copied(call)};
   Reason reason = run_on_device(call, &timing);
-  if (reason == SERVED) hold_to_account(call, &timing);
+  if (reason == SERVED) settle(&real->account, &timing, now());
   return reason;
 }
 

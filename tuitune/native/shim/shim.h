@@ -4,6 +4,7 @@
 #pragma once
 #include <stdatomic.h>
 
+#include "account.h"
 #include "opencl.h"
 #include "wire.h"
 
@@ -47,9 +48,7 @@ typedef struct {
   bool has_long_integers, has_opencl;
   OpenCL cl;
   _Atomic enum { UNRATED, RATED, UNRATABLE } rating;
-  Rates rates;
-  _Atomic double outgrown_flops; /* calls up to this size have turned out slower on the device */
-  int slow_calls;
+  Account account;
 } Real;
 
 typedef struct {
