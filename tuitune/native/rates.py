@@ -20,6 +20,7 @@ from tuitune.native.wire import HostLibrary, Kind, Rates, Timing
 
 _SIZES = {2: (1024, 2048, 4096), 3: (256, 512, 1024, 2048, 4096)}  # by level
 _LONG_ENOUGH = 0.05  # seconds on either side, after which no larger size is timed
+_CROWDING_SECONDS = 0.02  # the copies and the next host call wait a few time slices for their cores
 _KEPT_SECONDS = 30 * 24 * 3600
 _VARIABLES = (
     "TUITUNE_DEVICE",
@@ -49,15 +50,17 @@ def rates_for(library: HostLibrary, time_size: _Timer, device_name: Callable[[],
         for size, one in zip(_SIZES[routine.level], timings, strict=False)
     )
     tracing.log(f"{name}: milliseconds on the host and on the device at size {times}; file {path}")
-    return fitted(timings)
+    return fitted(timings, library.threads)
 
 
-def fitted(timings: Sequence[Timing]) -> Rates:
-    """In favour of the host, which gets its best rate at every size."""
+def fitted(timings: Sequence[Timing], threads: int = 0) -> Rates:
+    """In favour of the host, which gets its best rate at every size. Its `threads` are 0 if unknown."""
     per_flop = timings[-1].kernels / timings[-1].flops
     return Rates(
         host_per_flop=min(one.host / one.flops for one in timings),
         per_flop=per_flop,
+        spinning=BLAS_SPIN_SECONDS,
+        crowding=0 if threads == 1 else _CROWDING_SECONDS,
         sizes=len(timings),
         bytes=tuple(one.bytes for one in timings),
         overhead=tuple(max(one.device - one.flops * per_flop, 0) for one in timings),

@@ -125,10 +125,13 @@ class Timing(Structure):
 
 
 class Rates(Structure):
-    """In seconds. At each size that was timed, `overhead` is what the device took beyond `per_flop`."""
+    """In seconds. At each size that was timed, `overhead` is what the device took beyond `per_flop`.
+
+    A served call costs `crowding` more if it comes within `spinning` of one that the library made.
+    """
 
     _fields_ = (
-        *_of(c_double, "host_per_flop per_flop"),
+        *_of(c_double, "host_per_flop per_flop spinning crowding"),
         ("sizes", c_int64),
         *_of(c_double * 8, "bytes overhead"),
     )

@@ -32,9 +32,9 @@ class Program:
         self.account = Account(rates.fitted([timing(size, *times) for size, times in MEASURED.items()]))
         library.pays.restype = c_bool
 
-    def is_served(self, size):
+    def is_served(self, size, is_crowded=False):
         numbers = map(c_double, (2 * size**3, 12 * size**2, self.time))
-        return self.library.pays(byref(self.account), *numbers)
+        return self.library.pays(byref(self.account), *numbers, c_bool(is_crowded))
 
     def call(self, size, *device_times):
         """A call for each of those milliseconds, which it takes if it is served. Gives how many were."""
@@ -59,6 +59,10 @@ def program(run, tmp_path):
 def test_sizes_between_the_timed_ones_pay_what_their_small_copies_cost(program):
     sizes = 128, 256, 512, 640, 768, 896, 1024, 1500, 4096, 30_000
     assert [*filter(program.is_served, sizes)] == [1024, 1500, 4096, 30_000]
+
+
+def test_only_long_calls_are_served_while_the_hosts_threads_spin(program):
+    assert [size for size in MEASURED if program.is_served(size, is_crowded=True)] == [4096]
 
 
 def test_the_stalls_after_one_call_on_the_host_bar_nothing(program):

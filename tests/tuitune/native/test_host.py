@@ -7,7 +7,10 @@ import sys
 import psutil
 import pytest
 
+from tuitune.engine.host.resources import usable_cores
+
 ALWAYS = ["--always"]
+PRODUCTS = "import sys, numpy\nfor n in map(int, sys.argv[1:]): numpy.ones((n, n)) @ numpy.ones((n, n))"
 LOADING_PLUGINS = """
 import _ctypes, ctypes, sys
 for path in sys.argv[2:]:
@@ -146,13 +149,33 @@ def test_a_library_whose_threads_wake_slowly_is_rated_once_they_are_awake(run, l
     assert ran.facts["reasons"] == {"slower": 1}
 
 
+@pytest.fixture
+def run_overrated(run, listing, tmp_path):
+    """Runs NumPy's products of the given sizes, with rates by which 400 pays, but not by a millisecond."""
+
+    def run_products(sizes, threads=2):
+        variables = {"XDG_CACHE_HOME": tmp_path / "cache", "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"]}
+        variables |= {"TUITUNE_DEVICE": listing.id, "OPENBLAS_NUM_THREADS": threads}
+        run(sys.executable, "-c", PRODUCTS, 400, **variables)
+        for path in tmp_path.glob("cache/tuitune/rates/*"):
+            first = json.loads(path.read_text())["timings"][0]
+            first |= {"host": 1e-9, "device": 1e-10, "kernels": 1e-11}
+            path.write_text(json.dumps({"timings": [first]}))
+        return run(sys.executable, "-c", PRODUCTS, *sizes, **variables).facts
+
+    return run_products
+
+
 @pytest.mark.slow
-def test_calls_go_back_to_the_host_when_the_device_does_not_keep_to_its_rates(run, listing, tmp_path):
-    variables = {"XDG_CACHE_HOME": tmp_path / "cache", "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"]}
-    products = "import sys, numpy; a = numpy.ones((400, 400))\nfor _ in range(int(sys.argv[1])): a @ (a + 1)"
-    run(sys.executable, "-c", products, 1, TUITUNE_DEVICE=listing.id, **variables)
-    (path,) = tmp_path.glob("cache/tuitune/rates/*")
-    first = json.loads(path.read_text())["timings"][0] | {"host": 1e-9, "device": 1e-10, "kernels": 1e-11}
-    path.write_text(json.dumps({"timings": [first]}))
-    facts = run(sys.executable, "-c", products, 2000, TUITUNE_DEVICE=listing.id, **variables).facts
+def test_calls_go_back_to_the_host_when_the_device_does_not_keep_to_its_rates(run_overrated):
+    facts = run_overrated([400] * 2000)
     assert facts["served"] >= 3 and facts["reasons"] == {"slower": 2000 - facts["served"]}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(usable_cores() < 2, reason="OpenBLAS would start no thread")
+@pytest.mark.parametrize(("before", "threads", "served"), [(128, 2, 0), (16, 2, 2), (128, 1, 2)])
+def test_a_short_call_stays_on_the_host_after_one_that_woke_its_threads(
+    run_overrated, before, threads, served
+):
+    assert run_overrated([before, 400] * 2, threads)["served"] == served

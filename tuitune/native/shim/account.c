@@ -18,10 +18,11 @@ static double overhead_of(const Rates *rates, double bytes) {
   return rates->overhead[rates->sizes - 1] * bytes / rates->bytes[rates->sizes - 1];
 }
 
-bool pays(const Account *account, double flops, double bytes, double time) {
+bool pays(const Account *account, double flops, double bytes, double time, bool is_crowded) {
   const Rates *rates = &account->rates;
   if (flops <= account->barred_flops && time < account->barred_until) return false;
-  return overhead_of(rates, bytes) + flops * rates->per_flop < MARGIN * flops * rates->host_per_flop;
+  double device = overhead_of(rates, bytes) + flops * rates->per_flop + (is_crowded ? rates->crowding : 0);
+  return device < MARGIN * flops * rates->host_per_flop;
 }
 
 /* Rates are of a quiet moment. Others may have come to share the device or the cores since. */

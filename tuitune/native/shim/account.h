@@ -7,10 +7,10 @@
 /* Times are in seconds, on the caller's clock. */
 typedef struct {
   Rates rates;
-  double debt;                               /* what served calls have lost, less what later ones have gained */
+  double debt;                               /* what served calls have lost, and not yet made up for */
   _Atomic double barred_flops, barred_until; /* calls up to that size stay on the host until then */
 } Account;
 
-bool pays(const Account *account, double flops, double bytes, double time);
+bool pays(const Account *account, double flops, double bytes, double time, bool is_crowded);
 /* After a served call, by one thread at a time. */
 void settle(Account *account, const Timing *call, double time);

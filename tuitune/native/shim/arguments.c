@@ -109,16 +109,17 @@ static int flops_per_term(const Signature *signature) {
 }
 
 /* From the sizes alone, so that a small call loses few nanoseconds. It may well be invalid. */
-bool is_small(const Call *call) {
+double most_flops(const Call *call) {
   const Signature *signature = call->signature;
   double sizes[] = {(double)integer_of(call, ARG_M, 1, false), (double)integer_of(call, ARG_N, 1, false),
                     (double)integer_of(call, ARG_K, 1, false), 1};
+  double most = 0;
   for (int is_turned = 0; is_turned < 2; is_turned++) {
     const int8_t *extents = signature->routine->extents[is_turned];
-    if (sizes[extents[0]] * sizes[extents[1]] * sizes[extents[2]] * flops_per_term(signature) >= LEAST_FLOPS)
-      return false;
+    double terms = sizes[extents[0]] * sizes[extents[1]] * sizes[extents[2]];
+    if (terms > most) most = terms;
   }
-  return true;
+  return most * flops_per_term(signature);
 }
 
 /* Returns SERVED for a call that may be. One that multiplies nothing is left to the quick returns. */

@@ -27,7 +27,7 @@ void end_host_calls(void);
 double bytes_copied(const Call *call);
 Reason run_on_device(const Call *call, Timing *timing);
 
-/* crew.c: runs `task` on this thread, and on those of up to `most_others` that begin before it returns here */
+/* crew.c: runs `task` on this thread, and on those of up to `most_others` that begin before it ends here */
 void work_together(void (*task)(void *), void *data, size_t most_others);
 
 /* rates.c */

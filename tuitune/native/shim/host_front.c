@@ -5,18 +5,41 @@
 
 #include "host.h"
 
+#define LEAST_THREADED_FLOPS (1 << 19) /* OpenBLAS wakes no thread for a smaller product */
 #define LEAST_STACK_BYTES (1 << 20)
 #define MOST_EXIT_SECONDS 30 /* a first call may be compiling and timing */
 
 static pthread_mutex_t turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-static _Atomic bool is_exiting;
+/* The second is not set by calls that only it keeps on the host, or they would keep each other there. */
+static _Atomic bool is_exiting, has_host_worked;
 
-static bool is_worth_it(const Call *call) {
-  return pays(&call->real->account, call->flops, bytes_copied(call), now());
+static bool is_worth_it(const Call *call, bool is_crowded) {
+  return pays(&call->real->account, call->flops, bytes_copied(call), now(), is_crowded);
+}
+
+/* It reads first, so that threads which make small calls do not fight for the cache line. */
+static void note_hosts_work(double flops) {
+  if (flops >= LEAST_THREADED_FLOPS && !has_host_worked) has_host_worked = true;
+}
+
+bool keep_on_host_if_small(double flops) {
+  if (flops < LEAST_FLOPS) note_hosts_work(flops);
+  return flops < LEAST_FLOPS;
 }
 
 bool may_pay(const Call *call) {
-  return process.always || (call->flops >= LEAST_FLOPS && (call->real->rating != RATED || is_worth_it(call)));
+  if (process.always) return true;
+  if (keep_on_host_if_small(call->flops)) return false;
+  if (call->real->rating != RATED || is_worth_it(call, false)) return true;
+  note_hosts_work(call->flops);
+  return false;
+}
+
+/* Whether the library's threads may still be spinning. */
+static bool is_crowded(const Rates *rates) {
+  static double until;
+  if (atomic_exchange(&has_host_worked, false)) until = now() + rates->spinning;
+  return now() < until;
 }
 
 static Reason serve_in_turn(const Call *call) {
@@ -25,7 +48,7 @@ static Reason serve_in_turn(const Call *call) {
   if (process.always) return run_on_device(call, &(Timing){0});
   if (real->rating == UNRATED) real->rating = learn_rates(call, &real->account.rates) ? RATED : UNRATABLE;
   if (real->rating == UNRATABLE) return UNAVAILABLE;
-  if (!is_worth_it(call)) return SLOWER;
+  if (!is_worth_it(call, is_crowded(&real->account.rates))) return SLOWER;
   Timing timing = {.flops = call->flops, .bytes = bytes_copied(call)};
   Reason reason = run_on_device(call, &timing);
   if (reason == SERVED) settle(&real->account, &timing, now());

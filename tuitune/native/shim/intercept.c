@@ -28,8 +28,8 @@ static Reason serve(Call *call) {
 }
 
 static Reason consider(Call *call) {
-  if (is_host_api(call->signature->api) && !process.always && !process.records && is_small(call))
-    return SLOWER;
+  bool may_be_unread = is_host_api(call->signature->api) && !process.always && !process.records;
+  if (may_be_unread && keep_on_host_if_small(most_flops(call))) return SLOWER;
   Reason reason = read_arguments(call);
   if (reason != SERVED) return reason;
   reason = serve(call);

@@ -103,7 +103,7 @@ Real *real_for(Symbol *symbol, void *caller);
 
 /* arguments.c */
 int64_t word_of(const Call *call, Role role);
-bool is_small(const Call *call);
+double most_flops(const Call *call);
 Reason read_arguments(Call *call);
 
 /* overlap.c: the first and one past the last element of an operand, counted from its memory's start */
@@ -120,6 +120,7 @@ void note_trouble(const char *text);
 uint64_t hash_of(const void *words, size_t bytes);
 
 /* host_front.c and device_front.c. Unless they return SERVED, the output is as it was. */
+bool keep_on_host_if_small(double flops);
 bool may_pay(const Call *call);
 Reason serve_host_call(Call *call);
 Reason serve_device_call(Call *call);
