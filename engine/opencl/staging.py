@@ -98,7 +98,8 @@ class Staging:
             chunks.clear()
             _wait_for(others)
         if errors:
-            raise errors[0]
+            del errors[1:]
+            raise errors.pop()  # in the list it would make a cycle, which keeps the call's device memory
 
 
 def _chunks(array: Array, most_bytes: int, offset: int = 0) -> Iterator[_Chunk]:

@@ -1,5 +1,6 @@
 """Copies through pinned memory, forced on any device and with chunks of a few elements."""
 
+import gc
 import signal
 import subprocess
 import sys
@@ -173,7 +174,30 @@ def test_nothing_is_written_after_a_call_has_raised(use_copier, monkeypatch, tro
     assert (blas.gemm(a, b, c) == a @ b).all()
 
 
+def test_a_failed_copy_holds_no_device_memory_until_the_next_collection(use_copier, monkeypatch, request):
+    made, allocate, enqueue = [], copier.Copier.allocate, cl.enqueue_copy
+
+    def watched_allocate(*given):
+        on_device = allocate(*given)
+        made.extend(map(weakref.ref, on_device))
+        return on_device
+
+    def failing_download(queue, target, source, **options):
+        if isinstance(target, np.ndarray):
+            raise MemoryError
+        return enqueue(queue, target, source, **options)
+
+    monkeypatch.setattr(copier.Copier, "allocate", watched_allocate)
+    monkeypatch.setattr(cl, "enqueue_copy", failing_download)
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    with pytest.raises(MemoryError):
+        blas.gemm(*factors())
+    assert [array() for array in made] == [None] * 3
+
+
 def test_reload_frees_the_pinned_memory_and_ends_the_threads(use_copier, monkeypatch):
+    gc.collect()  # the tracebacks that other tests have kept hold the library's state
     maps, enqueue, before = [], cl.enqueue_map_buffer, set(threading.enumerate())
 
     def enqueue_map_buffer(*given):
