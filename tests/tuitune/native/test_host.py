@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from functools import partial
 
 import psutil
 import pytest
@@ -119,18 +120,29 @@ def test_a_cpus_driver_builds_nothing_while_the_program_would_take_its_linkers_s
     assert outcome(ran) == (1, {"unavailable": 1}, 1) and "SIGCHLD" in ran.stderr
 
 
+@pytest.fixture
+def run_rated(run, listing, tmp_path):
+    """Lets the device be rated for host calls, in a cache that starts empty."""
+    caches = {"XDG_CACHE_HOME": tmp_path / "cache", "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"]}
+    return partial(run, TUITUNE_DEVICE=listing.id, **caches)
+
+
+def rewrite_rates(tmp_path, **seconds):
+    """Leaves only the first size."""
+    for path in tmp_path.glob("cache/tuitune/rates/*"):
+        first = json.loads(path.read_text())["timings"][0]
+        path.write_text(json.dumps({"timings": [first | seconds]}))
+
+
 @pytest.mark.slow
-def test_rates_are_measured_once_and_decide_where_a_call_goes(run, listing, tmp_path):
-    client, cache = build_client(run), tmp_path / "cache"
-    variables = {"XDG_CACHE_HOME": cache, "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"], "TUITUNE_LOG": 1}
+def test_rates_are_measured_once_and_decide_where_a_call_goes(run, run_rated, tmp_path):
+    client = build_client(run)
 
     def run_with(host, device):
         """In seconds at the first size. The stand-in takes some hundredths."""
-        for path in cache.glob("tuitune/rates/*"):
-            first = json.loads(path.read_text())["timings"][0]
-            first |= {"host": host, "device": device, "kernels": device / 2}
-            path.write_text(json.dumps({"timings": [first]}))
-        ran = run(client, 8, 330, TUITUNE_DEVICE=listing.id, **variables)
+        if host:
+            rewrite_rates(tmp_path, host=host, device=device, kernels=device / 2)
+        ran = run_rated(client, 8, 330, TUITUNE_LOG=1)
         return ran.facts["served"], "timing dgemm in" in ran.stderr
 
     assert run_with(None, None)[1]
@@ -140,28 +152,22 @@ def test_rates_are_measured_once_and_decide_where_a_call_goes(run, listing, tmp_
 
 
 @pytest.mark.slow
-def test_a_library_whose_threads_wake_slowly_is_rated_once_they_are_awake(run, listing, tmp_path):
-    variables = {"XDG_CACHE_HOME": tmp_path / "cache", "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"]}
+def test_a_library_whose_threads_wake_slowly_is_rated_once_they_are_awake(run, run_rated, tmp_path):
     client = build_client(run, library_flags=["-DSLOW_TO_WAKE"])
-    ran = run(client, 330, TUITUNE_DEVICE=listing.id, **variables)
+    ran = run_rated(client, 330)
     (path,) = tmp_path.glob("cache/tuitune/rates/*")
     assert max(one["host"] for one in json.loads(path.read_text())["timings"]) < 0.01, "that is its sleep"
     assert ran.facts["reasons"] == {"slower": 1}
 
 
 @pytest.fixture
-def run_overrated(run, listing, tmp_path):
+def run_overrated(run_rated, tmp_path):
     """Runs NumPy's products of the given sizes, with rates by which 400 pays, but not by a millisecond."""
 
     def run_products(sizes, threads=2):
-        variables = {"XDG_CACHE_HOME": tmp_path / "cache", "POCL_CACHE_DIR": os.environ["SHARED_POCL_CACHE"]}
-        variables |= {"TUITUNE_DEVICE": listing.id, "OPENBLAS_NUM_THREADS": threads}
-        run(sys.executable, "-c", PRODUCTS, 400, **variables)
-        for path in tmp_path.glob("cache/tuitune/rates/*"):
-            first = json.loads(path.read_text())["timings"][0]
-            first |= {"host": 1e-9, "device": 1e-10, "kernels": 1e-11}
-            path.write_text(json.dumps({"timings": [first]}))
-        return run(sys.executable, "-c", PRODUCTS, *sizes, **variables).facts
+        run_rated(sys.executable, "-c", PRODUCTS, 400, OPENBLAS_NUM_THREADS=threads)
+        rewrite_rates(tmp_path, host=1e-9, device=1e-10, kernels=1e-11)
+        return run_rated(sys.executable, "-c", PRODUCTS, *sizes, OPENBLAS_NUM_THREADS=threads).facts
 
     return run_products
 
