@@ -92,7 +92,7 @@ def _path_for(name: str, library: HostLibrary) -> Path | None:
 
 
 def _read(path: Path | None) -> list[Timing]:
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, ArithmeticError, IndexError):
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, ArithmeticError, RuntimeError):
         if path and time.time() - path.stat().st_mtime < _KEPT_SECONDS:
             timings = [Timing(**one) for one in json.loads(path.read_bytes())["timings"]]
             fitted(timings)  # a damaged file is measured again

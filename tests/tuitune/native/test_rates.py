@@ -1,5 +1,7 @@
 """The rates that decide where a host call goes, on a machine that is made up."""
 
+import json
+
 import pytest
 
 from tuitune.native import rates
@@ -23,3 +25,13 @@ def test_the_device_is_not_timed_while_the_hosts_threads_still_spin(monkeypatch,
     gemm = [routine.name for routine in ROUTINES].index("gemm")
     found = rates.rates_for(HostLibrary(Shape(gemm, b"d"), threads=16), time_size, lambda: "GPU")
     assert found.overhead[1] + 2 * 512**3 * found.per_flop == pytest.approx(0.5e-3)
+
+
+def test_a_file_with_more_sizes_than_the_rates_hold_is_measured_again(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(rates.time, "sleep", lambda seconds: None)
+    asked = HostLibrary(Shape(0, b"d")), lambda kind, size: Timing(size, size, 1, 1, 1), lambda: "GPU"
+    rates.rates_for(*asked)
+    (path,) = tmp_path.glob("tuitune/rates/*")
+    path.write_text(json.dumps({"timings": json.loads(path.read_text())["timings"] * 9}))
+    assert rates.rates_for(*asked).sizes == 1
