@@ -127,7 +127,7 @@ class Timing(Structure):
 class Rates(Structure):
     """In seconds. At each size that was timed, `overhead` is what the device took beyond `per_flop`.
 
-    A served call costs `crowding` more if it comes within `spinning` of one that the library made.
+    After a call on the host, the next one that pays and those within `spinning` of it cost `crowding` more.
     """
 
     _fields_ = (

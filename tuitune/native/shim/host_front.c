@@ -10,8 +10,9 @@
 #define MOST_EXIT_SECONDS 30 /* a first call may be compiling and timing */
 
 static pthread_mutex_t turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-/* The second is not set by calls that only it keeps on the host, or they would keep each other there. */
-static _Atomic bool is_exiting, has_host_worked;
+static _Atomic bool is_exiting;
+/* Calls that only crowding keeps on the host do not set this, or they would keep each other there. */
+static _Atomic bool has_host_worked;
 
 static bool is_worth_it(const Call *call, bool is_crowded) {
   return pays(&call->real->account, call->flops, bytes_copied(call), now(), is_crowded);
