@@ -2,6 +2,7 @@
 
 python tests/benchmarks/native.py numpy mixed scipy clblast nvblas tiny [--sizes 64 ... 8192]
 python tests/benchmarks/native.py numpy --sizes 256 512 --turns 200 --starts 10 --control
+python tests/benchmarks/native.py numpy --sizes 256 --turns 60 --apart --control
 
 The C program needs libclblast.so.1, libblas.so.3 and libOpenCL.so.1 where the linker finds them.
 Both copies of a program stay alive and take turns, and the one that waits is stopped. A figure is the
@@ -9,6 +10,8 @@ median over the turns of the median of warm calls, and a ratio is the median of 
 product is checked. A virtual machine's cores differ, so time what runs on one thread under `taskset`.
 On a shared host, two plain copies can differ by a tenth on small products. So give those many turns and
 starts, and believe a ratio only if that of the control, a second plain copy, is near 1.
+The control misses two differences: the copy under `run` starts later, and its wrapper wakes for each turn.
+With `--apart` there is neither. Each turn is then a new process, which runs alone and is never stopped.
 In `mixed`, each product follows a small one that wakes the host's threads. Stalls are the point there, so
 its turns are long, a time is that of the pair, and all its figures are means.
 """
@@ -85,6 +88,10 @@ def be_the_python_program(is_mixed):
         print(1e3 * average(times), flush=True)
 
 
+def figures_in(output):
+    return ([*map(float, line.split())] for line in output if not line.startswith("[NVBLAS]"))
+
+
 @contextlib.contextmanager
 def started(command, variables):
     """Gives the function that lets the program have a turn."""
@@ -94,14 +101,25 @@ def started(command, variables):
         def turn(case):
             os.killpg(program.pid, signal.SIGCONT)
             print(case, file=program.stdin, flush=True)
-            line = next(line for line in program.stdout if not line.startswith("[NVBLAS]"))
+            figures = next(figures_in(program.stdout))
             os.killpg(program.pid, signal.SIGSTOP)  # or its idle threads would spin
-            return [*map(float, line.split())]
+            return figures
 
         try:
             yield turn
         finally:
             os.killpg(program.pid, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def started_for_each_turn(command, variables):
+    def turn(case):
+        twice = f"{case}\n" * 2  # the first warms the program
+        output = subprocess.check_output(command, input=twice, env=os.environ | variables, text=True)
+        _, figures = figures_in(output.splitlines())
+        return figures
+
+    yield turn
 
 
 def take_turns(copies, case, wanted):
@@ -121,9 +139,10 @@ def compare(title, arguments, command, cases, peers_variables=None):
     plain = command, peers_variables or {}
     programs = [plain, (RUN + command, {}), *[plain] * arguments.control]
     turns_of = {case: [] for case in cases}
+    start = started_for_each_turn if arguments.apart else started
     for _ in range(arguments.starts):
         with contextlib.ExitStack() as stack:
-            copies = [stack.enter_context(started(*program)) for program in programs]
+            copies = [stack.enter_context(start(*program)) for program in programs]
             for case, turns in turns_of.items():
                 turns += take_turns(copies, case, arguments.turns // arguments.starts)
     print(f"\n{title}: ms without `run` and with it, their ratio with its 95% interval, and any control's")
@@ -143,6 +162,7 @@ def main():
     parser.add_argument("--sizes", nargs="+", type=int, default=[2**power for power in range(6, 14)])
     parser.add_argument("--turns", type=int, default=21, help="of each copy at each size, over all starts")
     parser.add_argument("--starts", type=int, default=1, help="how often to start the copies anew")
+    parser.add_argument("--apart", action="store_true", help="start a copy anew for each of its turns")
     parser.add_argument("--control", action="store_true", help="time a second plain copy, too")
     parser.add_argument("--nvblas", default="libnvblas.so.12", help="the file to preload")
     arguments = parser.parse_args()
