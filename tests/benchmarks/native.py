@@ -2,7 +2,6 @@
 
 python tests/benchmarks/native.py numpy mixed scipy clblast nvblas tiny [--sizes 64 ... 8192]
 python tests/benchmarks/native.py numpy --sizes 256 512 --turns 200 --starts 10 --control
-python tests/benchmarks/native.py numpy --sizes 256 --turns 60 --apart --control
 
 The C program needs libclblast.so.1, libblas.so.3 and libOpenCL.so.1 where the linker finds them.
 Both copies of a program stay alive and take turns, and the one that waits is stopped. A figure is the
@@ -10,8 +9,7 @@ median over the turns of the median of warm calls, and a ratio is the median of 
 product is checked. A virtual machine's cores differ, so time what runs on one thread under `taskset`.
 On a shared host, two plain copies can differ by a tenth on small products. So give those many turns and
 starts, and believe a ratio only if that of the control, a second plain copy, is near 1.
-The control misses two differences: the copy under `run` starts later, and its wrapper wakes for each turn.
-With `--apart` there is neither. Each turn is then a new process, which runs alone and is never stopped.
+The control has a variable that nothing reads, so that its heap lies differently, as one does under `run`.
 In `mixed`, each product follows a small one that wakes the host's threads. Stalls are the point there, so
 its turns are long, a time is that of the pair, and all its figures are means.
 """
@@ -21,6 +19,7 @@ import contextlib
 import functools
 import mmap
 import os
+import random
 import signal
 import statistics
 import subprocess
@@ -38,6 +37,7 @@ FEW_TURNS = 3
 TURN_SECONDS = 0.08  # a program's threads can take 10 ms and more to wake
 MIXED_TURN_SECONDS = 0.6
 SLOW_CALL = 100  # ms; such a case gets few turns
+UNREAD_VARIABLE = {"UNREAD": "x" * 3000}
 
 
 def at_a_pages_start(array):
@@ -69,27 +69,27 @@ def after_a_small_product(function):
     return lambda *arrays: (small @ small, function(*arrays))
 
 
+def seconds_in_a_turn(kind, n, is_mixed):
+    (function, arrays), times = warm_call(kind, n), []
+    if function is np.matmul and n <= 1024:
+        # A small product's time varies by a quarter with where its arrays lie. New pages for
+        # each turn leave no copy with the better place throughout.
+        arrays = [*map(at_a_pages_start, (*arrays, arrays[0]))]
+        # It varies by a tenth with where OpenBLAS's threads find their jobs, in a block on the
+        # heap. A change of the environment can move that block, so each turn moves it too.
+        _padding = [np.empty(random.randrange(1 << 19), np.uint8) for _ in range(8)]
+    if is_mixed:
+        function = after_a_small_product(function)
+    while sum(times) < (MIXED_TURN_SECONDS if is_mixed else TURN_SECONDS):
+        start = time.perf_counter()
+        function(*arrays)
+        times.append(time.perf_counter() - start)
+    return statistics.mean(times) if is_mixed else statistics.median(times)
+
+
 def be_the_python_program(is_mixed):
-    seconds, average = (
-        (MIXED_TURN_SECONDS, statistics.mean) if is_mixed else (TURN_SECONDS, statistics.median)
-    )
     for kind, n in map(str.split, sys.stdin):
-        (function, arrays), times = warm_call(kind, int(n)), []
-        if function is np.matmul and int(n) <= 1024:
-            # A small product's time varies by a quarter with where its arrays lie. New pages for
-            # each turn leave no copy with the better place throughout.
-            arrays = [*map(at_a_pages_start, (*arrays, arrays[0]))]
-        if is_mixed:
-            function = after_a_small_product(function)
-        while sum(times) < seconds:
-            start = time.perf_counter()
-            function(*arrays)
-            times.append(time.perf_counter() - start)
-        print(1e3 * average(times), flush=True)
-
-
-def figures_in(output):
-    return ([*map(float, line.split())] for line in output if not line.startswith("[NVBLAS]"))
+        print(1e3 * seconds_in_a_turn(kind, int(n), is_mixed), flush=True)
 
 
 @contextlib.contextmanager
@@ -101,25 +101,14 @@ def started(command, variables):
         def turn(case):
             os.killpg(program.pid, signal.SIGCONT)
             print(case, file=program.stdin, flush=True)
-            figures = next(figures_in(program.stdout))
+            line = next(line for line in program.stdout if not line.startswith("[NVBLAS]"))
             os.killpg(program.pid, signal.SIGSTOP)  # or its idle threads would spin
-            return figures
+            return [*map(float, line.split())]
 
         try:
             yield turn
         finally:
             os.killpg(program.pid, signal.SIGCONT)
-
-
-@contextlib.contextmanager
-def started_for_each_turn(command, variables):
-    def turn(case):
-        twice = f"{case}\n" * 2  # the first warms the program
-        output = subprocess.check_output(command, input=twice, env=os.environ | variables, text=True)
-        _, figures = figures_in(output.splitlines())
-        return figures
-
-    yield turn
 
 
 def take_turns(copies, case, wanted):
@@ -137,12 +126,12 @@ def with_its_interval(ratios, average):
 
 def compare(title, arguments, command, cases, peers_variables=None):
     plain = command, peers_variables or {}
-    programs = [plain, (RUN + command, {}), *[plain] * arguments.control]
+    control = command, plain[1] | UNREAD_VARIABLE
+    programs = [plain, (RUN + command, {}), *[control] * arguments.control]
     turns_of = {case: [] for case in cases}
-    start = started_for_each_turn if arguments.apart else started
     for _ in range(arguments.starts):
         with contextlib.ExitStack() as stack:
-            copies = [stack.enter_context(start(*program)) for program in programs]
+            copies = [stack.enter_context(started(*program)) for program in programs]
             for case, turns in turns_of.items():
                 turns += take_turns(copies, case, arguments.turns // arguments.starts)
     print(f"\n{title}: ms without `run` and with it, their ratio with its 95% interval, and any control's")
@@ -162,7 +151,6 @@ def main():
     parser.add_argument("--sizes", nargs="+", type=int, default=[2**power for power in range(6, 14)])
     parser.add_argument("--turns", type=int, default=21, help="of each copy at each size, over all starts")
     parser.add_argument("--starts", type=int, default=1, help="how often to start the copies anew")
-    parser.add_argument("--apart", action="store_true", help="start a copy anew for each of its turns")
     parser.add_argument("--control", action="store_true", help="time a second plain copy, too")
     parser.add_argument("--nvblas", default="libnvblas.so.12", help="the file to preload")
     arguments = parser.parse_args()
