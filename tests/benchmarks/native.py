@@ -75,8 +75,8 @@ def seconds_in_a_turn(kind, n, is_mixed):
         # A small product's time varies by a quarter with where its arrays lie. New pages for
         # each turn leave no copy with the better place throughout.
         arrays = [*map(at_a_pages_start, (*arrays, arrays[0]))]
-        # It varies by a tenth with where OpenBLAS's threads find their jobs, in a block on the
-        # heap. A change of the environment can move that block, so each turn moves it too.
+        # It varies by a tenth with the environment, probably since that moves the block on the
+        # heap where OpenBLAS's threads find their jobs. So each turn moves that block too.
         _padding = [np.empty(random.randrange(1 << 19), np.uint8) for _ in range(8)]
     if is_mixed:
         function = after_a_small_product(function)
