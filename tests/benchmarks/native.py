@@ -80,10 +80,12 @@ def seconds_in_a_turn(kind, n, is_mixed):
         _padding = [np.empty(random.randrange(1 << 19), np.uint8) for _ in range(8)]
     if is_mixed:
         function = after_a_small_product(function)
-    while sum(times) < (MIXED_TURN_SECONDS if is_mixed else TURN_SECONDS):
+    seconds_left = MIXED_TURN_SECONDS if is_mixed else TURN_SECONDS
+    while seconds_left > 0:
         start = time.perf_counter()
         function(*arrays)
         times.append(time.perf_counter() - start)
+        seconds_left -= times[-1]
     return statistics.mean(times) if is_mixed else statistics.median(times)
 
 
